@@ -1,0 +1,70 @@
+"""`# leakcheck: ignore[CODE]` on a statement, and `# leakcheck: ignore-file[CODE]`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from leakcheck.flow.trace import Site
+from leakcheck.lint.finding import Suppression
+from leakcheck.lint.registry import Rule, matches
+from leakcheck.sources.magics import STRING_OR_COMMENT
+from leakcheck.sources.syntax import Unit
+
+_DIRECTIVE = re.compile(r"#\s*leakcheck:\s*ignore(-file)?(?![\w-])\s*(?:\[([^\]]*)\]?)?")
+
+
+class Directive(NamedTuple):
+    suppression: Suppression
+    whole_file: bool
+    stands_alone: bool
+    """On a line of its own it covers the statement below, which leaves room for a reason."""
+
+
+class Suppressions:
+    def __init__(self, units: Iterable[Unit]) -> None:
+        self._by_path: dict[str, list[Directive]] = {}
+        self.used: dict[Suppression, None] = {}
+        for unit in units:
+            self.add(unit)
+
+    def add(self, unit: Unit) -> None:
+        self._by_path.setdefault(unit.path, []).extend(_directives(unit))
+
+    def silences(self, rule: Rule, site: Site) -> bool:
+        unit = site.unit
+        if unit.path not in self._by_path:
+            self.add(unit)
+        candidates = [d for d in self._by_path[unit.path] if matches(d.suppression.selector, rule)]
+        if not candidates:
+            return False
+        is_simple = isinstance(site.statement, cst.BaseSmallStatement)
+        last = (site.at(site.statement) if is_simple else site).span.end_line
+        first = top = (site.at(site.statement) if not isinstance(site.statement, cst.FunctionDef) else site).span.line
+        while top > 1 and unit.lines[top - 2].lstrip().startswith("#"):
+            top -= 1
+        silencing = [
+            suppression
+            for suppression, whole_file, stands_alone in candidates
+            if whole_file
+            or (suppression.cell == unit.cell.number and (top if stands_alone else first) <= suppression.line <= last)
+        ]
+        self.used |= dict.fromkeys(silencing)
+        return bool(silencing)
+
+    def unused(self, path: str) -> tuple[Suppression, ...]:
+        return tuple(d.suppression for d in self._by_path.get(path, ()) if d.suppression not in self.used)
+
+
+def _directives(unit: Unit) -> Iterator[Directive]:
+    code = unit.masked.code
+    if "leakcheck" not in code:
+        return
+    for token in re.finditer(STRING_OR_COMMENT, code):
+        if token[0].startswith("#") and (directive := _DIRECTIVE.search(token[0])):
+            line = code.count("\n", 0, token.start()) + 1
+            stands_alone = unit.lines[line - 1].lstrip().startswith("#")
+            for selector in (directive[2] if directive[2] is not None else "all").replace(",", " ").split() or [""]:
+                suppression = Suppression(unit.path, unit.cell.number, line, selector)
+                yield Directive(suppression, bool(directive[1]), stands_alone)

@@ -1,0 +1,56 @@
+"""Spread files over processes, so that a worker that dies costs only the file that it held."""
+
+import multiprocessing
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def _serve(work: Callable[[Any], object], connection: Connection, parent_end: Connection) -> None:
+    parent_end.close()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        while True:
+            connection.send(work(connection.recv()))
+    except (EOFError, OSError):
+        return
+
+
+def map_in_processes(
+    work: Callable[[Job], Result], jobs: Sequence[Job], count: int
+) -> Iterator[tuple[Job, Result | None]]:
+    """Yield each job with its result as it ends, or with None if its worker died."""
+    pending = list(reversed(jobs))
+    busy: dict[Connection, Job] = {}
+    processes = []
+
+    def hand_out(connection: Connection | None) -> None:
+        if connection is None:
+            connection, other_end = multiprocessing.Pipe()
+            processes.append(multiprocessing.Process(target=_serve, args=(work, other_end, connection), daemon=True))
+            processes[-1].start()
+            other_end.close()
+        busy[connection] = pending.pop()
+        connection.send(busy[connection])
+
+    try:
+        while pending and len(busy) < count:
+            hand_out(None)
+        while busy:
+            for connection in wait(list(busy)):
+                assert isinstance(connection, Connection)
+                job = busy.pop(connection)
+                try:
+                    result = connection.recv()
+                except (EOFError, OSError):
+                    result = None
+                if pending:
+                    hand_out(None if result is None else connection)
+                yield job, result
+    finally:
+        for process in processes:
+            process.kill()

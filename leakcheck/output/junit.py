@@ -1,0 +1,43 @@
+"""JUnit XML: a failed case for each finding, an error for what could not be checked, a pass for each clean file."""
+
+from xml.etree import ElementTree
+
+from leakcheck.lint.finding import Report
+from leakcheck.output import Style, ci
+from leakcheck.output.full import story
+from leakcheck.output.terminal import printable
+
+
+def _legal(text: str) -> str:
+    return printable(text).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")
+
+
+def render(report: Report, style: Style) -> str:
+    root = ElementTree.Element("testsuites", name="leakcheck")
+    suite = ElementTree.SubElement(root, "testsuite", name="leakcheck")
+    locator = ci.Locator(style)
+
+    def case(path: str, name: str, line: int = 1) -> ElementTree.Element:
+        file = _legal(ci.repository_path(path))
+        return ElementTree.SubElement(suite, "testcase", classname=file, name=_legal(name), file=file, line=str(line))
+
+    for finding in report.findings:
+        element = case(
+            finding.path, f"{finding.code} {finding.name} at {finding.place.where}", locator.region(finding.place).line
+        )
+        failure = ElementTree.SubElement(element, "failure", message=_legal(ci.message(finding)), type=finding.severity)
+        failure.text = "\n".join(map(_legal, story(finding, colour=False).split("\n")))
+    for item in report.skipped:
+        element = case(
+            item.path, "file" if item.cell is None else f"cell {item.cell}", locator.line(item.path, item.cell)
+        )
+        ElementTree.SubElement(element, "error" if item.matters else "skipped", message=_legal(item.reason))
+    mentioned = {finding.path for finding in report.findings} | {item.path for item in report.skipped}
+    for path in report.files:
+        if path not in mentioned:
+            case(path, "no leaks")
+    for attribute, tag in ("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped"):
+        for element in root, suite:
+            element.set(attribute, str(len(list(suite.iter(tag)))))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True).decode() + "\n"

@@ -1,0 +1,62 @@
+"""Find the project's own modules by their import names, without importing them."""
+
+import os
+
+PROJECT_MARKERS = frozenset({".git", "pyproject.toml", "setup.py", "setup.cfg"})
+LEVELS_ABOVE = 3
+
+
+class ModuleFinder:
+    """Remembers folder listings, so one finder should serve one run."""
+
+    def __init__(self) -> None:
+        self._listings: dict[str, frozenset[str]] = {}
+        self._roots: dict[str, list[str]] = {}
+        self._found: dict[tuple[str, str], str | None] = {}
+
+    def find(self, importer: str, name: str) -> str | None:
+        """The file or package folder that `import name` means in `importer`. Leading dots make it relative."""
+        key = os.path.dirname(importer), name
+        if key not in self._found:
+            folder = os.path.abspath(key[0])
+            bare = name.lstrip(".")
+            for _ in range(len(name) - len(bare) - 1):
+                folder = os.path.dirname(folder)
+            roots = self.roots(folder) if bare == name else [folder]
+            parts = bare.split(".") if bare else []
+            self._found[key] = next(filter(None, (self._below(root, parts) for root in roots)), None)
+        return self._found[key]
+
+    def roots(self, folder: str) -> list[str]:
+        """The importer's folder, then those above it in the project: notebooks add them to `sys.path`."""
+        if folder not in self._roots:
+            above = [folder]
+            while not self._listing(above[-1]) & PROJECT_MARKERS and above[-1] != os.path.dirname(above[-1]):
+                above.append(os.path.dirname(above[-1]))
+            if not self._listing(above[-1]) & PROJECT_MARKERS:
+                packages = next((n for n, f in enumerate(above) if "__init__.py" not in self._listing(f)), 0)
+                above = above[: max(packages, 1) + 1]
+            above = [*above[:LEVELS_ABOVE], *above[LEVELS_ABOVE:][-1:]]
+            self._roots[folder] = above + [os.path.join(f, "src") for f in above if "src" in self._listing(f)]
+        return self._roots[folder]
+
+    def _below(self, folder: str, parts: list[str]) -> str | None:
+        for position, part in enumerate(parts, 1):
+            names = self._listing(folder)
+            if position == len(parts) and part + ".py" in names:
+                return os.path.join(folder, part + ".py")
+            if part not in names:
+                return None
+            folder = os.path.join(folder, part)
+        names = self._listing(folder)
+        if "__init__.py" in names:
+            return os.path.join(folder, "__init__.py")
+        return folder if any(name.endswith(".py") or "." not in name for name in names) else None
+
+    def _listing(self, folder: str) -> frozenset[str]:
+        if folder not in self._listings:
+            try:
+                self._listings[folder] = frozenset(os.listdir(folder))
+            except OSError:
+                self._listings[folder] = frozenset()
+        return self._listings[folder]

@@ -1,0 +1,146 @@
+"""Parse cells with libcst, within limits that keep its parser safe, and find where a node lies."""
+
+import ast
+import re
+import warnings
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import NamedTuple
+
+import libcst as cst
+from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
+
+from leakcheck.errors import Unreadable
+from leakcheck.sources.magics import STRING_OR_COMMENT, mask
+from leakcheck.sources.source import Cell, Source, has_conflict, split_lines
+
+MAX_CODE_CHARACTERS = 2_000_000
+MAX_STATEMENT_CHARACTERS = 50_000
+MAX_NESTING = 100
+MAX_BRANCHES = 2_000
+
+_NOT_CODE = re.compile(STRING_OR_COMMENT + r"|\\\r?\n")
+_BRACKET_OR_NEWLINE = re.compile(r"[()\[\]{}\n]")
+_PYTHON_2 = re.compile(r"^\s*(?:print|exec)[ \t]+[\w\"'>]|^\s*except [\w.]+, \w+:", re.MULTILINE)
+
+
+class Span(NamedTuple):
+    """Lines count from 1 and columns from 0, in characters. The end is exclusive."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+class Unit:
+    """One parsed cell."""
+
+    def __init__(self, path: str, cell: Cell) -> None:
+        self.path = path
+        self.cell = cell
+        self.masked = mask(cell.text, is_cell=cell.number is not None)
+        self.module = parse(self.masked.code)
+        self._positions: dict[cst.CSTNode, tuple[int, Mapping[cst.CSTNode, CodeRange]]] = {}
+        self._lines_before: dict[cst.CSTNode, int] = {}
+        self._lines: list[str] | None = None
+
+    @property
+    def lines(self) -> list[str]:
+        if self._lines is None:
+            self._lines = split_lines(self.cell.text)
+        return self._lines
+
+    def code(self, node: cst.CSTNode) -> str:
+        return self.module.code_for_node(node)
+
+    def span(self, top: cst.CSTNode, node: cst.CSTNode) -> Span:
+        """Where `node` lies. Positions cost more than parsing, so only its top-level statement gets them."""
+        if top not in self._positions:
+            alone = self.module.with_changes(header=(), body=(top,), footer=())
+            positions = MetadataWrapper(alone, unsafe_skip_copy=True).resolve(PositionProvider)
+            self._positions[top] = self._offset(top), positions
+        offset, positions = self._positions[top]
+        start, end = positions[node].start, positions[node].end
+        indent = self.masked.indent
+        return Span(start.line + offset, start.column + indent, end.line + offset, end.column + indent)
+
+    def _offset(self, top: cst.CSTNode) -> int:
+        body, known = self.module.body, self._lines_before
+        while top not in known:
+            previous = body[len(known) - 1]
+            lines = known[previous] + len(split_lines(self.code(previous))) if known else len(self.module.header)
+            known[body[len(known)]] = lines
+        return known[top]
+
+
+def parse_cells(source: Source) -> tuple[list[Unit], list[tuple[Cell, str]]]:
+    """The cells that parse, and the others with the reason."""
+    if sum(len(cell.text) for cell in source.cells) > MAX_CODE_CHARACTERS:
+        raise Unreadable(f"more code than the limit of {MAX_CODE_CHARACTERS:,} characters")
+    units, failures = [], []
+    for cell in source.cells:
+        try:
+            units.append(Unit(source.path, cell))
+        except Unreadable as error:
+            failures.append((cell, str(error)))
+    return units, failures
+
+
+def parse(code: str) -> cst.Module:
+    _check_limits(code)
+    try:
+        return cst.parse_module(code)
+    except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, ValueError, SyntaxError) as error:
+        raise Unreadable(_why_invalid(code, error)) from error
+
+
+def _check_limits(code: str) -> None:
+    """libcst's parser recurses on the native stack, and overflowing that kills the process."""
+    if len(code) < MAX_STATEMENT_CHARACTERS // 10 and sum(map(code.count, "([{")) <= MAX_NESTING:
+        return
+    bare = _NOT_CODE.sub("s", code) + "\n"
+    depth = start = 0
+    for token in _BRACKET_OR_NEWLINE.finditer(bare):
+        if token[0] in "([{":
+            depth += 1
+            if depth > MAX_NESTING:
+                raise Unreadable(f"brackets nest deeper than the limit of {MAX_NESTING}")
+        elif token[0] != "\n":
+            depth = max(depth - 1, 0)
+        elif depth == 0 or token.end() == len(bare):
+            if token.end() - start > MAX_STATEMENT_CHARACTERS and _is_long(bare[start : token.end()]):
+                raise Unreadable(f"a statement is longer than the limit of {MAX_STATEMENT_CHARACTERS:,} characters")
+            start = token.end()
+    openers = re.findall(r"^([ \t]*)(el)?if\b", bare, re.MULTILINE) if bare.count("elif") > MAX_BRANCHES else []
+    chains: dict[str, int] = {}
+    for margin, continues in openers:
+        chains[margin] = chains.get(margin, 0) + 1 if continues else 0
+        if chains[margin] > MAX_BRANCHES:
+            raise Unreadable(f"an `if` has more branches than the limit of {MAX_BRANCHES:,}")
+
+
+def _is_long(statement: str) -> bool:
+    """Pasted tables of plain numbers and strings are flat, and so harmless at any length."""
+    without_items = re.sub(r"(?<=[,\[({:])\s*+-?[\w.]++\s*+[,:]|\s++", "", statement)
+    return len(without_items) > MAX_STATEMENT_CHARACTERS
+
+
+def _why_invalid(code: str, error: Exception) -> str:
+    if has_conflict(code.encode(errors="replace")):
+        return "holds merge-conflict markers"
+    if _PYTHON_2.search(code):
+        return "looks like Python 2, which leakcheck doesn't read"
+    try:
+        # CPython words the error better, and places it more exactly.
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(code)
+    except SyntaxError as better:
+        return f"doesn't parse: {better.msg} at line {better.lineno}"
+    except (ValueError, RecursionError, MemoryError):
+        pass
+    return f"doesn't parse: {str(error).splitlines()[0]}"
+
+
+def line_starts(text: str) -> list[int]:
+    return [0, *accumulate(map(len, split_lines(text)))]

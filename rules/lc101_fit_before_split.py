@@ -1,0 +1,66 @@
+"""A step is fitted on rows that include the held-out part.
+
+## What it finds
+
+A scaler, imputer, selector, decomposition, encoder or vectorizer that is fitted before the split, on the whole data
+after it, or on train and test joined, and whose output the model is trained on. Function forms such as `scale(X)` and
+`zscore(X)` count too.
+
+Steps that learn nothing (`Normalizer`, `PolynomialFeatures`) or only a list of categories (`OneHotEncoder`,
+`LabelEncoder`) don't count. Nor does a fit whose output is only plotted.
+
+## Why it matters
+
+The test rows have helped to shape the features, so they are no longer new to the model. For a step that reads the
+labels, such as a selector or a target encoder, pure noise can score well: that is an error. For the others the effect
+is usually small, and it is a warning.
+
+## Example
+
+```python
+from sklearn.datasets import load_breast_cancer
+from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import train_test_split
+from sklearn.naive_bayes import GaussianNB
+
+X, y = load_breast_cancer(return_X_y=True)
+X = SelectKBest(k=5).fit_transform(X, y)
+X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+print(GaussianNB().fit(X_train, y_train).score(X_test, y_test))
+```
+
+## Repaired
+
+```python
+from sklearn.datasets import load_breast_cancer
+from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import train_test_split
+from sklearn.naive_bayes import GaussianNB
+
+X, y = load_breast_cancer(return_X_y=True)
+X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+selector = SelectKBest(k=5)
+X_train = selector.fit_transform(X_train, y_train)
+X_test = selector.transform(X_test)
+print(GaussianNB().fit(X_train, y_train).score(X_test, y_test))
+```
+"""
+
+from collections.abc import Iterator
+
+from leakcheck.flow.trace import Trace
+from leakcheck.lint.leak import TOO_GOOD, USUALLY_SMALL, Leak, named, to_score
+from leakcheck.lint.queries import Reach, learned_from, only_on_target
+
+
+def check(trace: Trace) -> Iterator[Leak]:
+    for fit, score in learned_from(trace, Reach.SPLIT, statistics=False):
+        seen = "the labels of the held-out rows" if fit.supervised else "the held-out rows"
+        message = f"{fit.label} is fitted on all of {named(fit.data)}, so it has seen {seen}"
+        advice = f"split first, fit it on the training part, and only transform {named(score.data, 'the rest')}"
+        if only_on_target(fit, score):
+            advice = "wrap the model in `TransformedTargetRegressor`, which fits it on the training labels only"
+        if fit.supervised:
+            yield Leak(fit.site, "error", message, advice, "fitted here", to_score(score, TOO_GOOD), fit, score)
+        else:
+            yield Leak(fit.site, "warning", message + USUALLY_SMALL, advice, "fitted here", to_score(score), fit, score)

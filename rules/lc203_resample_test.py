@@ -1,0 +1,65 @@
+"""The held-out rows are resampled, and then scored.
+
+## What it finds
+
+A sampler, or sampling class by class, applied to the test or validation part. Bootstrapping test predictions for an
+interval doesn't count.
+
+## Why it matters
+
+Precision, F1 and accuracy depend on the class balance, so the score describes data that will never occur. With
+oversampling, some of the scored rows are made up: an error. With undersampling it is a warning.
+
+## Example
+
+```python
+from imblearn.over_sampling import SMOTE
+from sklearn.datasets import load_breast_cancer
+from sklearn.model_selection import train_test_split
+from sklearn.naive_bayes import GaussianNB
+
+X, y = load_breast_cancer(return_X_y=True)
+X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+sampler = SMOTE(random_state=0)
+X_train, y_train = sampler.fit_resample(X_train, y_train)
+X_test, y_test = sampler.fit_resample(X_test, y_test)
+print(GaussianNB().fit(X_train, y_train).score(X_test, y_test))
+```
+
+## Repaired
+
+```python
+from imblearn.over_sampling import SMOTE
+from sklearn.datasets import load_breast_cancer
+from sklearn.model_selection import train_test_split
+from sklearn.naive_bayes import GaussianNB
+
+X, y = load_breast_cancer(return_X_y=True)
+X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+sampler = SMOTE(random_state=0)
+X_train, y_train = sampler.fit_resample(X_train, y_train)
+print(GaussianNB().fit(X_train, y_train).score(X_test, y_test))
+```
+"""
+
+from collections.abc import Iterator
+
+from leakcheck.flow.trace import Trace
+from leakcheck.lint.leak import Leak, named, to_score
+from leakcheck.lint.queries import Reach, resampled_from
+
+
+def check(trace: Trace) -> Iterator[Leak]:
+    for event, score in resampled_from(trace, Reach.HELD_OUT_ONLY):
+        rows = named(event.data, "the held-out rows")
+        effect = "some of the scored rows are made up" if event.copies else "their class balance is no longer real"
+        yield Leak(
+            event.site,
+            "error" if event.copies else "warning",
+            f"{event.label} resamples the held-out rows in {rows}, so {effect}",
+            f"score on {rows} as it was; resample the training part only",
+            "resampled here",
+            to_score(score)[-1:],
+            event,
+            score,
+        )
