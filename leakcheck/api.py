@@ -28,7 +28,7 @@ def check(
     """Lint files and folders, under the settings of their `pyproject.toml`."""
     settings = SettingsFinder({"select": _listed(select), "ignore": _listed(ignore)})
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return runner.lint(runner.find_jobs(map(os.fspath, listed), settings, cache=cache), settings)
+    return runner.lint(runner.find_jobs([os.fspath(path) for path in listed], settings, cache=cache), settings)
 
 
 def check_source(

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -36,7 +37,7 @@ def _split_codes(context: click.Context, parameter: click.Parameter, values: tup
     return [code for value in values for code in value.replace(",", " ").split()]
 
 
-def codes_option(name: str, purpose: str) -> Any:
+def codes_option(name: str, purpose: str) -> Callable[[Callable[..., int]], Callable[..., int]]:
     return click.option(name, multiple=True, metavar="CODES", callback=_split_codes, help=purpose)
 
 

@@ -41,6 +41,7 @@ print(model.score(X_test, y_test))
 
 from collections.abc import Iterator
 
+from leakcheck.flow.naming import role_of
 from leakcheck.flow.rows import Overlap, Role, overlap, within
 from leakcheck.flow.trace import Score, Trace, Training, Tuned, of_type
 from leakcheck.lint.leak import TOO_GOOD, Leak, named, to_score
@@ -51,6 +52,8 @@ def check(trace: Trace) -> Iterator[Leak]:
     for score in trace.held_out_scores:
         if score.training is None or score.is_cross_validation:
             continue
+        if _names_disagree(score.training, score):
+            continue
         searches = [] if score.on_folds else [tuned.search for tuned in of_type(score.training.model.marks, Tuned)]
         for training in *fits_behind(score), *searches:
             if training.when.can_precede(score.when) and overlap(training.rows, score.rows) is Overlap.YES:
@@ -59,6 +62,12 @@ def check(trace: Trace) -> Iterator[Leak]:
         if _keeps_weights_across_folds(score.training):
             message = f"{score.training.model.label} is built once, so in each fold it remembers the rows that it is scored on"
             yield _leak(score.training, score, message, "build and compile a new model inside the loop")
+
+
+def _names_disagree(training: Training, score: Score) -> bool:
+    """Whether the author calls these rows training rows, and only a name, not a split, says that others are held out."""
+    is_guess = score.held_out is not None and not score.held_out.divided
+    return is_guess and training.rows.parent is None and role_of(training.features.variable or "") is Role.TRAIN
 
 
 def _leak(training: Training, score: Score, message: str, advice: str) -> Leak:

@@ -78,7 +78,8 @@ def _different_models(scores: list[Score]) -> list[Score]:
 def _identity(training: Training) -> Hashable:
     if training.is_warm:
         return training.model
-    return training.settings, training.features.fingerprint, _target(training)[0]
+    weights = [key for key in training.call.keywords if "weight" in key] if training.call else []
+    return training.settings, tuple(weights), training.features.fingerprint, _target(training)[0]
 
 
 def _target(training: Training) -> tuple[str | None, frozenset[object]]:

@@ -39,7 +39,7 @@ import re
 from collections.abc import Iterator
 
 from leakcheck.flow.data import Data, Form, Whole
-from leakcheck.flow.trace import Column, Score, Shifted, Site, Trace, Training, of_type
+from leakcheck.flow.trace import Column, Flag, Score, Shifted, Site, Trace, Training, of_type
 from leakcheck.lint.leak import TOO_GOOD, Leak, named, to_score
 
 _REGRESSOR = re.compile(r"Regress(?<!LogisticRegress)|Ridge(?!Class)|Lasso|ElasticNet|SVR|OLS")
@@ -60,14 +60,15 @@ def _leaks(training: Training, target: Data, score: Score) -> Iterator[Leak]:
         )
 
     features, name = training.features, target.name
-    if not features.sure or not target.sure or (target.form is Form.FRAME and len(target.columns) != 1):
+    if not features.sure or not target.sure or len(target.columns) > 1 or target.stem == features.stem:
         return
     sources = sorted(of_type(target.marks, Column), key=lambda column: (column.name != name, column.name))
     shown = named(features, "the features")
     if name is not None and not target.computed and _holds(features, name, sources, training):
         yield leak(features.shaped_at, f"{shown} still holds the target column `{name}`", name, "features taken here")
         return
-    for source in sources:
+    # A target that is simulated from the features plus noise is a test problem, and no leak.
+    for source in sources if Flag.NOISE not in target.marks else ():
         if (source.name != name or target.computed) and _holds(features, source.name, sources, training):
             own = [column.written for column in sources if column.name == name and column.name != source.name]
             message = f"the target is computed from `{source.name}`, which is still among the features in {shown}"
@@ -85,6 +86,8 @@ def _holds(features: Data, name: str, sources: list[Column], training: Training)
     if name in features.columns:
         return any(column.name == name and column in features.columns[name] for column in sources)
     if name in features.dropped or Column(name) not in sources or features.form is Form.UNKNOWN:
+        return False
+    if training.target is None or training.target.table != features.table:
         return False
     is_numeric = _REGRESSOR.search(training.model.final.label) is not None
     return features.whole is Whole.ALL or (features.whole is Whole.NUMERIC and is_numeric)

@@ -47,7 +47,7 @@ from collections.abc import Iterator
 
 from leakcheck.flow.trace import Ordered, Shifted, Shuffled, Trace, of_type
 from leakcheck.lint.leak import TOO_GOOD, Leak, named, to_score
-from leakcheck.lint.queries import features_of, target_of
+from leakcheck.lint.queries import features_of, target_names, target_of
 
 
 def check(trace: Trace) -> Iterator[Leak]:
@@ -57,7 +57,10 @@ def check(trace: Trace) -> Iterator[Leak]:
             continue
         labels = [mark for mark in of_type(target.marks, Shifted) if mark.ahead and not mark.is_fill] if target else []
         lags = [mark for mark in of_type(features.marks, Shifted) if not mark.is_fill]
-        is_ordered = of_type(score.data.history, Ordered) or any(lag.in_time for lag in lags)
+        # Windows along a series, and earlier values of the target, make sense only in time order.
+        is_ordered = of_type(score.data.history, Ordered) or any(
+            lag.in_time or lag.about & target_names(score) for lag in lags
+        )
         if not labels and not (lags and is_ordered):
             continue
         built = (labels or lags)[0]

@@ -2,13 +2,13 @@
 
 from leakcheck.flow import indexing, operators, sampling
 from leakcheck.flow.column_lists import ColumnList
-from leakcheck.flow.data import Data, Form, Whole, as_data, leading, stack, without_columns
+from leakcheck.flow.data import Data, Form, Whole, as_data, leading, stack, stored_as, without_columns
 from leakcheck.flow.iteration import Zipped
 from leakcheck.flow.machine import Machine
-from leakcheck.flow.rows import Condition
+from leakcheck.flow.rows import Condition, Origin
 from leakcheck.flow.sizes import ZERO
 from leakcheck.flow.tables import along_columns
-from leakcheck.flow.trace import NO_MARKS, Column, Flag, Marks, Ordered
+from leakcheck.flow.trace import NO_MARKS, Flag, Learned, Marks, Ordered
 from leakcheck.flow.values import (
     NONE,
     Call,
@@ -49,9 +49,10 @@ def _frame(machine: Machine, name: str, call: Call) -> Value:
     columns = _columns_of(source, names)
     if columns is not None:
         tables = [data for values in columns.values() for value in values if (data := as_data(value))]
-        lead = leading(*tables) if tables else Data()
+        is_ranking = any(of_type(marks_of(values), Learned) for values in columns.values())
+        lead = leading(*tables) if tables else Data(Origin(is_summary=is_ranking))
         frame = lead.select([], single=False, loop=None, variable=None)
-        marks: dict[str, Marks] = {key: marks_of(values) | {Column(key, call.site)} for key, values in columns.items()}
+        marks: dict[str, Marks] = {key: stored_as(key, marks_of(values), call.site) for key, values in columns.items()}
         history = NO_MARKS.union(*[table.history for table in tables if table.rows is lead.rows])
         for key, values in columns.items():
             history |= sampling.entity_evidence(machine, key, values[0], call.site)

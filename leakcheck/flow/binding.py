@@ -11,7 +11,7 @@ from leakcheck.flow.joining import join
 from leakcheck.flow.machine import Machine
 from leakcheck.flow.naming import is_date, role_of
 from leakcheck.flow.rows import Drawn, Origin, Role, Split
-from leakcheck.flow.trace import Divided, Flag, Ordered
+from leakcheck.flow.trace import Column, Divided, Flag, Ordered
 from leakcheck.flow.values import Const, Estimator, Inert, Instance, Ref, Scalar, Seq, Value
 
 
@@ -56,7 +56,9 @@ def _set_attribute(machine: Machine, owner: Value, target: cst.Attribute, value:
         if name == "columns":
             owner.become(owner.mixed())
         elif name != "index":
-            indexing.write(machine, owner, Const(name), value, target)
+            # Assigning to an attribute changes a column, but never makes one.
+            if name in owner.columns or Column(name) in value.marks or owner.form is Form.UNKNOWN:
+                indexing.write(machine, owner, Const(name), value, target)
         elif Flag.DATE in value.marks or (isinstance(value, Data) and is_date(value.name or "")):
             owner.become(owner.after(Ordered(machine.site(target), machine.now())))
 

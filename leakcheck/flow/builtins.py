@@ -42,8 +42,8 @@ def _length(machine: Machine, name: str, call: Call) -> Value:
 
 @on("builtins.range any.trange")
 def _range(machine: Machine, name: str, call: Call) -> Value:
-    sizes = [operators.size_of(argument) for argument in call.args[:2]]
-    return Range(*[ZERO, *sizes][-2:]) if sizes else Scalar()
+    sizes = [operators.size_of(argument) for argument in call.args[:3]]
+    return Range(*sizes) if len(sizes) > 1 else Range(ZERO, sizes[0]) if sizes else Scalar()
 
 
 @on("builtins.zip any.product")

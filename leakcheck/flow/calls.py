@@ -9,7 +9,7 @@ from leakcheck.flow.data import Data, Form, as_data, leading, loops_in, tables_i
 from leakcheck.flow.machine import Machine
 from leakcheck.flow.naming import role_of, role_of_file
 from leakcheck.flow.rows import Origin, Role
-from leakcheck.flow.trace import Loop, Tuned
+from leakcheck.flow.trace import Flag, Loop, Tuned
 from leakcheck.flow.values import (
     INERT,
     Call,
@@ -42,6 +42,8 @@ def _call(machine: Machine, node: cst.Call) -> Value:
     call = Call(machine.site(node), [])
     for argument in node.args:
         value = machine.eval(argument.value)
+        if isinstance(value, Data) and value.shaped_at is None:
+            value.shaped_at = machine.site(argument.value)
         if argument.keyword:
             call.keywords[argument.keyword.value] = value
             call.nodes[argument.keyword.value] = argument.value
@@ -118,6 +120,8 @@ def unknown_call(machine: Machine, name: str, call: Call) -> Value:
         result = machine.origins.setdefault(key, Data(Origin(_role_given(name, texts)))).snapshot()
     else:
         result = Data(rest=carried)
+    if ".random." in name and not name.endswith(("default_rng", "RandomState")):
+        result = result.marked({Flag.NOISE})
     result.maker = name
     result.made_by = call
     return result

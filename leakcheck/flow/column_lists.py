@@ -12,7 +12,7 @@ from leakcheck.flow.values import Call, Const, Cut, Scalar, Value, marks_of, tex
 
 class ColumnList(Value):
     def __init__(self, data: Data, chosen_by: Marks = NO_MARKS) -> None:
-        self.data = data.snapshot()
+        self.data = data.as_frame().snapshot()
         self.chosen_by = chosen_by
 
     @property
@@ -34,7 +34,7 @@ class ColumnList(Value):
             picked = table.select(own.columns)
         else:
             picked = table.drop(own.dropped)
-            if own.whole is Whole.NONE or not own.sure:
+            if own.whole is Whole.NONE or not own.sure or own.table != table.table:
                 picked = picked.vague()
             else:
                 # Columns added to the table after the list was taken are not in it.

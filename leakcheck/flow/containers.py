@@ -5,7 +5,6 @@ from leakcheck.flow.data import Data, as_data, tables_in, without_columns
 from leakcheck.flow.indexing import over_all_passes
 from leakcheck.flow.joining import join
 from leakcheck.flow.machine import Machine
-from leakcheck.flow.rows import Window
 from leakcheck.flow.trace import Site
 from leakcheck.flow.values import NONE, Call, Const, Mapping, Scalar, Seq, Value, marks_of, text_of
 
@@ -24,7 +23,8 @@ def append(machine: Machine, sequence: Seq, item: Value, site: Site) -> None:
         sampling.notice_copies(machine, sequence, row, site)
         rows = over_all_passes(row.rows, machine)
         if rows is not row.rows:
-            is_window = not row.single and isinstance(row.rows, Window)
+            # Slices that are as long as the loop's step don't overlap: they are batches.
+            is_window = not row.single and all(loop.step != row.rows.size for loop in machine.loops)
             collected = time_series.window(machine, row, site) if is_window else row
             item = collected.derive(rows=rows, single=True, is_index=row.is_index)
     if len(sequence.items) < MAX_ITEMS:

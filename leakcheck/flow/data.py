@@ -7,7 +7,19 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from leakcheck.flow.rows import Condition, Origin, Rows, related, union
-from leakcheck.flow.trace import NO_MARKS, Column, Event, Learned, Loop, Marks, Resampled, Site
+from leakcheck.flow.trace import (
+    NO_MARKS,
+    Column,
+    Filtered,
+    Flag,
+    Learned,
+    Loop,
+    Marks,
+    Resampled,
+    Site,
+    Through,
+    of_type,
+)
 from leakcheck.flow.values import Call, Estimator, Instance, Mapping, Seq, Value
 
 if TYPE_CHECKING:
@@ -43,6 +55,12 @@ class Applied(NamedTuple):
 def without_columns(marks: Marks) -> Marks:
     """The marks of a value that no longer belongs to one row of known columns."""
     return frozenset([mark for mark in marks if type(mark) is not Column]) if marks else marks
+
+
+def stored_as(name: str, marks: Marks, site: Site) -> Marks:
+    """The marks of a value once it is a column. One that is nothing but noise is then data like any other."""
+    is_derived = any(type(mark) is Column for mark in marks)
+    return (marks if is_derived else marks - {Flag.NOISE}) | {Column(name, site)}
 
 
 class Data(Value):
@@ -97,6 +115,8 @@ class Data(Value):
         """Shared by tables with the same values."""
         self.stem: object = self.content
         """Shared by tables that are versions of the same columns."""
+        self.table: object = self.rows
+        """The source whose columns the names refer to."""
         self.__dict__.update(fields)
 
     @property
@@ -107,8 +127,8 @@ class Data(Value):
 
     @property
     def fingerprint(self) -> Hashable:
-        events = frozenset(mark.site.node for mark in self.marks if isinstance(mark, Event))
-        return self.rows, frozenset(self.columns), self.dropped, self.rest is None, events, self.sure or self.stem
+        recipe = frozenset(mark.recipe for mark in self.marks if isinstance(mark, Learned | Through))
+        return self.rows, frozenset(self.columns), self.dropped, self.rest is None, recipe, self.sure or self.stem
 
     @property
     def is_summary(self) -> bool:
@@ -135,11 +155,8 @@ class Data(Value):
 
     def rebuilt(self, how: str, **changes: Any) -> Data:
         """The same values in another container."""
-        content = self.content
-        if isinstance(content, Applied):
-            content = content._replace(rebuilt=(*content.rebuilt, how))
-        else:
-            content = object()
+        old = self.content
+        content = old._replace(rebuilt=(*old.rebuilt, how)) if isinstance(old, Applied) else object()
         return self.derive(content=content, condition=self.condition, is_index=self.is_index, **changes)
 
     def marked(self, marks: Iterable[Hashable], **changes: Any) -> Data:
@@ -152,6 +169,11 @@ class Data(Value):
 
     def after(self, *events: Hashable, **changes: Any) -> Data:
         return self.derive(history=self.history.union(events), **changes)
+
+    def picked_by(self, marks: Marks) -> Data:
+        """Rows were filtered or sorted by some values. In a summary, that decides which names or groups remain."""
+        picked = self.marked(of_type(marks, Learned)) if self.is_summary else self
+        return picked.after(Filtered(marks), is_index=self.is_index)
 
     def holding(self, marks: Marks, **changes: Any) -> Data:
         """The same rows with other values, in columns that have no names."""
@@ -174,26 +196,39 @@ class Data(Value):
             return own
         return (without_columns(self.marks) if self.rest is None else self.rest) | {Column(name)}
 
+    def as_frame(self) -> Data:
+        """What was read as a column of an unknown object, such as `bunch.frame`, turns out to have columns itself."""
+        if self.form is Form.UNKNOWN and self.name is not None and self.rest is None:
+            fields = {"columns": {}, "rest": without_columns(self.marks), "table": (self.table, self.name)}
+            self.become(self.derive(name=None, whole=Whole.ALL, **fields))
+        return self
+
     def column(self, name: str) -> Data:
-        form = Form.UNKNOWN if self.form is Form.UNKNOWN and not self.columns else Form.SERIES
+        form = Form.UNKNOWN if self.as_frame().form is Form.UNKNOWN and not self.columns else Form.SERIES
         named = self.select([name], form=form, name=name, view_of=self, computed=False, variable=None)
         named.stem = self.stem, name
         return named
 
     def select(self, names: Iterable[str], **changes: Any) -> Data:
-        columns = {name: self.marks_in(name) for name in names}
-        fields = {"columns": columns, "rest": None, "whole": Whole.NONE, "dropped": frozenset(), "name": None}
+        columns = {name: self.as_frame().marks_in(name) for name in names}
+        fields: dict[str, Any] = {
+            "columns": columns,
+            "rest": None,
+            "whole": Whole.NONE,
+            "dropped": frozenset(),
+            "name": None,
+        }
         fields |= {"shaped_at": None, "sure": True, "stem": object(), "form": Form.FRAME}
         return self.derive(**(fields | changes))
 
     def drop(self, names: Iterable[str]) -> Data:
         gone = frozenset(names)
-        columns = {name: marks for name, marks in self.columns.items() if name not in gone}
+        columns = {name: marks for name, marks in self.as_frame().columns.items() if name not in gone}
         return self.derive(columns=columns, dropped=self.dropped | gone, shaped_at=None, form=Form.FRAME)
 
     def with_columns(self, columns: dict[str, Marks], history: Marks = NO_MARKS) -> Data:
         return self.derive(
-            columns=self.columns | columns,
+            columns=self.as_frame().columns | columns,
             dropped=self.dropped.difference(columns),
             history=self.history | history,
             form=Form.FRAME,
@@ -210,6 +245,7 @@ class Data(Value):
             rest=NO_MARKS.union(*rests) if rests else None,
             whole=fuller.whole if related(fuller.rows, leading(self, other).rows) else Whole.NONE,
             dropped=(self.dropped & other.dropped if both_whole else fuller.dropped).difference(columns),
+            table=fuller.table,
             sure=self.sure and other.sure,
             history=self.history | other.history,
             name=self.name if self.name == other.name else None,

@@ -8,7 +8,7 @@ from leakcheck.flow.data import Applied, Data, Form, loops_in
 from leakcheck.flow.indexing import pick_columns
 from leakcheck.flow.machine import Machine
 from leakcheck.flow.rows import Drawn
-from leakcheck.flow.trace import NO_MARKS, Learned, Loop, Resampled, Tuned
+from leakcheck.flow.trace import NO_MARKS, Learned, Loop, Resampled, Through, Tuned
 from leakcheck.flow.values import Call, Const, Estimator, Ref, Scalar, Seq, Value, marks_of, text_of, texts_of
 
 STEPS = frozenset({Kind.STEP, Kind.MIXING_STEP, Kind.SUPERVISED_STEP, Kind.CLUSTERER})
@@ -36,7 +36,7 @@ def build(machine: Machine, kind: Kind | None, label: str, call: Call) -> Estima
     if label == "CountVectorizer" and "vocabulary" in call.keywords:
         kind = Kind.STATELESS
     estimator = Estimator(kind, label, call, machine.now())
-    estimator.parameters = dict(enumerate(call.args)) | call.keywords  # type: ignore[operator]
+    estimator.parameters = dict([*enumerate(call.args), *call.keywords.items()])
     estimator.inherited = varying_marks(call)
     given = call.get(0, *_PART_KEYWORDS)
     if kind is Kind.SEARCH:
@@ -145,7 +145,9 @@ def _apply(step: Estimator, data: Data, *, marks: bool) -> Data:
         data = data if step.kind in MODELS or (step.kind is None and not marks and step.training) else data.vague()
     if not marks:
         return data
-    return data.marked(step.learned) if step.kind in (Kind.STEP, Kind.STATELESS) else data.marked(step.learned).mixed()
+    if step.kind is Kind.STATELESS:
+        return data.marked({Through(step.settings), *step.inherited})
+    return data.marked(step.learned) if step.kind is Kind.STEP else data.marked(step.learned).mixed()
 
 
 def _side_by_side(step: Estimator, data: Data, *, marks: bool) -> Data:

@@ -41,7 +41,7 @@ def _define(machine: Machine, node: cst.FunctionDef) -> None:
     function = Function(node, machine.site(node), machine.scope, node.name.value)
     function.decorators = {d.decorator.value for d in node.decorators if isinstance(d.decorator, cst.Name)}
     machine.set_variable(function.name, function)
-    if not machine.scope.path in machine.modules:
+    if machine.scope.path not in machine.modules:
         machine.defined.append(function)
 
 
@@ -218,7 +218,7 @@ def _estimator_kind(machine: Machine, of: Class) -> Kind | None:
     fit = of.find("fit")
     if not isinstance(fit, Function) or not isinstance(fit.node, cst.FunctionDef):
         return None
-    is_mixin = any(base.endswith("Mixin") or base.endswith("BaseEstimator") for base in bases)
+    is_mixin = any(base.endswith(("Mixin", "BaseEstimator")) for base in bases)
     if not is_mixin and _FITS_OTHERS.search(of.site.unit.code(of.site.node)):
         return None
     if of.find("predict"):

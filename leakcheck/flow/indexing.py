@@ -4,13 +4,13 @@ import libcst as cst
 
 from leakcheck.flow import choices, operators, sampling, statistics
 from leakcheck.flow.column_lists import ColumnList
-from leakcheck.flow.data import Data, Form, as_data, without_columns
+from leakcheck.flow.data import Data, Form, as_data, stored_as, without_columns
 from leakcheck.flow.joining import join
 from leakcheck.flow.machine import Machine
 from leakcheck.flow.naming import role_of
 from leakcheck.flow.rows import Condition, Origin, Rows, Window, related
 from leakcheck.flow.sizes import ONE, Size
-from leakcheck.flow.trace import NO_MARKS, Column, Divided, Filtered, Learned, Loop, Ordered, Site, of_type
+from leakcheck.flow.trace import NO_MARKS, Column, Divided, Learned, Loop, Ordered, Site, of_type
 from leakcheck.flow.values import (
     INERT,
     NONE,
@@ -26,6 +26,7 @@ from leakcheck.flow.values import (
     Seq,
     Value,
     constant,
+    integer,
     text_of,
     texts_of,
 )
@@ -94,7 +95,7 @@ def _read_sequence(machine: Machine, owner: Seq, key: Value, site: Site) -> Valu
     if owner.exact and isinstance(key, Cut):
         bounds = [key.low, key.high, key.step]
         if all(bound is None or type(constant(bound)) is int for bound in bounds) and constant(key.step) != 0:
-            return Seq(owner.items[slice(*map(constant, bounds))])
+            return Seq(owner.items[slice(*map(integer, bounds))])
     if not owner.exact and any(isinstance(item, Data | Seq) and _is_row(item) for item in owner.items):
         data = as_data(owner)
         if data is not None:
@@ -112,9 +113,9 @@ def _is_row(item: Value) -> bool:
 
 def _read_table(machine: Machine, data: Data, key: Value, site: Site) -> Value:
     name = text_of(key)
-    if name is not None and data.form is Form.UNKNOWN and isinstance(data.rows, Origin) and not data.marks:
-        if (role := role_of(name)) and data.rows.role is None:
-            return machine.origin((data.rows, role), name)
+    is_container = data.form is Form.UNKNOWN and isinstance(data.rows, Origin) and not data.marks
+    if name is not None and is_container and data.rows.role is None and (role := role_of(name)):
+        return machine.origin((data.rows, role), name)
     if data.pair and constant(key) in (0, 1):
         return data.pair[constant(key) == 1]
     if data.is_summary and (isinstance(key, Scalar) or (isinstance(key, Data) and key.single)):
@@ -194,7 +195,7 @@ def pick_rows(machine: Machine, data: Data, key: Value, site: Site) -> Data:
         picked = data.derive(rows=data.rows.at(key.rows), history=data.history | key.history, is_index=data.is_index)
         return picked if of_type(key.history, Divided) else _divided(machine, picked, picked.rows, site)
     condition = key.condition or Condition(key.content)
-    return _divided(machine, data.after(Filtered(key.marks), is_index=data.is_index), data.rows.where(condition), site)
+    return _divided(machine, data.picked_by(key.marks), data.rows.where(condition), site)
 
 
 def _slice(machine: Machine, data: Data, key: Cut, site: Site) -> Data:
@@ -269,7 +270,7 @@ def _written(
             # A column that is filled with constants, mask by mask, is computed from the masks.
             is_label = isinstance(value, Const) and Column(name) not in data.marks_in(name)
             own = (own | row_key.marks if is_label else without_columns(own)) | data.marks_in(name)
-        columns[name] = own | {Column(name, site)}
+        columns[name] = stored_as(name, own, site)
         history |= sampling.entity_evidence(machine, name, value, site)
     return data.with_columns(columns, history)
 

@@ -37,7 +37,7 @@ def elements(machine: Machine, iterable: Value, loop: Loop) -> tuple[list[Value]
     if isinstance(iterable, Zipped):
         return _zipped(machine, iterable, loop)
     if isinstance(iterable, Range):
-        loop.bounds = iterable.low, iterable.high
+        loop.bounds, loop.step = (iterable.low, iterable.high), iterable.step
         return [Scalar(varying, Size.of(loop), is_item=True)], False
     if isinstance(iterable, Folds):
         loop.over_folds = iterable.many

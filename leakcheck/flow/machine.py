@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from leakcheck.sources.syntax import Unit
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
+Decorated = TypeVar("Decorated")
 Variables = dict[Any, Value]
 Journal = dict[tuple[int, Hashable], tuple[Variables, Value | None]]
 """What an arm of a branch overwrote, so that the next arm starts from the same state."""
@@ -28,11 +29,11 @@ class OutOfSteps(Exception):
     pass
 
 
-class Registry(dict[Hashable, Handler]):
+class Registry(dict[object, Handler]):
     """Handlers by node type, value type, catalog kind or name. One string may hold several names."""
 
-    def on(self, *keys: Hashable) -> Callable[[Any], Any]:
-        def register(handler: Handler) -> Handler:
+    def on(self, *keys: object) -> Callable[[Decorated], Decorated]:
+        def register(handler: Any) -> Any:
             for key in keys:
                 for each in key.split() if type(key) is str else [key]:
                     self[each] = handler

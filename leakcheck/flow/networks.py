@@ -1,15 +1,15 @@
 """Training that watches a second set of rows, and PyTorch's hand-written training loops."""
 
 from leakcheck.catalog import Kind
-from leakcheck.flow import scoring, splitting
+from leakcheck.flow import scoring, splitting, storage
 from leakcheck.flow.data import Data, Form, as_data, required_data
 from leakcheck.flow.machine import Machine
-from leakcheck.flow.rows import Rows
 from leakcheck.flow.trace import Choice, How, Prediction, Score, Training, of_type
-from leakcheck.flow.values import NONE, Call, Estimator, Native, Seq, Value, constant, is_set, marks_of, text_of
+from leakcheck.flow.values import NONE, Call, Native, Seq, Value, constant, is_set, marks_of, text_of
 
 on = Machine.functions.on
 STOPPING_SETTINGS = ("early_stopping_rounds", "early_stopping_round", "early_stopping", "od_wait", "n_iter_no_change")
+LAST_SET_DECIDES = ("xgboost", "catboost")
 
 
 class Callback(Value):
@@ -36,32 +36,38 @@ def _scheduler_step(machine: Machine, callback: Callback, name: str, call: Call)
     return NONE
 
 
-def watched_rows(machine: Machine, model: Estimator, call: Call) -> tuple[Rows, ...]:
-    """The rows whose score stops, saves or slows this fit. Rows that are only logged don't count."""
-    options = {str(key).rpartition("__")[2]: v for key, v in (model.final.parameters | call.keywords).items()}  # type: ignore[operator]
+def watch(machine: Machine, training: Training, call: Call) -> None:
+    """Record the other rows that a fit is given, and whether their score stops, saves or slows it."""
+    model = training.model
+    options = {str(key).rpartition("__")[2]: v for key, v in {**model.final.parameters, **call.keywords}.items()}
+    if is_set(call.keywords.get("validation_split")):
+        splitting.cross_validate(machine, model, training.features, training.target, None, call, How.TAIL)
     given = options.get("callbacks", NONE)
     callbacks = [item for item in (given.items if isinstance(given, Seq) else [given]) if isinstance(item, Callback)]
     for callback in callbacks:
         if callback.path is not None:
-            machine.files[callback.path.fingerprint] = model
+            storage.save(machine, callback.path, model, call.site)
+    sets = _validation_sets(options)
+    for data in sets:
+        score = Score(call.site, machine.now(), How.LOGGED, "", data.pair[0] if data.pair else data)
+        score.training = training
+        machine.trace.scores.append(score)
     steers = any(callback.steers for callback in callbacks) or any(is_set(options.get(s)) for s in STOPPING_SETTINGS)
     # CatBoost keeps the best iteration on `eval_set` unless it is told not to.
     steers |= model.final.library == "catboost" and constant(options.get("use_best_model")) is not False
-    sets = next(filter(None, map(options.get, ("validation_data", "eval_set", "evals", "valid_sets", "X_val"))), None)
-    if not steers or sets is None:
-        return ()
+    if steers:
+        training.watched = tuple(data.rows for data in (sets[-1:] if model.final.library in LAST_SET_DECIDES else sets))
+
+
+def _validation_sets(options: dict[str, Value]) -> list[Data]:
+    sets = next(filter(None, map(options.get, ("validation_data", "eval_set", "evals", "valid_sets", "X_val"))), NONE)
     entries = sets.items if isinstance(sets, Seq) else [sets]
-    if "validation_data" in options or all(isinstance(entry, Data) and not entry.pair for entry in entries):
-        entries = entries[:1]
-    if model.final.library in ("xgboost", "catboost"):
-        entries = entries[-1:]
+    if "validation_data" in options or (
+        "eval_set" in options and all(isinstance(e, Data) and not e.pair for e in entries)
+    ):
+        entries = entries[:1]  # one pair of features and target
     firsts = [entry.items[0] if isinstance(entry, Seq) and entry.items else entry for entry in entries]
-    return tuple(data.rows for first in firsts if (data := as_data(first)))
-
-
-def validation_split(machine: Machine, training: Training, call: Call) -> None:
-    if is_set(call.keywords.get("validation_split")):
-        splitting.cross_validate(machine, training.model, training.features, training.target, None, call, How.TAIL)
+    return [data for first in firsts if (data := as_data(first))]
 
 
 @on(Kind.DATASET)

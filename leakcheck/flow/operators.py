@@ -8,7 +8,7 @@ import libcst as cst
 
 from leakcheck.flow import choices, scoring
 from leakcheck.flow.column_lists import ColumnList
-from leakcheck.flow.data import Data, Form, as_data, leading, without_columns
+from leakcheck.flow.data import Data, Form, as_data, leading, loops_in, without_columns
 from leakcheck.flow.machine import Machine
 from leakcheck.flow.rows import Condition
 from leakcheck.flow.sizes import ZERO, Size
@@ -133,7 +133,7 @@ def combine(values: list[Value]) -> Data:
         elif isinstance(value, Data) and value.rows is lead.rows:
             result = result.marked(value.marks, history=result.history | value.history, sure=lead.sure and value.sure)
         else:
-            result = result.marked(without_columns(value.marks))
+            result = result.marked(without_columns(value.marks) | loops_in(value))
     return result.derive(shaped_at=None if lead.form is Form.SERIES else lead.shaped_at)
 
 

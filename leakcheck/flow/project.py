@@ -37,7 +37,7 @@ class Project:
                 if not os.path.isdir(path):
                     self.sources[path] = self._edited.get(path) or source.read(path)
                     self._units[path], failures = parse_cells(self.sources[path])
-                    self.failures |= {path: reason for _, reason in failures}
+                    self.failures.update((path, reason) for _, reason in failures)
             except Unreadable as error:
                 self.failures[path] = str(error)
         return self._units[path]

@@ -225,6 +225,8 @@ def _overlap(a: Rows, b: Rows, known: dict[tuple[Rows, Rows], Overlap]) -> Overl
         verdict = _siblings(*fork) if fork else Overlap.YES
     elif not related(a, b):
         verdict = Overlap.NO
+    elif within(a, b) or within(b, a):
+        verdict = Overlap.YES
     elif isinstance(path_a[0], Union) and not _built_from(path_b[0], path_a[0]):
         verdicts = {_overlap(member, b, known) for member in path_a[0].members}
         evenly_cut = all(isinstance(rows, Side | Drawn) or not rows.role for rows in path_a[1:])

@@ -36,7 +36,7 @@ def _save(machine: Machine, name: str, call: Call) -> Value:
     if name.startswith("numpy"):
         path, value = call.get(0, "file", "fname"), call.get(1, "arr", "X") or NONE
         if "savez" in name:
-            value = Mapping({f"arr_{n}": array for n, array in enumerate(call.args[1:])} | call.keywords)  # type: ignore[arg-type]
+            value = Mapping({f"arr_{n}": array for n, array in enumerate(call.args[1:])} | call.keywords)
     else:
         value, path = call.get(0, "value", "obj") or NONE, call.get(1, "filename", "file", "f")
     save(machine, path, value, call.site)

@@ -261,9 +261,9 @@ def _drop_rows(machine: Machine, data: Data, name: str, call: Call) -> Value:
     return data.after(Filtered((data.select(subset) if subset else data).marks))
 
 
-@on("set_index sort_values sort_index sort reset_index")
+@on("set_index sort_values sort_index sort reset_index nlargest nsmallest")
 def _reorder(machine: Machine, data: Data, name: str, call: Call) -> Value:
-    key = call.get(0, "by", "keys")
+    key = call.get(int(name.startswith("n")), "by", "keys", "columns")
     names = texts_of(key) or []
     result = data.derive(is_index=data.is_index)
     if any(is_date(column) or Flag.DATE in data.marks_in(column) for column in names) or (
@@ -272,7 +272,7 @@ def _reorder(machine: Machine, data: Data, name: str, call: Call) -> Value:
         result = result.after(Ordered(call.site, machine.now()))
     if name == "set_index" and constant(call.keywords.get("drop")) is not False:
         return result.drop(names) if names else result
-    return result.after(Filtered(data.select(names).marks)) if names else result
+    return result.picked_by(data.select(names).marks) if names else result
 
 
 @on("fillna fill_null fill_nan replace clip where mask combine_first nan_to_num clamp")

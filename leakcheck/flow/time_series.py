@@ -4,7 +4,7 @@ from leakcheck.flow import operators
 from leakcheck.flow.data import Data, Form, Whole, as_data, without_columns
 from leakcheck.flow.machine import Machine
 from leakcheck.flow.rows import Drawn
-from leakcheck.flow.trace import Flag, Ordered, Shifted, Site
+from leakcheck.flow.trace import Column, Flag, Ordered, Shifted, Site, of_type
 from leakcheck.flow.values import Call, Scalar, Value, is_set, marks_of, text_of
 
 
@@ -17,6 +17,7 @@ class Rolling(Value):
 
 def moved(data: Data, event: Shifted) -> Data:
     """The values now come from other rows, so they are no longer this row's columns."""
+    event.about = frozenset(column.name for column in of_type(data.marks, Column))
     columns = {name: without_columns(marks) | {event} for name, marks in data.columns.items()}
     rest = None if data.rest is None else without_columns(data.rest) | {event}
     return data.derive(columns=columns, rest=rest, whole=Whole.NONE, shaped_at=None, stem=object())

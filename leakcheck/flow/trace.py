@@ -56,6 +56,7 @@ class Loop:
         self.site = site
         self.over_folds = False
         self.bounds: tuple[Size, Size] | None = None
+        self.step: Size | None = None
 
 
 class Moment(NamedTuple):
@@ -87,6 +88,8 @@ class Flag(Enum):
     DATE = auto()
     DTYPE = auto()
     REPEATED = auto()
+    NOISE = auto()
+    """Random numbers went into it."""
 
 
 class Learned(Event):
@@ -109,11 +112,22 @@ class Learned(Event):
         self.label = label
         self.data = data.snapshot()
 
+    @property
+    def recipe(self) -> Hashable:
+        return self.step.settings if self.step else self.label
+
+
+class Through(NamedTuple):
+    """The value went through a step that learns nothing."""
+
+    recipe: Hashable
+
 
 class Shifted(Event):
     """The value comes from other rows: earlier ones, or later ones."""
 
     is_fill = False
+    about: frozenset[str] = frozenset()
 
     def __init__(self, site: Site, when: Moment, label: str, *, ahead: bool, in_time: bool) -> None:
         super().__init__(site, when)
@@ -222,6 +236,8 @@ class How(Enum):
     FOLD_TABLE = auto()
     """Cross-validation that returns more than scores."""
     SEARCH = auto()
+    LOGGED = auto()
+    """A fit is given a second set of rows, and reports its score on them."""
     TAIL = auto()
     """Keras's `validation_split`."""
     EXPORT = auto()
@@ -267,14 +283,17 @@ class Score(Event):
         return self.how in (How.CROSS_VALIDATION, How.FOLD_TABLE, How.SEARCH, How.TAIL)
 
     @property
+    def is_explicit(self) -> bool:
+        return self.how not in (How.EXPORT, How.LOGGED)
+
+    @property
     def on_folds(self) -> bool:
         return isinstance(self.held_out, Side) and self.held_out.split.folds
 
     @property
     def on_test_set(self) -> bool:
         held = self.held_out
-        is_scored = self.how is not How.EXPORT
-        return held is not None and is_scored and held.role is not Role.VALIDATION and not self.on_folds
+        return held is not None and self.is_explicit and held.role is not Role.VALIDATION and not self.on_folds
 
     @cached_property
     def division(self) -> Divided | None:

@@ -19,6 +19,7 @@ from leakcheck.flow.values import (
     Seq,
     Value,
     constant,
+    integer,
     is_set,
     text_of,
 )
@@ -75,7 +76,7 @@ def _method(machine: Machine, estimator: Estimator, name: str, call: Call) -> Va
 def _other_method(machine: Machine, estimator: Estimator, name: str, call: Call) -> Value:
     if name in ("set_params", "set_output", "compile", "add"):
         changes = call.keywords if name == "set_params" else {name: Seq(call.values)}
-        estimator.parameters = estimator.parameters | changes  # type: ignore[operator]
+        estimator.parameters = {**estimator.parameters, **changes}
         estimator.inherited |= estimators.varying_marks(call)
     if name in RETURNS_ITSELF:
         return estimator
@@ -94,7 +95,7 @@ def _part(machine: Machine, composite: Estimator, key: Value) -> Value:
     parts = composite.parts
     if isinstance(key, Cut):
         piece = copy(composite)
-        piece.parts = parts[slice(*(v if isinstance(v := constant(b), int) else None for b in (key.low, key.high)))]
+        piece.parts = parts[integer(key.low) : integer(key.high)]
         return piece
     position = constant(key)
     if isinstance(position, int) and -len(parts) <= position < len(parts):
@@ -153,13 +154,12 @@ def fit(machine: Machine, estimator: Estimator, call: Call, *, warm: bool = Fals
     if final.kind in estimators.STEPS - {Kind.SUPERVISED_STEP} or final.kind is Kind.STATELESS:
         return
     training = Training(call.site, machine.now(), estimator, estimators.columns_used(estimator, features), target)
-    training.call, training.watched = call, networks.watched_rows(machine, estimator, call)
+    training.call = call
     if warm or final.kind is Kind.NETWORK or is_set(final.parameters.get("warm_start")):
         training.is_warm, training.earlier = True, estimator.training
     estimator.training = training
     machine.trace.trainings.append(training)
-    if final.kind is Kind.NETWORK or "validation_split" in call.keywords:
-        networks.validation_split(machine, training, call)
+    networks.watch(machine, training, call)
 
 
 def _data_model_tables(machine: Machine, call: Call) -> tuple[Data, Data | None]:

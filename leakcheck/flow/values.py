@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from leakcheck.catalog import Kind
-from leakcheck.flow.sizes import Size
+from leakcheck.flow.sizes import ONE, Size
 from leakcheck.flow.trace import NO_MARKS, Loop, Marks, Moment, Site
 
 if TYPE_CHECKING:
@@ -45,6 +45,10 @@ NONE, TRUE, FALSE = Const(None), Const(True), Const(False)
 
 def constant(value: Value | None) -> object:
     return value.value if isinstance(value, Const) else None
+
+
+def integer(value: Value | None) -> int | None:
+    return value.value if isinstance(value, Const) and isinstance(value.value, int) else None
 
 
 def text_of(value: Value | None) -> str | None:
@@ -113,7 +117,7 @@ class Seq(Value):
 
 
 class Mapping(Value):
-    def __init__(self, entries: dict[Hashable, Value] | None = None) -> None:
+    def __init__(self, entries: dict[Any, Value] | None = None) -> None:
         self.entries = entries or {}
         self.others = Seq([], exact=False)
         """Values stored under keys that are not known."""
@@ -150,9 +154,10 @@ class Mapping(Value):
 
 
 class Range(Value):
-    def __init__(self, low: Size, high: Size) -> None:
+    def __init__(self, low: Size, high: Size, step: Size = ONE) -> None:
         self.low = low
         self.high = high
+        self.step = step
 
 
 class Cut(Value):
@@ -268,7 +273,7 @@ class Estimator(Instance):
         self.library = ""
         self.call = call
         self.created = created
-        self.parameters: dict[Hashable, Value] = {}
+        self.parameters: dict[Any, Value] = {}
         self.parts: list[tuple[str, Estimator, Value | None]] = []
         """The name, estimator and columns of each part. A search has one part."""
         self.learned = NO_MARKS

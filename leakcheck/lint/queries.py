@@ -64,6 +64,8 @@ def learned_from(trace: Trace, wanted: Reach, *, statistics: bool) -> Iterator[t
     for score in trace.held_out_scores:
         if wanted is not Reach.HELD_OUT_ONLY and score.on_folds != (wanted is Reach.FOLDS):
             continue
+        if wanted is Reach.HELD_OUT_ONLY and statistics and score.how is How.EXPORT:
+            continue  # saved test rows often carry results, which are no features
         marks = score.data.marks if wanted is Reach.HELD_OUT_ONLY else features_of(score).marks
         target = score.target if wanted is Reach.HELD_OUT_ONLY else target_of(score)
         on_target: Marks = target.marks if target and not statistics else NO_MARKS
@@ -108,7 +110,7 @@ def is_followed_by_untouched_set(trace: Trace, after: int, used: Rows) -> bool:
     """Whether a model of the same data is later scored on rows that had no part in the decisions."""
     return any(
         score.when.order > after
-        and score.how is not How.EXPORT
+        and score.is_explicit
         and not score.on_folds
         and overlap(score.rows, used) is Overlap.NO
         and (related(score.rows, used) or score.training is None or _shares_training(trace, score.training, used))

@@ -40,4 +40,5 @@ def render(report: Report, style: Style) -> str:
         for element in root, suite:
             element.set(attribute, str(len(list(suite.iter(tag)))))
     ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True).decode() + "\n"
+    document: bytes = ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True)
+    return document.decode() + "\n"
