@@ -88,8 +88,9 @@ def check(paths: tuple[str, ...], **options: Any) -> int:
     if options["fix"] or options["diff"]:
         from leakcheck.repair.fixing import fix_files
 
-        outcome = fix_files(jobs, report, settings, write=not options["diff"])
-        show(outcome.diff(terminal.wants_colour(sys.stdout)) if options["diff"] else outcome.piped)
+        outcome = fix_files(jobs, report, write=not options["diff"])
+        colour = terminal.wants_colour(sys.stdout)
+        show(outcome.diff(for_terminal=sys.stdout.isatty(), colour=colour) if options["diff"] else outcome.piped)
         show("".join(terminal.printable(line) + "\n" for line in outcome.messages), err=True)
         if options["diff"] or outcome.piped:
             report = report if options["diff"] else _lint([jobs[0]._replace(content=outcome.piped)], settings)

@@ -8,7 +8,7 @@ from leakcheck.flow.machine import Machine
 from leakcheck.flow.rows import Condition, Origin
 from leakcheck.flow.sizes import ZERO
 from leakcheck.flow.tables import along_columns
-from leakcheck.flow.trace import NO_MARKS, Flag, Learned, Marks, Ordered
+from leakcheck.flow.trace import NO_MARKS, Flag, Learned, Marks, Ordered, of_type
 from leakcheck.flow.values import (
     NONE,
     Call,

@@ -26,7 +26,7 @@ def append(machine: Machine, sequence: Seq, item: Value, site: Site) -> None:
             # Slices that are as long as the loop's step don't overlap: they are batches.
             is_window = not row.single and all(loop.step != row.rows.size for loop in machine.loops)
             collected = time_series.window(machine, row, site) if is_window else row
-            item = collected.derive(rows=rows, single=True, is_index=row.is_index)
+            item = collected.one_row(machine.now().order, rows=rows, is_index=row.is_index)
     if len(sequence.items) < MAX_ITEMS:
         sequence.items.append(item)
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -48,8 +49,9 @@ class Applied(NamedTuple):
     event: Learned | Resampled
     call: Call
     given: Data
+    is_target: bool = False
     rebuilt: tuple[str, ...] = ()
-    """Changes of container since: "frame", "array" or "dense"."""
+    """What happened to them since: "frame", "array" or "dense" for a new container, "subset" for fewer columns."""
 
 
 def without_columns(marks: Marks) -> Marks:
@@ -82,6 +84,8 @@ class Data(Value):
     computed = False
     single = False
     """One row, so a statistic of it learns nothing across rows."""
+    single_since = math.inf
+    """When the row was picked. A list that is started later holds pieces of this row, and not rows."""
     loop: Loop | None = None
     """The loop whose element this is."""
     variable: str | None = None
@@ -153,11 +157,15 @@ class Data(Value):
         variable = self.variable
         self.__dict__ = {**other.__dict__, "variable": variable, "is_bound": True}
 
+    def _content_after(self, how: str) -> object:
+        old = self.content
+        return old._replace(rebuilt=(*old.rebuilt, how)) if isinstance(old, Applied) else object()
+
     def rebuilt(self, how: str, **changes: Any) -> Data:
         """The same values in another container."""
-        old = self.content
-        content = old._replace(rebuilt=(*old.rebuilt, how)) if isinstance(old, Applied) else object()
-        return self.derive(content=content, condition=self.condition, is_index=self.is_index, **changes)
+        return self.derive(
+            content=self._content_after(how), condition=self.condition, is_index=self.is_index, **changes
+        )
 
     def marked(self, marks: Iterable[Hashable], **changes: Any) -> Data:
         added = frozenset(marks)
@@ -169,6 +177,9 @@ class Data(Value):
 
     def after(self, *events: Hashable, **changes: Any) -> Data:
         return self.derive(history=self.history.union(events), **changes)
+
+    def one_row(self, now: int, **changes: Any) -> Data:
+        return self.derive(single=True, single_since=self.single_since if self.single else now, **changes)
 
     def picked_by(self, marks: Marks) -> Data:
         """Rows were filtered or sorted by some values. In a summary, that decides which names or groups remain."""
@@ -224,7 +235,10 @@ class Data(Value):
     def drop(self, names: Iterable[str]) -> Data:
         gone = frozenset(names)
         columns = {name: marks for name, marks in self.as_frame().columns.items() if name not in gone}
-        return self.derive(columns=columns, dropped=self.dropped | gone, shaped_at=None, form=Form.FRAME)
+        content = self._content_after("subset")
+        return self.derive(
+            columns=columns, dropped=self.dropped | gone, shaped_at=None, form=Form.FRAME, content=content
+        )
 
     def with_columns(self, columns: dict[str, Marks], history: Marks = NO_MARKS) -> Data:
         return self.derive(
@@ -286,7 +300,8 @@ def as_data(value: Value | None, depth: int = 0) -> Data | None:
         parts = [data for item in value.items if (data := as_data(item, depth + 1))]
         if not parts:
             return None
-        if value.exact and all(part.single for part in parts):
+        started = value.created.order if value.created else -1
+        if all(part.single and (value.exact or part.single_since < started) for part in parts):
             return stack(parts).marked(value.marks)
         stacked = stack(parts)
         plain = NO_MARKS.union(*[item.marks for item in value.items if not isinstance(item, Data | Seq | Mapping)])

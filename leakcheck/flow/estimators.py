@@ -175,7 +175,7 @@ def resample(machine: Machine, sampler: Estimator, data: Data, target: Data, cal
     marks = sampler.inherited
     return Seq(
         [
-            table.marked(marks).after(event, rows=rows, content=Applied(event, call, table.snapshot()))
+            table.marked(marks).after(event, rows=rows, content=Applied(event, call, table.snapshot(), table is target))
             for table in (data, target)
         ]
     )

@@ -7,11 +7,10 @@ import libcst as cst
 
 from leakcheck.flow import indexing, operators
 from leakcheck.flow.binding import assign
-from leakcheck.flow.data import Data, without_columns
+from leakcheck.flow.data import without_columns
 from leakcheck.flow.imports import resolved, undefined
 from leakcheck.flow.joining import join
 from leakcheck.flow.machine import Machine
-from leakcheck.flow.trace import Use
 from leakcheck.flow.values import (
     FALSE,
     NONE,
@@ -33,12 +32,7 @@ MAX_TEXT = 1000
 @Machine.expressions.on(cst.Name)
 def _name(machine: Machine, node: cst.Name) -> Value:
     value = KEYWORDS.get(node.value) or machine.lookup(node.value) or undefined(machine, node.value)
-    if type(value) is LocalModule:
-        value = resolved(machine, value)
-    if machine.record and isinstance(value, Data | Estimator | Scalar | Seq | Mapping):
-        seen = value.snapshot() if isinstance(value, Data) else value
-        machine.trace.uses.append(Use(machine.site(node), machine.now().order, seen))
-    return value
+    return resolved(machine, value) if type(value) is LocalModule else value
 
 
 @Machine.expressions.on(cst.Integer)

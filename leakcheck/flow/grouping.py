@@ -71,6 +71,7 @@ def _aggregate(machine: Machine, groups: Groups, name: str, call: Call) -> Marks
     if label is None or groups.data.single:
         return statistics.carried(groups.data)
     learned = statistics.statistic(machine, groups.data, f"group {label}", call)
+    learned.per_group = True
     learned.about = frozenset(groups.keys) | (frozenset() if label == "frequency" else learned.about)
     return statistics.carried(groups.data) | {learned}
 

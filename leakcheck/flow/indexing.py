@@ -186,7 +186,7 @@ def pick_rows(machine: Machine, data: Data, key: Value, site: Site) -> Data:
     if isinstance(key, Const | Scalar) and (isinstance(key, Const) or key.size is not None):
         position = operators.size_of(key)
         rows = data.rows.between(position, None if position == Size(-1) else position.plus(ONE))
-        return data.derive(rows=rows, single=True, is_index=data.is_index)
+        return data.one_row(machine.now().order, rows=rows, is_index=data.is_index)
     if not isinstance(key, Data):
         return _divided(machine, data, data.rows.where(Condition(key.fingerprint)), site)
     if key.single:

@@ -48,15 +48,15 @@ def elements(machine: Machine, iterable: Value, loop: Loop) -> tuple[list[Value]
     if isinstance(iterable, Ref | Instance):
         iterable = as_data(iterable) or machine.unknown_data(iterable)
     if isinstance(iterable, Data) and iterable.form is not Form.FRAME:
-        return [row_of(iterable, loop)], False
+        return [row_of(machine, iterable, loop)], False
     marks = iterable.marks if isinstance(iterable, Scalar | ColumnList) else frozenset()
     return [Scalar(marks | varying, Size.of(loop), is_item=True)], False
 
 
-def row_of(data: Data, loop: Loop | None) -> Value:
+def row_of(machine: Machine, data: Data, loop: Loop) -> Value:
     if data.pair:
-        return Seq([row_of(part, loop) for part in data.pair])
-    return data.derive(single=True, loop=loop, is_index=data.is_index, variable=None)
+        return Seq([row_of(machine, part, loop) for part in data.pair])
+    return data.one_row(machine.now().order, loop=loop, is_index=data.is_index, variable=None)
 
 
 def _items(machine: Machine, sequence: Seq, loop: Loop) -> tuple[list[Value], bool]:
@@ -70,7 +70,7 @@ def _items(machine: Machine, sequence: Seq, loop: Loop) -> tuple[list[Value], bo
         return [Scalar(sequence.marks | varying, Size.of(loop), is_item=True)], False
     rows = None if sequence.exact else as_data(sequence)
     if rows and all(isinstance(item, Data) and item.single for item in items):
-        return [row_of(rows, loop)], False
+        return [row_of(machine, rows, loop)], False
     return items[:room] if sequence.exact else [join(machine, items)] if len(items) > room else list(items), False
 
 

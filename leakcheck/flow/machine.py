@@ -11,7 +11,7 @@ from leakcheck.catalog import Catalog
 from leakcheck.flow.data import Data
 from leakcheck.flow.naming import role_of
 from leakcheck.flow.rows import Origin
-from leakcheck.flow.trace import NO_MARKS, Loop, Marks, Moment, Site, Trace
+from leakcheck.flow.trace import NO_MARKS, Loop, Marks, Moment, Site, Trace, Use
 from leakcheck.flow.values import Call, Function, Ref, Scalar, Scope, Value
 
 if TYPE_CHECKING:
@@ -95,7 +95,11 @@ class Machine:
 
     def eval(self, node: cst.CSTNode) -> Value:
         handler = self.expressions.get(type(node))
-        return handler(self, node) if handler else Scalar()
+        value = handler(self, node) if handler else Scalar()
+        if self.record:
+            seen = value.snapshot() if isinstance(value, Data) else value
+            self.trace.uses.append(Use(self.site(node), self.now().order, seen))
+        return value
 
     def run(self, body: Sequence[cst.CSTNode]) -> bool:
         for statement in body:

@@ -116,6 +116,7 @@ class Folds(Value):
         division.call = call
         division.at_random = splitter is not None and splitter.at_random
         division.by_group = splitter is not None and splitter.kind in (Kind.GROUP_FOLDS, Kind.TIME_FOLDS)
+        division.keeps_groups = splitter is not None and splitter.kind is Kind.GROUP_FOLDS
         division.ignores_groups = groups and not division.by_group
         self._key = splitter.key if splitter else division
 
@@ -177,7 +178,7 @@ def _cross_validate(machine: Machine, name: str, call: Call) -> Value:
     score = cross_validate(machine, model, features, target, call.keywords.get("cv"), call, how)
     if not name.endswith("cross_val_predict"):
         return Scalar(frozenset({score}))
-    prediction = Prediction(call.site, machine.now(), model, score.data)
+    prediction = Prediction(call, machine.now(), model, score.data)
     prediction.training = score.training
     return features.holding(frozenset({prediction}), form=Form.ARRAY)
 

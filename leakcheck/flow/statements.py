@@ -20,6 +20,12 @@ def _expression(machine: Machine, node: cst.Expr) -> None:
     machine.eval(node.value)
 
 
+@Machine.statements.on(cst.Assert)
+def _assert(machine: Machine, node: cst.Assert) -> None:
+    machine.statement = node
+    machine.eval(node.test)
+
+
 @Machine.statements.on(cst.Assign)
 def _assign(machine: Machine, node: cst.Assign) -> None:
     machine.statement = node

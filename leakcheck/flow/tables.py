@@ -195,7 +195,7 @@ def _drop(machine: Machine, data: Data, name: str, call: Call) -> Value:
     key = call.keywords.get("columns") or call.get(0, "labels", "index") or NONE
     names = texts_of(Seq(call.args) if len(call.args) > 1 and texts_of(Seq(call.args)) else key)
     if names is not None:
-        return data.drop(names).marked(without_columns(key.marks))
+        return data.drop(names).marked(without_columns(key.marks)) if key.marks else data.drop(names)
     if "columns" in call.keywords or along_columns(call, 1):
         known = [text for item in key.items if (text := text_of(item))] if isinstance(key, Seq) else []
         return data.drop(known).vague().marked(without_columns(key.marks))
@@ -333,7 +333,7 @@ def _apply(machine: Machine, data: Data, name: str, call: Call) -> Value:
     is_table = data.form is Form.FRAME or (data.form is Form.UNKNOWN and data.name is None)
     by_column = is_table and name == "apply" and not by_row
     extra = call.keywords.get("args")
-    argument = data.derive(single=data.single or not by_column, variable=data.variable)
+    argument = data.derive() if by_column else data.one_row(machine.now().order)
     keywords = {key: value for key, value in call.keywords.items() if key not in ("axis", "args", "func")}
     result = machine.call(
         function, Call(call.site, [argument, *(extra.items if isinstance(extra, Seq) else [])], keywords)

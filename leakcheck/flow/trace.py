@@ -97,8 +97,7 @@ class Learned(Event):
 
     is_statistic = False
     supervised = False
-    selects = False
-    """A model's importances, which count only where they pick columns."""
+    per_group = False
     about: frozenset[str] = frozenset()
     """The columns that a statistic reads."""
     needs_target = False
@@ -158,6 +157,8 @@ class Divided(Event):
     ignores_groups = False
     """Groups were handed to a splitter that doesn't use them."""
     by_group = False
+    """Not row by row: by group, by time, or in a way that we can't see."""
+    keeps_groups = False
     varies: frozenset[Loop] = frozenset()
     """The loops on whose passes it divides the rows differently."""
 
@@ -217,8 +218,9 @@ class Tuned(NamedTuple):
 
 
 class Prediction(Event):
-    def __init__(self, site: Site, when: Moment, model: Estimator, features: Data | None) -> None:
-        super().__init__(site, when)
+    def __init__(self, call: Call, when: Moment, model: Estimator, features: Data | None) -> None:
+        super().__init__(call.site, when)
+        self.call = call
         self.model = model
         self.training = model.training
         self.features = features.snapshot() if features else None
@@ -314,7 +316,7 @@ class Choice(Event):
 
 
 class Use(NamedTuple):
-    """A variable was read. Recorded only for repairs."""
+    """An expression was evaluated. Recorded only for repairs."""
 
     site: Site
     order: int

@@ -130,7 +130,7 @@ def _fitted_state(machine: Machine, estimator: Estimator, name: str) -> Value:
     training = estimator.training
     if name in RANKINGS and training and training.call:
         learned = Learned(training.call, training.when, f"{estimator.label}'s `{name}`", training.features)
-        learned.supervised = learned.selects = True
+        learned.supervised = True
         return Scalar(frozenset({learned}))
     return Scalar() if "feature_names" in name and not learned_selection(estimator) else Scalar(estimator.learned)
 
@@ -185,7 +185,7 @@ def predict(machine: Machine, estimator: Estimator, given: Value | None, call: C
     if features is None and given is not None and estimator.kind is not Kind.DATA_MODEL:
         features = machine.unknown_data(given)
     used = features and estimators.columns_used(estimator, features)
-    prediction = Prediction(call.site, machine.now(), estimator, used)
+    prediction = Prediction(call, machine.now(), estimator, used)
     machine.trace.predictions.append(prediction)
     return (features or Data(is_blank=True)).holding(frozenset({prediction}), form=Form.ARRAY, variable=None)
 

@@ -9,6 +9,7 @@ from leakcheck.flow.trace import (
     NO_MARKS,
     Choice,
     Column,
+    Flag,
     How,
     Learned,
     Loop,
@@ -68,11 +69,13 @@ def learned_from(trace: Trace, wanted: Reach, *, statistics: bool) -> Iterator[t
             continue  # saved test rows often carry results, which are no features
         marks = score.data.marks if wanted is Reach.HELD_OUT_ONLY else features_of(score).marks
         target = score.target if wanted is Reach.HELD_OUT_ONLY else target_of(score)
-        on_target: Marks = target.marks if target and not statistics else NO_MARKS
+        on_target: Marks = target.marks if target and not statistics and Flag.NOISE not in target.marks else NO_MARKS
         for learned in of_type(marks | on_target, Learned):
             if learned.is_statistic != statistics or not learned.when.can_precede(score.when):
                 continue
             if learned.needs_target and not is_supervised(learned, score):
+                continue
+            if learned.per_group and score.division and score.division.keeps_groups:
                 continue
             if reach(learned.data.rows, score) is wanted:
                 yield learned, score
