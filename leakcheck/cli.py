@@ -152,9 +152,10 @@ def _show_report(report: Report, jobs: list[Job], output_format: str, statistics
 @click.option("--fail-above", type=click.FloatRange(0), metavar="GAP", help="Fail only past this gap.")
 def audit(file: str, arguments: tuple[str, ...], html: str | None, json_path: str | None, **options: Any) -> int:
     """RUN a file as written and repaired, and report the gap between the scores."""
+    from leakcheck.audit.auditor import Request
     from leakcheck.audit.console import run_audit
 
-    return run_audit(file, arguments, html, json_path, options, show)
+    return run_audit(Request(file, arguments, **options), html, json_path, show)
 
 
 @commands.command()

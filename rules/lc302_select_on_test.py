@@ -44,7 +44,7 @@ from collections.abc import Iterator
 
 from leakcheck.flow.trace import How, Trace
 from leakcheck.lint.leak import Leak, named
-from leakcheck.lint.queries import decided_by_test_scores, is_one_model_learning
+from leakcheck.lint.queries import decided_by_test_scores, is_one_model_learning, varies_the_split
 
 
 def check(trace: Trace) -> Iterator[Leak]:
@@ -53,7 +53,7 @@ def check(trace: Trace) -> Iterator[Leak]:
         if choice.is_schedule or is_one_model_learning(score):
             continue
         rows = named(score.data, "the test set")
-        if score.division and not score.division.varies.isdisjoint(score.when.loops):
+        if varies_the_split(score):
             message = "the split is chosen for its test score, so that score is the luckiest of many"
             advice = "keep one split, or report the mean over all of them with `cross_val_score`"
         else:

@@ -1,0 +1,1 @@
+"""Run a file as written and repaired, and compare its scores."""

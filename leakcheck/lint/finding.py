@@ -27,6 +27,11 @@ def in_file(cell: int | None, line: int) -> str:
     return str(line) if cell is None else f"cell {cell}:{line}"
 
 
+def in_words(cell: int | None, line: int) -> str:
+    """A place in a file whose name isn't shown beside it."""
+    return f"line {line}" if cell is None else in_file(cell, line)
+
+
 class Finding(NamedTuple):
     code: str
     name: str

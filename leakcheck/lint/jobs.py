@@ -91,8 +91,11 @@ def _worker_count(files: int) -> int:
     asked = os.environ.get("LEAKCHECK_WORKERS", "")
     if asked.isdecimal():
         return min(int(asked), files)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, files // FILES_PER_WORKER, MAX_WORKERS)
+    return min(usable_cores(), files // FILES_PER_WORKER, MAX_WORKERS)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Triage:

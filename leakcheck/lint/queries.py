@@ -132,6 +132,10 @@ def candidate_loops(score: Score) -> list[Loop]:
     return [loop for loop in score.when.loops if not loop.over_folds and (loop in refitted or loop in score.varies)]
 
 
+def varies_the_split(score: Score) -> bool:
+    return score.division is not None and not score.division.varies.isdisjoint(score.when.loops)
+
+
 def is_one_model_learning(score: Score) -> bool:
     """Whether the loops around the score are epochs."""
     training, loops = score.training, candidate_loops(score)

@@ -2,7 +2,7 @@
 
 from unicodedata import combining, east_asian_width
 
-from leakcheck.lint.finding import Finding, Place, Report, in_file
+from leakcheck.lint.finding import Finding, Place, Report, in_words
 from leakcheck.output import Style
 from leakcheck.output.terminal import paint, printable, summary
 
@@ -22,8 +22,7 @@ def story(finding: Finding, colour: bool) -> str:
     heading = paint(f"{finding.severity}[{finding.code}]", finding.severity, colour)
     lines = [f"{heading} {paint(printable(f'{finding.name}: {finding.message}'), 'bold', colour)}"]
     for number, place in enumerate((finding.place, *finding.trace)):
-        where = in_file(place.cell, place.line) if place.cell else f"line {place.line}"
-        where = where if number and place.path == finding.path else place.where
+        where = in_words(place.cell, place.line) if number and place.path == finding.path else place.where
         lines.append(f"{margin}{paint('-->', 'frame', colour)} {printable(where)}")
         if number == 0:
             lines.append(paint(f"{margin} |", "frame", colour))

@@ -47,7 +47,7 @@ def into_pipeline(step: Step, score: Score) -> None:
             raise Decline("the step also changes the target")
         step.bypass(labels[0], step.survey.table(labels[0].node), call)
     model = argument(options, 0, "estimator")
-    if model is None or not step.survey.always_precedes(step.event.site, options.site) and not is_search:
+    if model is None or (not step.survey.always_precedes(step.event.site, options.site) and not is_search):
         raise Decline("the model is not passed plainly")
     if is_search and score.training.model.created.order < step.event.when.order and not step.is_sampler:
         _check_step_exists(step, options)

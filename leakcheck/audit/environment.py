@@ -1,0 +1,39 @@
+"""The interpreter that runs the user's code, and its environment variables."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from leakcheck.errors import LeakcheckError
+from leakcheck.sources.modules import PROJECT_MARKERS
+
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def interpreter(asked: str | None, path: str) -> str:
+    """The one asked for, else the active virtual environment's, else the project's, else our own."""
+    if asked is not None:
+        found = shutil.which(os.path.join(asked, "bin", "python") if os.path.isdir(asked) else asked)
+        if found is None:
+            raise LeakcheckError(f"--python: no interpreter at {asked}")
+        return os.path.abspath(found)
+    # Conda's base environment is active in every shell, so it says nothing about this project.
+    is_base = os.environ.get("CONDA_DEFAULT_ENV") == "base"
+    active = [os.environ.get("VIRTUAL_ENV"), None if is_base else os.environ.get("CONDA_PREFIX")]
+    candidates = [Path(folder) for folder in active if folder]
+    for folder in Path(path).absolute().parents:
+        candidates += [folder / name for name in (".venv", "venv", "env") if (folder / name / "pyvenv.cfg").exists()]
+        if any((folder / marker).exists() for marker in PROJECT_MARKERS):
+            break
+    programs = (shutil.which(folder / "bin" / "python") for folder in candidates)
+    return os.path.abspath(next(filter(None, programs), sys.executable))
+
+
+def variables(threads: int) -> dict[str, str]:
+    inherited = {key: value for key, value in os.environ.items() if key not in ("DISPLAY", "WAYLAND_DISPLAY")}
+    defaults = dict.fromkeys(THREAD_LIMITS, str(threads)) | {"PYTHONHASHSEED": "0"}
+    forced = {"MPLBACKEND": "Agg", "QT_QPA_PLATFORM": "offscreen", "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"}
+    if "PYTHONPATH" in inherited:
+        forced["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, inherited["PYTHONPATH"].split(os.pathsep)))
+    return defaults | inherited | forced
