@@ -60,12 +60,13 @@ def check(trace: Trace) -> Iterator[Leak]:
                 yield _leak(training, score, *_wording(training, score))
                 break
         if _keeps_weights_across_folds(score.training):
-            message = f"{score.training.model.label} is built once, so in each fold it remembers the rows that it is scored on"
+            model = score.training.model.label
+            message = f"{model} is built once, so in each fold it remembers the rows that it is scored on"
             yield _leak(score.training, score, message, "build and compile a new model inside the loop")
 
 
 def _names_disagree(training: Training, score: Score) -> bool:
-    """Whether the author calls these rows training rows, and only a name, not a split, says that others are held out."""
+    """Whether the author calls these rows training rows, and only a name says that others are held out."""
     is_guess = score.held_out is not None and not score.held_out.divided
     return is_guess and training.rows.parent is None and role_of(training.features.variable or "") is Role.TRAIN
 

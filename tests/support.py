@@ -1,10 +1,13 @@
 """Helpers that the tests share."""
 
+import contextlib
+import io
 import json
 import os
 import re
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -65,5 +68,21 @@ def run(*arguments, env=None, **options):
     """Run the command in a process of its own."""
     command = [sys.executable, "-m", "leakcheck", *map(str, arguments)]
     options = {"capture_output": True, "text": True, "check": False} | options
-    inherited = {key: value for key, value in os.environ.items() if key not in ("VIRTUAL_ENV", "CONDA_PREFIX")}
-    return subprocess.run(command, env=inherited | (env or {}), **options)
+    return subprocess.run(command, env=os.environ | (env or {}), **options)
+
+
+def write(path, content):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return str(path)
+
+
+def codes(report):
+    return [finding.code for finding in report.findings]
+
+
+def printed(code):
+    """Run a program of the tests' own, and give the lines that it prints."""
+    with contextlib.redirect_stdout(io.StringIO()) as output, warnings.catch_warnings(action="ignore"):
+        exec(compile(code, "program.py", "exec"), {"__name__": "__main__"})
+    return output.getvalue().splitlines()

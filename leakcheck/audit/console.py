@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from leakcheck.audit import summary
@@ -68,7 +68,7 @@ def _text(lines: Iterator[str]) -> str:
     return "".join(line + "\n" for line in lines)
 
 
-def _table(heading: tuple[str, ...], body: list[tuple[str, ...]], numeric: range, colour: bool) -> Iterator[str]:
+def _table(heading: tuple[str, ...], body: Sequence[tuple[str, ...]], numeric: range, colour: bool) -> Iterator[str]:
     cells = [tuple(map(printable, row)) for row in (heading, *body)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:

@@ -29,7 +29,7 @@ def of_repeats(gaps: list[float], rows: int, scale: float) -> tuple[float, float
     if len(gaps) < 2:
         return None
     sampling = student_t(len(gaps) - 1) * stdev(gaps) / math.sqrt(len(gaps))
-    half_width = math.hypot(sampling, resolution(rows * len(gaps), scale))
+    half_width = max(sampling, resolution(rows * len(gaps), scale))
     return fmean(gaps) - half_width, fmean(gaps) + half_width
 
 

@@ -70,7 +70,7 @@ class Pair:
         self.measured: dict[Key, Measured] = {}
         self.withheld: dict[str, str] = {}
         """By scoring call, why some score of it is not among the measured ones."""
-        self._written_run = self._submit(plan.written, first and first.written, None)
+        self._written_run = self._submit(plan.written, first.written if first else None, None)
         self._base_run = self._submit(plan.repaired, first and first.base, None) if plan.repaired else self._written_run
         self._restricted: dict[str, Run] = {}
 

@@ -27,7 +27,7 @@ def chart(score: Score) -> Chart:
     low, high = min(values) - padding, max(values) + padding
     if score.margin == 0.01 and high > 1:
         low, high = low - (high - 1), 1
-    power = 10 ** math.floor(math.log10((high - low) / TICKS))
+    power: float = 10 ** math.floor(math.log10((high - low) / TICKS))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * TICKS >= high - low)
     first, last = math.floor(round(low / step, 6)), math.ceil(round(high / step, 6))
 

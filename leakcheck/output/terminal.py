@@ -47,7 +47,8 @@ def summary(report: Report, *, hints: bool = False) -> str:
     if not checked and not found:
         line = "Nothing was checked"
     else:
-        line = f"{found or ('No new leaks found' if report.in_baseline else 'No leaks found')} in {counted(checked or len(report.files), 'file')}"
+        nothing = "No new leaks found" if report.in_baseline else "No leaks found"
+        line = f"{found or nothing} in {counted(checked or len(report.files), 'file')}"
     skipped = [counted(number, noun) for number, noun in ((files_skipped, "file"), (cells_skipped, "cell")) if number]
     line += f"; {report.in_baseline} in the baseline" if report.in_baseline else ""
     line += f"; {' and '.join(skipped)} skipped." if skipped else "."

@@ -84,7 +84,8 @@ class _Repairer:
             changed &= bool(tried)
         left = Counter(map(identity, current.leaks))
         moved = Counter(key[1] for key in (left - Counter(map(identity, before.leaks))).elements())
-        fixed, declined = [], {}
+        fixed: list[Finding] = []
+        declined: dict[Finding, str] = {}
         for finding in (finding for finding in before.leaks if finding.code in CODES):
             key = identity(finding)
             if left[key] > 0:

@@ -111,7 +111,7 @@ class Survey:
             if not mention.search(unit.cell.text):
                 continue
             is_hidden = any(mention.search(line) for _, line in unit.masked.hidden) or not unit.masked.code
-            body = list(unit.module.body)
+            body: list[cst.CSTNode] = list(unit.module.body)
             tops = [since.top] if scope else body[body.index(since.top) if unit is since.unit else 0 :]
             sites = (Site(unit, top, top, node) for top in tops for node in descendants(scope or top))
             if is_hidden or any(self._is_unseen_read(site, name) for site in sites):

@@ -10,6 +10,9 @@ class ModuleFinder:
     """Remembers folder listings, so one finder should serve one run."""
 
     def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
         self._listings: dict[str, frozenset[str]] = {}
         self._roots: dict[str, list[str]] = {}
         self._found: dict[tuple[str, str], str | None] = {}

@@ -9,8 +9,10 @@ from .calls import Call, is_classifier, is_search
 from .patching import Function
 from .tables import Table, array, length, take
 
-REPORTED = {"accuracy": ("accuracy_score", {}), "macro_f1": ("f1_score", {"average": "macro", "zero_division": 0})}
-STAND_INS = {
+StandIns = dict[str, tuple[str, dict[str, Any]]]
+
+REPORTED: StandIns = {"accuracy": ("accuracy_score", {}), "macro_f1": ("f1_score", {"average": "macro", "zero_division": 0})}
+STAND_INS: dict[str, StandIns] = {
     "classification_report": REPORTED,
     "confusion_matrix": {"accuracy": REPORTED["accuracy"]},
     "roc_curve": {"roc_auc": ("roc_auc_score", {})},

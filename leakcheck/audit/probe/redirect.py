@@ -192,7 +192,7 @@ def _listing(original: Function) -> Function:
                 return original(path)
             order = mirror.real_order(os.fsdecode(path))
             found = original(mirror.for_listing(os.fsdecode(path)))
-            entries = sorted(found, key=lambda entry: order.get(getattr(entry, "name", entry), len(order)))
+            entries = sorted(found, key=lambda entry: order.get(str(getattr(entry, "name", entry)), len(order)))
             return entries if isinstance(found, list) else _Entries(entries)
 
     return _Unbound(listed)

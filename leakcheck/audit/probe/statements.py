@@ -51,6 +51,10 @@ class Names:
         chain = _chain(value)
         return chain[0] in self._drawing or not DRAWS.isdisjoint(chain[1:])
 
+    def _is_shown(self, call: ast.Call) -> bool:
+        chain = _chain(call)
+        return chain[-1] in SHOWS or chain[0] in self._defined or self._is_drawing(call)
+
     def reads(self, statement: ast.AST) -> set[str]:
         """The variables whose earlier values it needs, also through the functions that it calls."""
         found: set[str] = set()
@@ -98,9 +102,8 @@ class Names:
             if isinstance(node, ast.Call) and (function := self._defined.get(_chain(node.func)[0])):
                 if not follow or not self.only_shows(function, follow=False):
                     return False
-            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-                if _chain(node.value)[-1] not in SHOWS and not self._is_drawing(node.value):
-                    return False
+            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and not self._is_shown(node.value):
+                return False
         return True
 
     def lean(self, statements: list[ast.stmt]) -> list[ast.stmt]:

@@ -1,0 +1,49 @@
+name: leakcheck
+description: Find data leakage in machine-learning scripts and notebooks
+branding:
+  icon: droplet
+  color: blue
+inputs:
+  paths:
+    description: Files and folders to check, one on each line
+    default: .
+  args:
+    description: More options for `leakcheck check`, separated by spaces
+    default: ""
+  python-version:
+    description: The Python that runs leakcheck, 3.11 or later
+    default: "3.13"
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v5
+      with:
+        python-version: ${{ inputs.python-version }}
+        update-environment: false
+    - name: Install leakcheck
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        "$PYTHON" -m venv "$RUNNER_TEMP/leakcheck"
+        "$RUNNER_TEMP/leakcheck/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+    - name: Check
+      shell: bash
+      env:
+        # Inputs reach the script as variables, so that none can be read as a command.
+        PATHS: ${{ inputs.paths }}
+        ARGS: ${{ inputs.args }}
+      run: |
+        paths=()
+        while IFS= read -r path; do [ -z "$path" ] || paths+=("$path"); done <<< "$PATHS"
+        read -ra args <<< "${ARGS//$'\n'/ }"
+        check() { "$RUNNER_TEMP/leakcheck/bin/leakcheck" check "${args[@]}" "$@" -- "${paths[@]}"; }
+        status=0
+        check --output-format github || status=$?
+        # Indented, the report is a code block that no line of it can close.
+        {
+          printf '### leakcheck\n\n'
+          NO_COLOR=1 check --output-format concise 2>&1 | tail -n 1000 | sed 's/^/    /' || true
+        } >> "$GITHUB_STEP_SUMMARY"
+        exit "$status"

@@ -1,0 +1,83 @@
+import pytest
+from support import FIXTURES, FLOWS, IMPORTS, LEAK, LOAD, SCORE, codes, expected, found, write
+
+import leakcheck
+from leakcheck.sources import source
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("cases/*")), ids=lambda path: path.name)
+def test_case_gives_its_marked_result(path):
+    report = leakcheck.check(path)
+    if path.name.startswith("r-kernel"):
+        assert (report.exit_status, [item.reason for item in report.skipped]) == (0, ["a notebook in R, not Python"])
+        return
+    marks = sorted(mark for cell in source.read(str(path)).cells for mark in expected(cell.text, cell.number or 0))
+    assert (found(report), report.skipped) == (marks, [])
+
+
+@pytest.mark.parametrize("title", FLOWS)
+def test_flow_gives_its_marked_result(title):
+    report = leakcheck.check_source(FLOWS[title])
+    assert (found(report), report.skipped) == (expected(FLOWS[title]), [])
+
+
+FEATURES = IMPORTS + "def prepare(X):\n    return StandardScaler().fit_transform(X)\n"
+
+
+@pytest.mark.parametrize(
+    ("module", "importing"),
+    [
+        ("features.py", "from features import prepare"),
+        ("features.py", "import features as f\nprepare = f.prepare"),
+        ("features.py", "from features import *"),
+        ("pkg/features.py", "from pkg.features import prepare"),
+        ("src/pkg/__init__.py", "from pkg import prepare"),
+    ],
+)
+def test_leak_in_an_imported_function_is_reported_once_in_its_file(module, importing):
+    write("pyproject.toml", "")
+    write(module, FEATURES)
+    for name in "train.py", "tune.py":
+        write(name, f"{IMPORTS}{importing}\n{LOAD}X = prepare(X)\n{SCORE}")
+    for paths in ".", "train.py":
+        [finding] = leakcheck.check(paths).findings
+        assert (finding.path, finding.line, finding.trace[-1].path) == (module, 6, "train.py")
+
+
+def test_modules_that_import_each_other():
+    write("a.py", "import b\n" + FEATURES)
+    write("b.py", f"{IMPORTS}import a\n{LOAD}X = a.prepare(X)\n{SCORE}")
+    assert codes(leakcheck.check("b.py")) == ["LC101"]
+
+
+def test_imported_module_that_does_not_parse_is_not_called_clean():
+    write("features.py", "def prepare(:\n")
+    report = leakcheck.check(write("train.py", f"{IMPORTS}from features import prepare\n{LOAD}X = prepare(X)\n{SCORE}"))
+    assert report.exit_status == 2
+    assert "features.py" in report.skipped[0].reason
+
+
+def test_linting_runs_nothing(tmp_path):
+    write("features.py", "open('ran', 'w')\n" + FEATURES)
+    write("train.py", f"open('ran', 'w')\n{IMPORTS}from features import prepare\n{LOAD}X = prepare(X)\n{SCORE}")
+    assert codes(leakcheck.check(".")) == ["LC101"]
+    assert not (tmp_path / "ran").exists()
+
+
+BLOW_UPS = {
+    "branches": "".join(f"if flag{n}:\n    X = X + {n}\nelse:\n    X = X * {n}\n" for n in range(400)),
+    "elifs": "if k == 0:\n    X = X + 1\n" + "".join(f"elif k == {n}:\n    X = X + {n}\n" for n in range(1, 900)),
+    "recursion": "def f(a, n):\n    return f(a, n - 1) + f(a, n - 2) if n else a\nX = f(X, 50)\n",
+    "doubling helpers": "def h0(a):\n    return a\n"
+    + "".join(f"def h{n}(a):\n    return h{n - 1}(h{n - 1}(a))\n" for n in range(1, 35))
+    + "X = h34(X)\n",
+    "nested loops": "".join(f"{' ' * n}for i{n} in [1, 2, 3, 4]:\n" for n in range(18)) + " " * 18 + "X = X + 1\n",
+    "long chain": "X = X" + ".copy()" * 3000 + "\n",
+    "long sum": "X = X" + " + 1" * 9000 + "\n",
+}
+
+
+@pytest.mark.parametrize("name", BLOW_UPS)
+def test_hard_program_ends_with_its_leak_or_says_that_it_was_cut_short(name):
+    report = leakcheck.check_source(IMPORTS + LOAD + LEAK + BLOW_UPS[name] + SCORE)
+    assert codes(report) == ["LC101"] or (report.exit_status == 2 and "limit" in report.skipped[0].reason)
