@@ -49,7 +49,8 @@ def check(trace: Trace) -> Iterator[Leak]:
         for (search,) in of_type(score.training.model.marks, Tuned):
             saw_the_folds = overlap(search.rows, score.rows) is Overlap.YES
             if saw_the_folds and not is_followed_by_untouched_set(trace, search.when.order, search.rows):
-                message = f"the winner of {search.model.label} is cross-validated on {named(search.features)}, where it was chosen"
+                rows = named(search.features)
+                message = f"the winner of {search.model.label} is cross-validated on {rows}, where it was chosen"
                 advice = (
                     "hand the search itself to cross-validation, or score the winner on rows that the search never saw"
                 )

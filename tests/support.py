@@ -86,3 +86,10 @@ def printed(code):
     with contextlib.redirect_stdout(io.StringIO()) as output, warnings.catch_warnings(action="ignore"):
         exec(compile(code, "program.py", "exec"), {"__name__": "__main__"})
     return output.getvalue().splitlines()
+
+
+def with_references(name):
+    """Runnable leaky programs, each with a separately written repair."""
+    prelude = (FIXTURES / "repairs" / "_prelude.py").read_text()
+    listed = sections(FIXTURES / "repairs" / name).items()
+    return {title: tuple(prelude + half for half in code.split("# ===\n")) for title, code in listed}

@@ -141,11 +141,18 @@ class Experiment:
         is_unchecked = not scores and (any(item.matters for item in unparsed) or _lost_scores(first))
         is_flattered = any(score.is_flattered(self.request.fail_above) for score in scores.values())
         return Audit(
-            self.source.path, findings, self._located(scores), checks, list(self._not_measured(first, scores)), failures,
-            list(self._not_run(first)), self.notices, "".join(patch(plan.before.source, plan.after.source)),
-            {"leakcheck": leakcheck.__version__, **written["versions"], **first.base["versions"]},
-            2 if is_unmeasured or is_unchecked else int(is_flattered or bool(checks)),
-        )  # fmt: skip
+            path=self.source.path,
+            findings=findings,
+            scores=self._located(scores),
+            data_checks=checks,
+            not_measured=list(self._not_measured(first, scores)),
+            failures=failures,
+            not_run=list(self._not_run(first)),
+            notices=self.notices,
+            diff="".join(patch(plan.before.source, plan.after.source)),
+            versions={"leakcheck": leakcheck.__version__, **written["versions"], **first.base["versions"]},
+            exit_status=2 if is_unmeasured or is_unchecked else int(is_flattered or bool(checks)),
+        )
 
     def _not_measured(self, first: Pair, scores: dict[Key, Score]) -> Iterator[NotMeasured]:
         plan = first.plan

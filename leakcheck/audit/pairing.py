@@ -71,7 +71,9 @@ class Pair:
         self.withheld: dict[str, str] = {}
         """By scoring call, why some score of it is not among the measured ones."""
         self._written_run = self._submit(plan.written, first.written if first else None, None)
-        self._base_run = self._submit(plan.repaired, first and first.base, None) if plan.repaired else self._written_run
+        self._base_run = self._written_run
+        if plan.repaired:
+            self._base_run = self._submit(plan.repaired, first.base if first else None, None)
         self._restricted: dict[str, Run] = {}
 
     def _submit(self, program: Program, earlier: Outcome | None, held: HeldRows | None, *sites: str) -> Run:

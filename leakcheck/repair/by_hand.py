@@ -26,7 +26,8 @@ class HandStatistic(ColumnsStep):
         if first is None or event.label not in PLAIN_LABELS:
             raise Decline("only plain fills and scalings are rewritten")
         super().__init__(event, survey, draft, statement_of(first.site), keep=keep)
-        self.expression = cst.ensure_type(getattr(self.statement.node, "value", None), cst.BaseExpression)
+        assert isinstance(self.statement.node, cst.Assign | cst.Expr)
+        self.expression = self.statement.node.value
         filling = method_call(self.expression)
         self.fills = filling is not None and filling[1].value in ("fillna", "replace")
         if not self.fills and not isinstance(self.expression, cst.BinaryOperation):

@@ -122,7 +122,7 @@ def fit_on_training_part(event: Learned, score: Score, survey: Survey, draft: Dr
 
 
 def fit_on_leading_rows(event: Learned, score: Score, survey: Survey, draft: Draft) -> None:
-    """LC101 on a series that is cut by position, perhaps after windows are made: fit up to the cut, transform it all."""
+    """LC101 on a series that is cut by position, perhaps into windows: fit up to the cut, and transform it all."""
     rows = score.training.rows if score.training else None
     receiver, given = method_call(event.site.node), argument(event.call, 0, "X")
     is_leading = isinstance(rows, Window) and rows.parent is event.data.rows and rows.low == ZERO

@@ -37,7 +37,9 @@ def test_cache_follows_content_settings_and_imports():
     assert cached() == ["LC101"]
 
 
-@pytest.mark.parametrize("damage", [lambda text: text[:40], lambda text: "[]", lambda text: text.replace("LC101", "LC1")])
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:40], lambda text: "[]", lambda text: text.replace("LC101", "LC1")]
+)
 def test_damaged_cache_is_a_miss(damage):
     cached(write("a.py", LEAKY))
     [entry] = Path(".leakcheck_cache").glob("*.json")
@@ -57,7 +59,9 @@ def test_output_is_the_same_with_any_workers():
     assert run(*arguments, env={"LEAKCHECK_WORKERS": "3"}).stdout == alone.stdout
     program = "import multiprocessing as m; m.set_start_method('spawn'); from leakcheck.__main__ import main; main()"
     environment = os.environ | {"LEAKCHECK_WORKERS": "2"}
-    spawned = subprocess.run([sys.executable, "-c", program, *arguments], env=environment, capture_output=True, text=True)
+    spawned = subprocess.run(
+        [sys.executable, "-c", program, *arguments], env=environment, capture_output=True, text=True
+    )
     assert (spawned.stdout, spawned.stderr) == (alone.stdout, alone.stderr)
 
 

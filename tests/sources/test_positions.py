@@ -50,7 +50,13 @@ def test_a_name_is_found_where_the_user_wrote_it(pieces, end, head):
 
 @pytest.mark.parametrize(
     ("cell", "line"),
-    [("%%time\n" + LEAK, 2), ("%%capture out\n" + LEAK, 2), ("%time " + LEAK, 1), ("  " + LEAK, 1), ("!ls\n" + LEAK, 2)],
+    [
+        ("%%time\n" + LEAK, 2),
+        ("%%capture out\n" + LEAK, 2),
+        ("%time " + LEAK, 1),
+        ("  " + LEAK, 1),
+        ("!ls\n" + LEAK, 2),
+    ],
 )
 def test_code_inside_magics_is_analysed(cell, line):
     report = leakcheck.check_source(notebook(IMPORTS + LOAD, cell, "%%bash\nfit (", SCORE), "a.ipynb")
@@ -64,7 +70,11 @@ def test_code_inside_magics_is_analysed(cell, line):
 def test_splice_changes_one_cell_and_no_other_byte(texts, new, data, indent, ascii_only, as_string):
     def saved(sources):
         listed = [
-            {"cell_type": "code", "outputs": [{"source": "1.50"}], "source": text if as_string else source.split_lines(text)}
+            {
+                "cell_type": "code",
+                "outputs": [{"source": "1.50"}],
+                "source": text if as_string else source.split_lines(text),
+            }
             for text in sources
         ]
         return json.dumps({"cells": listed}, indent=indent, ensure_ascii=ascii_only).replace('"1.50"', "1.50").encode()

@@ -19,10 +19,10 @@ AT_LINE_6 = [(0, 6, "fit-before-split")]
         b"\xef\xbb\xbf" + LEAKY.encode(),
         LEAKY.replace("\n", "\r\n").encode(),
         LEAKY.replace("\n", "\r").encode(),
-        LEAKY.replace("\n", "  # coding: latin-1 é\n", 1).replace("from sklearn.datasets import load_wine  ", "").encode("latin-1"),
+        ("# coding: latin-1\n" + LEAKY.partition("\n")[2] + "# é").encode("latin-1"),
         LEAKY.rstrip().encode(),
         (LEAKY + "if X:\n\tpass\n\x0c\n").encode(),
-        (LEAKY + "type Pair[T] = tuple[T, T]\nprint(f\"{\"é\"}\", t\"{X}\")\n").encode(),
+        (LEAKY + 'type Pair[T] = tuple[T, T]\nprint(f"{"é"}", t"{X}")\n').encode(),
     ],
     ids=["bom", "crlf", "cr", "cookie", "no final newline", "tabs", "new syntax"],
 )

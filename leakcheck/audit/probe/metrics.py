@@ -11,7 +11,10 @@ from .tables import Table, array, length, take
 
 StandIns = dict[str, tuple[str, dict[str, Any]]]
 
-REPORTED: StandIns = {"accuracy": ("accuracy_score", {}), "macro_f1": ("f1_score", {"average": "macro", "zero_division": 0})}
+REPORTED: StandIns = {
+    "accuracy": ("accuracy_score", {}),
+    "macro_f1": ("f1_score", {"average": "macro", "zero_division": 0}),
+}
 STAND_INS: dict[str, StandIns] = {
     "classification_report": REPORTED,
     "confusion_matrix": {"accuracy": REPORTED["accuracy"]},

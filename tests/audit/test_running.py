@@ -1,0 +1,195 @@
+"""The audit leaves the user's files and machine as they were."""
+
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import sysconfig
+import time
+import venv
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from support import IMPORTS, LEAK, LEAKY, LOAD, SCORE, notebook, run, write
+
+import leakcheck
+from leakcheck.audit.probe.mirror import MAX_COPIED_FILE_BYTES
+
+
+def audit(path, **options):
+    return leakcheck.audit_file(path, repeats=0, **options)
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+WRITES = """
+import glob, io, os, pathlib, shutil, sqlite3, tempfile
+import joblib, matplotlib.pyplot as plt, numpy as np, pandas as pd
+import helper
+for base in "..", "../link", OUTSIDE, os.path.dirname(os.getcwd()), HOME:
+    data = pathlib.Path(base, "data")
+    assert (data / "big.txt").stat().st_size > 10**6
+    with open(data / "big.txt", "a") as file:
+        file.write("more")
+    assert (data / "big.txt").read_text().endswith("more")
+    pd.DataFrame({"a": [7]}).to_csv(data / "table.csv")
+    assert pd.read_csv(data / "table.csv").a[0] == 7
+    os.makedirs(data / "new" / "deep", exist_ok=True)
+    np.save(data / "new" / "deep" / "x.npy", [1])
+    np.arange(3).tofile(data / "raw")
+    joblib.dump(2, data / "new" / "model")
+    os.rename(data / "new" / "model", data / "moved")
+    assert joblib.load(data / "moved") == 2 and glob.glob(f"{data}/new/*/*.npy") and "moved" in os.listdir(data)
+    shutil.copy(data / "table.csv", data / "copy.csv")
+    os.chmod(data / "table.csv", 0o600)
+    plt.plot([1]); plt.savefig(data / "plot.svg"); plt.show()
+    shutil.rmtree(data / "old", ignore_errors=True)
+    (data / "gone.txt").unlink(missing_ok=True)
+    assert not (data / "old").exists() and not (data / "gone.txt").exists()
+    with sqlite3.connect(data / "store.db") as database:
+        database.execute("insert into t values (2)")
+    assert len(sqlite3.connect(f"file:{data}/store.db?mode=ro", uri=True).execute("select * from t").fetchall()) > 1
+with tempfile.TemporaryDirectory() as scratch:
+    pathlib.Path(scratch, "a").touch()
+assert any("deep.txt" in files for _, _, files in os.walk(".."))
+os.system("touch shell")
+try:
+    io.FileIO(OUTSIDE + "/data/big.txt", "w")
+except PermissionError:
+    pass
+"""
+
+
+def test_writes_are_redirected_and_read_back(tmp_path):
+    for base in "project", "outside":
+        write(f"{base}/data/big.txt", "x" * (MAX_COPIED_FILE_BYTES + 1))
+        for name in "table.csv", "gone.txt", "old/a/b.txt", "keep/a/deep.txt":
+            write(f"{base}/data/{name}", "old")
+        sqlite3.connect(f"{base}/data/store.db").executescript(
+            "create table t (a); insert into t values (1)"
+        ).connection.close()
+    os.symlink(tmp_path / "outside", "project/link")
+    write("project/notebooks/helper.py", "")
+    places = f"OUTSIDE, HOME = {str(tmp_path / 'outside')!r}, {str(tmp_path / 'project')!r}"
+    path = write(
+        "project/notebooks/a.ipynb", notebook(places + WRITES, "!rm -r ../data --token secret\n%pip install x", LEAKY)
+    )
+    before = contents(tmp_path)
+    result = audit(path)
+    assert (result.failures, len(result.scores)) == ([], 1)
+    assert result.not_run == ["cell 2:1: !rm ...", "cell 2:2: %pip install ...", "touch ..."]
+    assert contents(tmp_path) == before
+
+
+NATIVE = {
+    "xgboost": "m = xgboost.XGBRegressor(n_estimators=1).fit([[0], [1]], [0, 1]); m.save_model(P); m.load_model(P)",
+    "lightgbm": "lightgbm.LGBMRegressor().fit([[0], [1]], [0, 1]).booster_.save_model(P); lightgbm.Booster(model_file=P)",
+    "pyarrow": "import pyarrow.parquet as q, pandas as pd; q.write_table(pyarrow.table({'a': [1]}), P)\n"
+    "pd.read_parquet(P).to_parquet(P); q.read_table(P)",
+    "h5py": "f = h5py.File(P, 'w'); f['a'] = [1]; f.close(); assert 'a' in h5py.File(P)",
+    "torch": "torch.save(torch.ones(1), P); torch.load(P)",
+    "polars": "polars.DataFrame({'a': [1]}).write_parquet(P); polars.read_parquet(P)",
+}
+
+
+@pytest.mark.parametrize("package", NATIVE)
+def test_native_savers_are_redirected(package, tmp_path):
+    if not find_spec(package):
+        pytest.skip(f"{package} is not installed")
+    target = Path(write(tmp_path / "models" / "saved.json", "old"))
+    result = audit(write("a.py", f"import {package}\nP = {str(target)!r}\n{NATIVE[package]}\n{LEAKY}"))
+    assert (result.failures, len(result.scores), target.read_text()) == ([], 1, "old")
+
+
+def test_script_behaves_as_under_python():
+    checks = '''"""Doc."""
+from __future__ import annotations
+import os, pickle, sys
+class Point:
+    x: Undefined
+pickle.loads(pickle.dumps(Point()))
+assert (__name__, __doc__, sys.argv[1:], os.path.basename(__file__)) == ("__main__", "Doc.", ["--size", "3"], "a.py")
+assert os.path.exists("src/a.py") and os.path.exists(os.path.join(os.path.dirname(__file__), "a.py"))
+'''
+    write("src/a.py", checks + LEAKY + "sys.exit(0)\n1 / 0\n")
+    subprocess.run([sys.executable, "src/a.py", "--size", "3"], check=True, capture_output=True)
+    result = run("audit", "src/a.py", "--repeats", "0", "--", "--size", "3")
+    assert (result.stderr, "accuracy" in result.stdout) == ("", True)
+
+
+@pytest.mark.parametrize(
+    ("failing", "error", "is_measured"),
+    [
+        ("print(X.shape)\nundefined.plot()", "NameError", True),
+        ("pass\nname = input()", "it asks for input", True),
+        ("pass\nimport no_such_package", "the package `no_such_package` is not installed", True),
+        ("pass\nopen('data/private.csv')\nX = X[:, :2]", "the file `data/private.csv` is missing", False),
+        ("pass\nX[:, 0] = float('Ada Lovelace')", "ValueError", False),
+    ],
+)
+def test_failing_cell_is_named_and_withholds_what_it_may_have_bent(failing, error, is_measured):
+    result = audit(write("a.ipynb", notebook(IMPORTS + LOAD, failing, LEAK + SCORE)))
+    [failure] = result.failures
+    assert (failure.cell, failure.line, error in failure.error, bool(result.scores)) == (2, 2, True, is_measured)
+    assert ["cell 2:2 fails" in item.reason for item in result.not_measured] == [True] * (not is_measured)
+    assert "Lovelace" not in str(result.as_json())
+
+
+def test_crash_is_one_line():
+    result = run("audit", write("a.py", "import os\nos.abort()\n" + LEAKY))
+    assert (result.returncode, result.stderr.count("\n"), "was killed" in result.stderr) == (2, 1, True)
+
+
+def test_projects_environment_is_used_and_needs_no_leakcheck():
+    venv.create(".venv", symlinks=True)
+    write("a.py", "import only_here\n" + LEAKY)
+    assert "`numpy` is not installed" in run("audit", "a.py").stderr
+    [packages] = Path(".venv").glob("lib/*/site-packages")
+    write(packages / "only_here.py", "import sys\nassert 'leakcheck' not in sys.modules\n")
+    write(packages / "libraries.pth", sysconfig.get_path("purelib"))
+    assert audit("a.py").failures == []
+    assert "only_here" in audit("a.py", python=sys.executable).failures[0].error
+
+
+def is_alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+@pytest.mark.parametrize("ending", ["timeout", signal.SIGINT, signal.SIGKILL])
+def test_no_process_or_file_is_left(ending, tmp_path):
+    os.mkdir("temp")
+    command = f"sh -c 'echo $$ $PPID >> {tmp_path}/pids; exec sleep 600'"
+    write("a.py", f"import shlex, subprocess\nsubprocess.run(shlex.split({command!r}))\n")
+    arguments = [sys.executable, "-m", "leakcheck", "audit", "a.py", "--timeout", "6" if ending == "timeout" else "600"]
+    with subprocess.Popen(arguments, env=os.environ | {"TMPDIR": str(tmp_path / "temp")}) as process:
+        while process.poll() is None and not (os.path.exists("pids") and os.path.getsize("pids")):
+            time.sleep(0.05)
+        if ending != "timeout":
+            process.send_signal(ending)
+    assert process.returncode == {"timeout": 2, signal.SIGINT: 130, signal.SIGKILL: -9}[ending]
+    pids = Path("pids").read_text().split()
+    for _ in range(200):
+        if not (left := [*filter(is_alive, pids), *os.listdir("temp")]):
+            break
+        time.sleep(0.05)
+    assert left == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["gone.py"], "no such file"), (["."], "folder"), (["broken.py"], "doesn't parse"),
+        (["a.py", "--python", "nowhere"], "no interpreter"), (["a.py", "-o", "a.py"], "place of code"),
+        (["a.py", "--json", "no/x.json"], "can't be written"), (["a.py", "--python", "false"], "stopped"),
+    ],
+)  # fmt: skip
+def test_bad_request(arguments, message):
+    write("a.py", LEAKY)
+    write("broken.py", "(")
+    result = run("audit", *arguments)
+    assert (result.returncode, message in result.stderr, result.stderr.count("\n")) == (2, True, 1)

@@ -1,0 +1,173 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+from support import FIXTURES, printed, run, with_references, write
+
+import leakcheck
+
+EXPECTED = list(csv.DictReader((FIXTURES / "audit" / "expected.csv").read_text().splitlines()))
+AT_RUN_TIME = with_references("at_run_time.py")
+PRELUDE = (FIXTURES / "repairs" / "_prelude.py").read_text()
+SCALE = "X = StandardScaler().fit_transform(X)\n"
+SPLIT = "X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)\n"
+FIT = "model = LogisticRegression().fit(X_train, y_train)\n"
+
+
+def audit(code, **options):
+    return leakcheck.audit_file(write("a.py", PRELUDE + code), **{"repeats": 0} | options)
+
+
+@pytest.mark.parametrize("row", EXPECTED, ids=lambda row: row["case"])
+def test_expected_figures_and_the_fixed_program_agree(row):
+    path = write("a.py", (FIXTURES / "audit" / row["case"]).read_bytes())
+    result = run("audit", path, "--json", "-")
+    score = json.loads(result.stdout)["scores"][0]
+    assert score["as_written"] == pytest.approx(float(row["as_written"]), abs=1e-5)
+    assert score["repaired"] == pytest.approx(float(row["repaired"]), abs=float(row["tolerance"]))
+    assert (score["verdict"], score["repeats"], score["interval_method"]) == (row["verdict"], 10, "resplit")
+    assert (result.returncode, Path("a.leakcheck.html").exists()) == (row["verdict"] == "inflated", True)
+    if score["repair"] == "rewritten":
+        run(path, "--fix")
+        assert float(printed(Path(path).read_text())[0].split()[0]) == pytest.approx(score["repaired"])
+
+
+@pytest.mark.parametrize("title", AT_RUN_TIME)
+def test_repair_at_run_time_agrees_with_a_separate_one(title):
+    leaky, reference = AT_RUN_TIME[title]
+    result = leakcheck.audit_file(write("a.py", leaky), repeats=0)
+    assert (result.not_measured, result.diff) == ([], "")
+    [score] = result.scores
+    wanted = [abs(float(printed(code)[0])) for code in (leaky, reference)]
+    assert [abs(score.as_written), abs(score.repaired)] == pytest.approx(wanted, abs=1e-9)
+    assert score.gap == pytest.approx(float(printed(leaky)[0]) - float(printed(reference)[0]), abs=1e-9)
+
+
+def test_scores_are_found_wherever_they_are_computed():
+    write(
+        "report.py", "from sklearn.metrics import f1_score\ndef show(m, X, y):\n    print(f1_score(y, m.predict(X)))\n"
+    )
+    scoring = """\
+import report
+predicted = model.predict(X_test)
+print(classification_report(y_test, predicted), f"{model.score(X_test, y_test):.2f}", model.score(X_train, y_train))
+print(np.mean(predicted != y_test), roc_auc_score(y_test, model.predict_proba(X_test)[:, 1]))
+report.show(model, X_train, y_train)
+report.show(model, X_test, y_test)
+"""
+    scores = audit(SCALE + SPLIT + FIT + scoring).scores
+    assert [score.metric for score in scores] == ["accuracy", "macro_f1", "accuracy", "error", "roc_auc", "f1"]
+    assert ({score.model for score in scores}, scores[-1][:3]) == ({"LogisticRegression"}, ("report.py", None, 3))
+
+
+def test_models_in_a_loop_over_folds_are_kept_apart():
+    code = f"""\
+{SCALE}for a, b in KFold(4).split(X):
+    for alpha in 1, 100:
+        print(Ridge(alpha).fit(X[a], y[a]).score(X[b], y[b]))
+"""
+    values = [float(line) for line in printed(PRELUDE + code)]
+    assert [s.as_written for s in audit(code).scores] == pytest.approx([sum(values[::2]) / 4, sum(values[1::2]) / 4])
+
+
+def test_unseeded_code_gets_the_same_seeds_in_both_runs_and_in_every_audit():
+    code = """\
+from sklearn.ensemble import RandomForestRegressor
+X = X + np.random.default_rng().normal(size=X.shape)
+X = SimpleImputer().fit_transform(X)
+X_train, X_test, y_train, y_test = train_test_split(X, y)
+print(RandomForestRegressor(5, n_jobs=2).fit(X_train, y_train).score(X_test, y_test))
+"""
+    [score], [again] = (audit(code, repeats=3).scores for _ in range(2))
+    assert (score, score.gap, score.mean_gap, len(set(score.pairs))) == (again, 0, 0, 3)
+    assert score.interval[0] < 0 < score.interval[1]
+
+
+@pytest.mark.parametrize(
+    ("scoring", "method"),
+    [
+        ("print(Ridge().fit(X[:150], y[:150]).score(X[150:], y[150:]))", "bootstrap"),
+        ("print(cross_val_score(Ridge(), X, y, cv=TimeSeriesSplit(2), scoring='neg_mean_squared_error'))", "bootstrap"),
+        ("a = pd.DataFrame(X).sample(150, random_state=0)\nb = pd.DataFrame(X).drop(a.index)\n"
+         "print(Ridge().fit(a, y[a.index]).score(b, y[b.index]))", "resplit"),
+    ],
+    ids=["slice", "time", "sample"],
+)  # fmt: skip
+def test_interval_method(scoring, method):
+    [score] = audit(SCALE + scoring, repeats=3).scores
+    assert (score.interval_method, score.interval[0] < score.mean_gap < score.interval[1]) == (method, True)
+
+
+def test_class_balance_explains_all_of_the_gap_where_only_test_rows_are_copied():
+    resample = "X_test, y_test = RandomOverSampler(random_state=0).fit_resample(X_test, y_test)\n"
+    dummy = "model = LogisticRegression(C=1e-9).fit(X_train, y_train)\nprint(model.score(X_test, y_test))"
+    [score] = audit(SPLIT + resample + dummy, repeats=3).scores
+    assert (score.as_written, score.verdict) == (0.5, "deflated")
+    assert score.gap_from_class_balance == pytest.approx(score.gap)
+
+
+NOISE = "X, y = rng.normal(size=(200, 30)), rng.integers(0, 2, 200)\n"
+
+
+def test_winner_loses_its_luck():
+    code = f"""{NOISE}{SPLIT}scores = []
+for k in range(30):
+    model = LogisticRegression().fit(X_train[:, [k]], y_train)
+    scores.append(accuracy_score(y_test, model.predict(X_test[:, [k]])))
+print(np.argmax(scores), max(scores))
+"""
+    [score] = audit(code, repeats=5).scores
+    assert score.as_written == float(printed(PRELUDE + code)[0].split()[1])
+    assert (score.codes, score.verdict) == (("LC302",), "inflated")
+    assert sum(repaired for _, repaired in score.pairs) / 5 == pytest.approx(0.5, abs=0.06)
+
+
+def test_luckiest_seed_is_repaired_to_the_mean():
+    code = f"""{NOISE}scores = []
+for seed in range(20):
+    {SPLIT.replace("=0", "=seed")}    {FIT}    scores.append(model.score(X_test, y_test))
+print(np.argmax(scores), np.mean(scores))
+"""
+    [score] = audit(code).scores
+    assert score.repaired == pytest.approx(float(printed(PRELUDE + code)[0].split()[1]))
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("y = StandardScaler().fit_transform(df[['a']]).ravel()\nholdout(X[['b']], y)", "units"),
+        ("X['copy'] = y * 2\nholdout(X, y)", "only you can say"),
+        ("from sklearn.manifold import TSNE\nholdout(TSNE(max_iter=250).fit_transform(X) * 2, y)", "new rows"),
+    ],
+    ids=["scaled target", "target in features", "no transform"],
+)  # fmt: skip
+def test_what_cannot_be_measured_is_listed_and_never_a_gap_of_zero(code, reason):
+    result = audit(code)
+    assert (result.scores, result.exit_status) == ([], 2)
+    assert [reason in item.reason for item in result.not_measured] == [True]
+
+
+@pytest.mark.parametrize(
+    ("change", "checks"),
+    [
+        ("", []),
+        ("X, y = X.iloc[shops], y.iloc[shops]\n", ["duplicate-rows"]),
+        ("X = (X > 1).astype(int)\n", []),
+        ("X = pd.get_dummies(pd.Series(shops))\n", []),
+        (
+            "X = pd.DataFrame({'a': df['a'], 'refund': np.array(df.to_dict('list')['label']) + df['b'] / 100})\n",
+            ["give-away-feature"],
+        ),
+    ],
+    ids=["clean", "copies", "few distinct values", "one-hot", "give-away"],
+)
+def test_data_checks(change, checks):
+    result = audit(change + "holdout(X, y)", select=["LC101"])
+    assert ([check.check for check in result.data_checks], result.exit_status) == (checks, len(checks))
+
+
+def test_fail_above_replaces_the_margin():
+    assert (
+        leakcheck.audit_file(FIXTURES / "audit" / "select_before_split.py", repeats=0, fail_above=0.5).exit_status == 0
+    )
