@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import libcst as cst
 
 from leakcheck.audit.probe.messages import HOOK, Program, Watch
-from leakcheck.flow.rows import Side
 from leakcheck.flow.trace import Divided, How, Score, Site, Trace, of_type
 from leakcheck.lint.engine import Analysis
 from leakcheck.sources.syntax import Unit, line_starts
@@ -28,11 +27,11 @@ def scoring_site(score: Score) -> Site | None:
 
 def _divisions(score: Score) -> Iterator[Divided]:
     """The calls that decide which rows are scored. With `sample` and `drop`, that is in the training rows' past."""
-    yield from (division for division in of_type(score.data.history, Divided) if division.call)
-    if isinstance(held := score.held_out, Side) and score.training:
-        for division in of_type(score.data.history | score.training.features.history, Divided):
-            if not division.call and any(isinstance(p, Side) and p.split == held.split for p in division.parts):
-                yield division
+    trained = score.training.features.history if score.training else frozenset()
+    for division in of_type(score.data.history | trained, Divided):
+        is_outer = division in score.data.history and any(rows.role for rows in division.parts)
+        if division.call and (is_outer or score.held_out in division.parts):
+            yield division
 
 
 class Watches:

@@ -66,7 +66,7 @@ class HandStatistic(ColumnsStep):
             known = next((name for line, name in lines.items() if line == f"{name} = {code}"), None)
             changes[node] = known or self._name_for(node)
             lines[f"{changes[node]} = {code}"] = changes[node]
-        return self.in_loop([*lines, *(self._applied_to(part, changes) for part in (parts.train, parts.test))])
+        return self.in_loop([*lines, *(self._applied_to(part, changes) for part in (parts.train, *parts.held_out))])
 
     def _name_for(self, node: cst.CSTNode) -> str:
         labels = [mark.label for mark in of_type((self.survey.value(node) or Scalar()).marks, Learned)]

@@ -34,7 +34,10 @@ class Edit(NamedTuple):
 
 
 def offsets(site: Site) -> tuple[int, int]:
-    starts, span = line_starts(site.unit.cell.text), site.span
+    try:
+        starts, span = line_starts(site.unit.cell.text), site.span
+    except KeyError:
+        raise Decline("the code is inside a string") from None
     return starts[span.line - 1] + span.column, starts[span.end_line - 1] + span.end_column
 
 

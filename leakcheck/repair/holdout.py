@@ -60,8 +60,38 @@ def _behind_function(step: Step, call: Call, score: Score) -> None:
         if score.division is not step.divisions[-1] or score.held_out is not step.divisions[-1].parts[0]
         else (1, 0)
     )
-    parts = Parts(names[train], names[test], names[2 + train] if len(names) > 2 else None, call)
-    step.draft.insert_after(statement_of(call.site), step.after_split(parts, tables[0]))
+    parts = Parts(names[train], (names[test],), names[2 + train] if len(names) > 2 else None, call)
+    parts = _after_second_split(step, parts, score)
+    step.draft.insert_after(statement_of(parts.call.site), step.after_split(parts, tables[0]))
+
+
+def _after_second_split(step: Step, parts: Parts, score: Score) -> Parts:
+    """Where a validation part is split off the training part at once, one fit must serve all three."""
+    first = step.divisions[-1]
+    trained = of_type(score.training.features.history, Divided) if score.training else []
+    second = next((division for division in trained if division.when.order > first.when.order), None)
+    call = second and second.call
+    if step.is_sampler or not second or not call or getattr(call.site.statement, "value", None) is not call.site.node:
+        return parts
+    given = argument(call, 0)
+    if not given or text_at(given[0]) != parts.train or not step.survey.always_precedes(parts.call.site, call.site):
+        return parts
+    names = _targets(call.site)
+    if len(names) != 2 * len(call.args) or not step.survey.always_precedes(call.site, parts.call.site):
+        return parts
+    for use in step.survey.uses:
+        if isinstance(use.site.node, cst.Name) and first in getattr(use.value, "history", ()):
+            name, is_early = use.site.node.value, use.order < second.when.order
+            is_raw = (name == parts.train and (is_early or name not in names)) or (is_early and name in parts.held_out)
+            if is_raw and use.site.statement is not call.site.statement and not _reads_only_size(step, use):
+                return parts
+    step.divisions.append(second)
+    return Parts(names[0], (names[1], *parts.held_out), names[2] if len(names) > 2 else None, call)
+
+
+def _reads_only_size(step: Step, use: Use) -> bool:
+    parent = step.survey.parent(use.site)
+    return isinstance(parent, cst.Attribute) and parent.attr.value == "shape"
 
 
 def _behind_subscripts(step: Step, division: Divided, score: Score) -> None:
@@ -76,11 +106,14 @@ def _behind_subscripts(step: Step, division: Divided, score: Score) -> None:
     for use, _ in train, test:
         whole = _subscripted(use.site)
         step.bypass(whole, step.survey.table(whole.node), training.call)
+        step.keep_cuttable(use.site, whole)
         step.divisions += of_type(
             step.survey.table(use.site.node).history - step.survey.table(whole.node).history, Divided
         )
+    if division.call and (counted := argument(division.call, 0, "X")) and carries(counted[1], step.event):
+        step.bypass(counted[0], step.survey.table(counted[0].node), division.call)
     labels = argument(training.call, 1, "y")
-    parts = Parts(train[1], test[1], None, training.call)
+    parts = Parts(train[1], (test[1],), None, training.call)
     if labels and isinstance(labels[0].node, cst.Name):
         assigned = [
             u

@@ -53,16 +53,8 @@ class ColumnsStep(Step):
     def _own_loop(self) -> cst.For | None:
         loops = self.survey.enclosing(self.statement, cst.For)
         loop = loops[0] if loops else None
-        is_own = (
-            isinstance(loop, cst.For)
-            and len(loop.body.body) == 1
-            and len(self.survey.uses_at(self.event.site.node)) > 1
-        )
-        return (
-            loop
-            if is_own and isinstance(loop, cst.For) and loop.body.body[0] is self.survey.parent(self.statement)
-            else None
-        )
+        is_alone = isinstance(loop, cst.For) and tuple(loop.body.body) == (self.survey.parent(self.statement),)
+        return loop if is_alone and isinstance(loop, cst.For) and isinstance(loop.target, cst.Name) else None
 
     def _column_names(self) -> list[str] | None:
         if isinstance(self.target, cst.Attribute):
@@ -101,7 +93,8 @@ class ColumnsStep(Step):
     def in_loop(self, lines: list[str]) -> list[str]:
         if self.loop is None:
             return lines
-        header = f"for {text_at(self.statement.at(self.loop.target))} in {self._column_list()}:"
+        columns = self._column_list() if self.names else text_at(self.statement.at(self.loop.iter))
+        header = f"for {text_at(self.statement.at(self.loop.target))} in {columns}:"
         return [header, *(f"    {line}" for statement in lines for line in statement.splitlines())]
 
     def _column_list(self) -> str:
@@ -146,7 +139,7 @@ class ColumnsStep(Step):
 
     def _check_settings(self, call: Call) -> None:
         own = {text_at(self.statement.at(self.loop.target))} if self.loop else set()
-        for use in self.survey.names_in(self.statement):
+        for use in self.survey.names_in(self.statement if self.names else self.whole):
             name = text_at(use.site)
             is_setting = not isinstance(use.value, Data | Estimator) and name not in own
             if is_setting and call.visible.get(name, use.value).fingerprint != use.value.fingerprint:
@@ -291,7 +284,7 @@ class FittedColumns(ColumnsStep):
         function = cst.ensure_type(self.applied.site.node, cst.Call).func
         if self.estimator is None and len(self.applied.nodes) > 1:
             raise Decline(f"the arguments of `{self.event.label}` don't carry over to a class")
-        for_part = ((parts.train, "fit_transform"), (parts.test, "transform"))
+        for_part = [(parts.train, "fit_transform"), *((part, "transform") for part in parts.held_out)]
         return lines + self.in_loop([self.rewritten(self.statement, p, {function: f"{step}.{m}"}) for p, m in for_part])
 
     def for_pipeline(self, call: Call, features: str, data: Data) -> list[tuple[str, str]]:

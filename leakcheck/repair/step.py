@@ -27,7 +27,7 @@ class Parts(NamedTuple):
     """The variables that a split assigns."""
 
     train: str
-    test: str
+    held_out: tuple[str, ...]
     train_labels: str | None
     call: Call
 
@@ -62,6 +62,10 @@ class Step(ABC):
     @abstractmethod
     def finish(self) -> None:
         """Take it from where it was, once every use is rewritten."""
+
+    def keep_cuttable(self, cut: Site, whole: Site) -> None:
+        """Where rows are cut from the data by a subscript, see that this also works on what it was before the step."""
+        return
 
     def hand_over(self, site: Site, code: str | None = None) -> str:
         if not all(carries(use.value, self.event) for use in self.survey.uses_at(site.node)):

@@ -41,9 +41,9 @@ def _matches_its_training(prediction: Prediction) -> bool:
     if prediction.training is None or prediction.features is None:
         return True
     strangers = set(of_type(prediction.features.marks, Learned)) - prediction.training.features.marks
-    own, trained = (of_type(data.history, Divided)[-1:] for data in (prediction.features, prediction.training.features))
+    own, trained = (of_type(data.history, Divided) for data in (prediction.features, prediction.training.features))
     # A model that is scored on some other split was never given matching data; a scaler's refit changes little there.
-    is_other_split = bool(own and trained) and own != trained
+    is_other_split = bool(own and trained) and own[0] not in trained
     return not strangers or (
         is_other_split and all(fit.step is None or fit.step.kind is Kind.STEP for fit in strangers)
     )

@@ -47,6 +47,22 @@ class WholeTableStep(Step):
             raw += f"[{self._remaining_columns(site, applied)}]"
         return self.hand_over(site, raw)
 
+    def keep_cuttable(self, cut: Site, whole: Site) -> None:
+        subscript = cst.ensure_type(cut.node, cst.Subscript)
+        form, rows = self._applied(self.survey.table(whole.node)).given.form, subscript.slice[0].slice
+        accessor = subscript.value.attr.value if isinstance(subscript.value, cst.Attribute) else ""
+        if subscript.value is not whole.node:
+            if accessor != "iloc" or form is not Form.FRAME:
+                raise Decline(f"`{accessor}` would pick other rows from the step's input than from its output")
+        elif form is not Form.ARRAY and (isinstance(rows, cst.Index) or len(subscript.slice) > 1):
+            positions = self.survey.value(rows.value) if isinstance(rows, cst.Index) else None
+            if form is Form.FRAME and (positions is None or getattr(positions, "is_index", False)):
+                self.draft.wrap(whole, "", ".iloc")
+            elif self.estimator is not None and self.estimator.parts:
+                raise Decline("the step's input may be a frame, whose rows a subscript doesn't pick")
+            else:
+                self.draft.wrap(whole, f"{self.draft.imported('', 'numpy', self.event.site, 'np')}.asarray(", ")")
+
     def _remaining_columns(self, site: Site, applied: Applied) -> str:
         by_column = self.estimator is None or (
             self.estimator.kind is Kind.STEP and self.estimator.label not in MIXES_COLUMNS
@@ -103,10 +119,8 @@ class WholeTableStep(Step):
             sampler = self.code_for(self.estimator, parts.call)[1] or self.constructor(self.estimator, parts.call)
             return [f"{parts.train}{labels} = {sampler}.fit_resample({parts.train}{labels})"]
         step, lines = self.held_in_variable(self.estimator, parts.call)
-        calls = (
-            (parts.train, f"{step}.fit_transform({parts.train}{labels})"),
-            (parts.test, f"{step}.transform({parts.test})"),
-        )
+        calls = [(parts.train, f"{step}.fit_transform({parts.train}{labels})")]
+        calls += [(part, f"{step}.transform({part})") for part in parts.held_out]
         return lines + [self._rebuilt(part, code, applied, data) for part, code in calls]
 
     def _rebuilt(self, part: str, code: str, applied: Applied, data: Data) -> str:

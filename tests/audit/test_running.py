@@ -15,6 +15,7 @@ import pytest
 from support import IMPORTS, LEAK, LEAKY, LOAD, SCORE, notebook, run, write
 
 import leakcheck
+from leakcheck.audit.probe import landlock
 from leakcheck.audit.probe.mirror import MAX_COPIED_FILE_BYTES
 
 
@@ -87,9 +88,10 @@ def test_writes_are_redirected_and_read_back(tmp_path):
 
 NATIVE = {
     "xgboost": "m = xgboost.XGBRegressor(n_estimators=1).fit([[0], [1]], [0, 1]); m.save_model(P); m.load_model(P)",
-    "lightgbm": "lightgbm.LGBMRegressor().fit([[0], [1]], [0, 1]).booster_.save_model(P); lightgbm.Booster(model_file=P)",
+    "lightgbm": "m = lightgbm.LGBMRegressor().fit([[0], [1]], [0, 1])\n"
+    "m.booster_.save_model(P); lightgbm.Booster(model_file=P)",
     "pyarrow": "import pyarrow.parquet as q, pandas as pd; q.write_table(pyarrow.table({'a': [1]}), P)\n"
-    "pd.read_parquet(P).to_parquet(P); q.read_table(P)",
+    "pd.read_parquet(P).to_parquet(P); pd.read_parquet(P).to_feather(P); pd.read_feather(P)",
     "h5py": "f = h5py.File(P, 'w'); f['a'] = [1]; f.close(); assert 'a' in h5py.File(P)",
     "torch": "torch.save(torch.ones(1), P); torch.load(P)",
     "polars": "polars.DataFrame({'a': [1]}).write_parquet(P); polars.read_parquet(P)",
@@ -155,29 +157,36 @@ def test_projects_environment_is_used_and_needs_no_leakcheck():
     assert "only_here" in audit("a.py", python=sys.executable).failures[0].error
 
 
-def is_alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
+def processes_with(word):
+    listing = subprocess.run(["ps", "-A", "-ww", "-o", "args="], capture_output=True, text=True).stdout
+    return [line for line in listing.splitlines() if word in line]
 
 
 @pytest.mark.parametrize("ending", ["timeout", signal.SIGINT, signal.SIGKILL])
 def test_no_process_or_file_is_left(ending, tmp_path):
-    os.mkdir("temp")
-    command = f"sh -c 'echo $$ $PPID >> {tmp_path}/pids; exec sleep 600'"
-    write("a.py", f"import shlex, subprocess\nsubprocess.run(shlex.split({command!r}))\n")
-    arguments = [sys.executable, "-m", "leakcheck", "audit", "a.py", "--timeout", "6" if ending == "timeout" else "600"]
-    with subprocess.Popen(arguments, env=os.environ | {"TMPDIR": str(tmp_path / "temp")}) as process:
-        while process.poll() is None and not (os.path.exists("pids") and os.path.getsize("pids")):
+    (temp := tmp_path / "temp").mkdir()
+    sleeper = [sys.executable, "-c", "import time; time.sleep(600)", f"{temp}/sleeper"]
+    write("a.py", f"import subprocess\nsubprocess.run({sleeper!r})\n")
+    arguments = [sys.executable, "-m", "leakcheck", "audit", "a.py", "--timeout", "4" if ending == "timeout" else "600"]
+    with subprocess.Popen(arguments, env=os.environ | {"TMPDIR": str(temp)}) as process:
+        while process.poll() is None and not processes_with(sleeper[-1]):
             time.sleep(0.05)
         if ending != "timeout":
             process.send_signal(ending)
     assert process.returncode == {"timeout": 2, signal.SIGINT: 130, signal.SIGKILL: -9}[ending]
-    pids = Path("pids").read_text().split()
     for _ in range(200):
-        if not (left := [*filter(is_alive, pids), *os.listdir("temp")]):
+        if not (left := [*processes_with(str(temp)), *os.listdir(temp)]):
             break
         time.sleep(0.05)
     assert left == []
+
+
+@pytest.mark.skipif(landlock.version() < 3, reason="needs Linux 6.2 with Landlock")
+def test_kernel_refuses_other_programs_writes(tmp_path):
+    target = Path(write(tmp_path / "data.csv", "old"))
+    code = f"import subprocess\nsubprocess.run('echo new > {target}; rm {target}; echo own > own', shell=True)\n"
+    result = audit(write("a.py", code + "assert open('own').read()\n" + LEAKY))
+    assert (result.failures, target.read_text(), os.path.exists("own")) == ([], "old", False)
 
 
 @pytest.mark.parametrize(

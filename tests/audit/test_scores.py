@@ -136,7 +136,8 @@ print(np.argmax(scores), np.mean(scores))
 @pytest.mark.parametrize(
     ("code", "reason"),
     [
-        ("y = StandardScaler().fit_transform(df[['a']]).ravel()\nholdout(X[['b']], y)", "units"),
+        ("from sklearn.datasets import load_diabetes\nX, y = load_diabetes(return_X_y=True)\n"
+         "holdout(X, StandardScaler().fit_transform(y.reshape(-1, 1)).ravel())", "units"),
         ("X['copy'] = y * 2\nholdout(X, y)", "only you can say"),
         ("from sklearn.manifold import TSNE\nholdout(TSNE(max_iter=250).fit_transform(X) * 2, y)", "new rows"),
     ],

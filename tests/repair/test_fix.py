@@ -1,4 +1,3 @@
-import ast
 import json
 import os
 import subprocess
@@ -47,7 +46,7 @@ def test_fixed_program_prints_what_a_separate_repair_does(title):
 @pytest.mark.parametrize("title", FLOWS)
 def test_fix_parses_adds_no_finding_and_settles(title):
     code = fixed(FLOWS[title])
-    ast.parse(code)
+    assert leakcheck.check_source(code).skipped == []
     before, after = (Counter(codes(leakcheck.check_source(each))) for each in (FLOWS[title], code))
     assert code == FLOWS[title] or after < before
     assert fixed(code) == code

@@ -15,7 +15,7 @@ import types
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-from . import redirect, seeds
+from . import landlock, redirect, seeds
 from .messages import HOOK, Failure, Job, Outcome, no_outcome
 from .mirror import Mirror
 from .patching import Function, patch
@@ -100,6 +100,7 @@ class _Run:
         vars(builtins).update({HOOK: self.recorder.hook, "display": print})
         patch("importlib.machinery:SourceFileLoader.get_code", self._loading)
         seeds.start()
+        landlock.allow_writes_only_in(os.path.dirname(self.mirror.root))
         redirect.activate(self.mirror)
 
     def _loading(self, original: Function) -> Function:

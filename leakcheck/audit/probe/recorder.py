@@ -76,7 +76,7 @@ class Recorder:
             with _aside():
                 folds = self._folds(splitter, call)
         samplers = [self.samplers[each] for each in site["samplers"] if each in self.samplers]
-        with restrict.resampling_each_fit(call.model, samplers) if samplers else contextlib.nullcontext():
+        with restrict.resampling_each_fit(call, samplers) if samplers else contextlib.nullcontext():
             result = self._restricted(name, call) if site["restricted"] else self._run(call)
             with _aside():
                 if site["trains"] and not call.is_cross_validation:

@@ -20,6 +20,7 @@ os:stat/0/path os:lstat/0/path os:access/0/path os:listxattr/0/path os:getxattr/
 xgboost.core:Booster.load_model/1/fname lightgbm.basic:Booster.__init__/3/model_file
 catboost.core:CatBoost.load_model/1/fname torch.jit:load/0/f cv2:imread/0/filename
 pyarrow.parquet:read_table/0/source pyarrow.parquet:ParquetFile.__init__/1/source pyarrow.feather:read_table/0/source
+pandas:read_parquet/0/path pandas:read_feather/0/path pandas:read_orc/0/path pyarrow.dataset:dataset/0/source
 polars:read_csv/0/source polars:read_parquet/0/source polars:scan_csv/0/source polars:scan_parquet/0/source
 safetensors.torch:load_file/0/filename tensorflow:saved_model.load/0/export_dir keras:Model.load_weights/1/filepath
 """
@@ -31,6 +32,8 @@ keras:Model.save/1/filepath keras:Model.save_weights/1/filepath keras:Model.expo
 tensorflow:saved_model.save/1/export_dir safetensors.torch:save_file/1/filename cv2:imwrite/0/filename
 pyarrow.parquet:ParquetWriter.__init__/1/where pyarrow.dataset:write_dataset/1/base_dir
 pyarrow.feather:write_feather/1/dest pyarrow.csv:write_csv/1/output_file
+pandas:DataFrame.to_parquet/1/path pandas:DataFrame.to_feather/1/path pandas:DataFrame.to_orc/1/path
+pyarrow:output_stream/0/source pyarrow.ipc:new_file/0/sink pyarrow.ipc:new_stream/0/sink
 polars:DataFrame.write_csv/1/file polars:DataFrame.write_parquet/1/file polars:DataFrame.write_ipc/1/file
 polars:DataFrame.write_json/1/file polars:LazyFrame.sink_csv/1/path polars:LazyFrame.sink_parquet/1/path
 """

@@ -119,9 +119,9 @@ def _grouper(groups: Any) -> Any:
 
 
 @contextlib.contextmanager
-def resampling_each_fit(model: Any, samplers: list[Any]) -> Iterator[None]:
+def resampling_each_fit(call: Call, samplers: list[Any]) -> Iterator[None]:
     """Resample what the final model is fitted on, also inside cross-validation, which fits copies of it."""
-    kind = type(final(model))
+    kind = type(final(call.model))
     original, was_own, depth = kind.fit, "fit" in vars(kind), 0
 
     def fit(self: Any, X: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -136,6 +136,8 @@ def resampling_each_fit(model: Any, samplers: list[Any]) -> Iterator[None]:
             depth -= 1
 
     kind.fit = fit
+    if type(call.receiver) is kind:
+        call.function = getattr(call.receiver, call.name)
     try:
         yield
     finally:
