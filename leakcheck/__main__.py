@@ -5,6 +5,26 @@ import io
 import os
 import sys
 
+from leakcheck.errors import LeakcheckError
+
+INTERRUPTED = 130
+OTHER_COMMANDS = ("audit", "explain")
+HOOK_OPTION = "--force-exclude"
+
+
+def _run(arguments: list[str]) -> int:
+    is_check = not arguments or arguments[0] not in (*OTHER_COMMANDS, "-h", "--help", "-V", "--version")
+    rest = arguments[arguments[:1] == ["check"] :]
+    paths = [argument for argument in rest if argument != HOOK_OPTION]
+    # Importing click would take a third of a cached check. On Windows it also expands wildcards.
+    if is_check and os.name != "nt" and not any(path.startswith("-") for path in paths):
+        from leakcheck.check_command import CheckCommand
+
+        return CheckCommand(paths, force_exclude=HOOK_OPTION in rest).run()
+    from leakcheck.cli import run
+
+    return run(["check", *rest] if is_check else arguments)
+
 
 def main() -> None:
     # Imports and syntax trees make many objects and few cycles. The runner collects between files.
@@ -12,9 +32,21 @@ def main() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    from leakcheck.cli import run
+    from leakcheck.output.terminal import printable, show
 
-    status = run(sys.argv[1:])
+    try:
+        status = _run(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    except Exception as error:
+        is_ours = not isinstance(error, LeakcheckError)
+        if is_ours and os.environ.get("LEAKCHECK_DEBUG"):
+            raise
+        show(
+            printable(f"error: internal error in leakcheck: {error!r}" if is_ours else f"error: {error}") + "\n",
+            err=True,
+        )
+        status = 2
     # Tearing the interpreter down would take a tenth of a short run.
     os._exit(status)
 

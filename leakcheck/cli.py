@@ -1,4 +1,4 @@
-"""The command line. Wiring only: each command imports what it needs, so that a cached check starts fast."""
+"""The command line. Wiring only: each command imports what it needs, so that the others start fast."""
 
 import os
 import sys
@@ -9,28 +9,11 @@ import click
 
 import leakcheck
 from leakcheck import output
-from leakcheck.errors import LeakcheckError
-from leakcheck.lint import registry, runner
-from leakcheck.lint.finding import Report
-from leakcheck.lint.jobs import Job
+from leakcheck.check_command import CheckCommand
+from leakcheck.lint import registry
 from leakcheck.output import terminal
-from leakcheck.output.progress import ProgressBar
+from leakcheck.output.terminal import show
 from leakcheck.settings import FAIL_ON, SettingsFinder
-
-INTERRUPTED = 130
-
-
-def show(text: str | bytes, *, err: bool = False) -> None:
-    """Write and flush. If the reader has gone, as with `| head`, the exit status still tells the result."""
-    stream = sys.stderr if err else sys.stdout
-    try:
-        if isinstance(text, bytes):
-            stream.buffer.write(text)
-        else:
-            stream.write(text)
-        stream.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _split_codes(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
@@ -69,73 +52,7 @@ def commands() -> None:
 @click.option("--stdin-filename", metavar="NAME", help="Check standard input as if it were this file.")
 def check(paths: tuple[str, ...], **options: Any) -> int:
     """Lint files and folders (default: the current one). Never runs them."""
-    overridden = ("select", "ignore", "fail_on", "baseline", "force_exclude")
-    overrides = {name.replace("_", "-"): options[name] for name in overridden} | {"exclude": list(options["exclude"])}
-    settings = SettingsFinder(overrides)
-    jobs = _jobs(paths, settings, options["stdin_filename"], cache=not options["no_cache"])
-    report = _lint(jobs, settings, use_baseline=not options["write_baseline"])
-    if options["write_baseline"]:
-        runner.write_baseline(options["write_baseline"], report, settings)
-        _show_problems(report)
-        show(
-            terminal.printable(
-                f"Recorded {terminal.counted(len(report.findings), 'finding')} in {options['write_baseline']}."
-            )
-            + "\n",
-            err=True,
-        )
-        return 2 if report.exit_status == 2 else 0
-    if options["fix"] or options["diff"]:
-        from leakcheck.repair.fixing import fix_files
-
-        outcome = fix_files(jobs, report, write=not options["diff"])
-        colour = terminal.wants_colour(sys.stdout)
-        show(outcome.diff(for_terminal=sys.stdout.isatty(), colour=colour) if options["diff"] else outcome.piped)
-        show("".join(terminal.printable(line) + "\n" for line in outcome.messages), err=True)
-        if options["diff"] or outcome.piped:
-            report = report if options["diff"] else _lint([jobs[0]._replace(content=outcome.piped)], settings)
-            _show_problems(report)
-            return 2 if outcome.failed else report.exit_status
-        report = _lint(jobs, settings) if outcome.changed else report
-        report = report._replace(exit_status=2) if outcome.failed else report
-    _show_report(report, jobs, options["output_format"], options["statistics"])
-    return report.exit_status
-
-
-def _jobs(paths: tuple[str, ...], settings: SettingsFinder, stdin_name: str | None, *, cache: bool) -> list[Job]:
-    settings.for_folder(settings.cwd)
-    if stdin_name is None and "-" not in paths:
-        return runner.find_jobs(paths or ["."], settings, cache=cache)
-    if set(paths) - {"-"}:
-        raise click.UsageError("standard input can't be checked together with other paths")
-    content = sys.stdin.buffer.read()
-    return [job._replace(content=content) for job in runner.find_jobs([stdin_name or "-"], settings, cache=False)]
-
-
-def _lint(jobs: list[Job], settings: SettingsFinder, *, use_baseline: bool = True) -> Report:
-    bar = ProgressBar("Checking")
-    try:
-        return runner.lint(jobs, settings, use_baseline=use_baseline, parallel=True, progress=bar)
-    finally:
-        bar.clear()
-
-
-def _show_problems(report: Report) -> None:
-    notices = (f"warning: {terminal.printable(notice)}" for notice in report.notices)
-    show("".join(line + "\n" for line in (*map(terminal.describe_skipped, report.skipped), *notices)), err=True)
-
-
-def _show_report(report: Report, jobs: list[Job], output_format: str, statistics: bool) -> None:
-    _show_problems(report)
-    if statistics:
-        from leakcheck.output.statistics import render
-
-        show(render(report, as_json=output_format == "json"))
-        return
-    rules = registry.rules(tuple(dict.fromkeys(plugin for job in jobs for plugin in job.options.plugins)))
-    contents = {job.path: job.content for job in jobs if job.content is not None}
-    text = output.render(output_format, report, output.Style(terminal.wants_colour(sys.stdout), rules, contents))
-    show(text.encode(errors="replace") if output_format == "html" else text)
+    return CheckCommand(paths, **options).run()
 
 
 @commands.command()
@@ -155,7 +72,7 @@ def audit(file: str, arguments: tuple[str, ...], html: str | None, json_path: st
     from leakcheck.audit.auditor import Request
     from leakcheck.audit.console import run_audit
 
-    return run_audit(Request(file, arguments, **options), html, json_path, show)
+    return run_audit(Request(file, arguments, **options), html, json_path)
 
 
 @commands.command()
@@ -177,19 +94,11 @@ def explain(rule: str | None, markdown: bool) -> int:
 
 
 def run(arguments: list[str]) -> int:
-    if not arguments or arguments[0] not in (*commands.commands, "-h", "--help", "-V", "--version"):
-        arguments = ["check", *arguments]
     try:
         status: int = commands.main(arguments, "leakcheck", standalone_mode=False)
         return status
     except click.ClickException as error:
         error.show()
+        return 2
     except click.Abort:
-        return INTERRUPTED
-    except LeakcheckError as error:
-        show(f"error: {terminal.printable(str(error))}\n", err=True)
-    except Exception as error:
-        if os.environ.get("LEAKCHECK_DEBUG"):
-            raise
-        show(f"error: internal error in leakcheck: {terminal.printable(repr(error))}\n", err=True)
-    return 2
+        raise KeyboardInterrupt from None

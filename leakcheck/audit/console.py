@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from leakcheck.audit import summary
@@ -11,14 +11,14 @@ from leakcheck.audit.auditor import Listener, Request, audit
 from leakcheck.audit.result import Audit, Score
 from leakcheck.errors import LeakcheckError
 from leakcheck.output.progress import ProgressBar
-from leakcheck.output.terminal import paint, printable, wants_colour
+from leakcheck.output.terminal import paint, printable, show, wants_colour
 from leakcheck.sources.atomic import write_atomically
 
 TONES = {"inflated": "error", "inconclusive": "warning", "deflated": "note", "negligible": "good"}
 MAX_MESSAGE = 300
 
 
-def run_audit(request: Request, html: str | None, json_path: str | None, show: Callable[..., None]) -> int:
+def run_audit(request: Request, html: str | None, json_path: str | None) -> int:
     html = html or f"{Path(request.path).stem}.leakcheck.html"
     for target in filter(None, (html, json_path)):
         _check_target(target, request.path)

@@ -2,8 +2,8 @@
 
 import gc
 import os
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from leakcheck.errors import NotPython, Unreadable
 from leakcheck.lint.cache import Entry
@@ -20,6 +20,9 @@ MAX_WORKERS = 16
 PARSE_ALL_UP_TO = 200
 """With more files than this, a script that can't hold a leak is not even checked for syntax errors."""
 COLLECT_AFTER_OBJECTS = 300_000
+WORKER_DIED = "the worker process died on it"
+
+Result = TypeVar("Result")
 
 
 class Job(NamedTuple):
@@ -29,25 +32,33 @@ class Job(NamedTuple):
     content: bytes | None = None
     """Stands in for the file on disk."""
 
+    def read(self) -> source.Source:
+        return source.read(self.path) if self.content is None else source.decode(self.path, self.content)
+
 
 def failed(path: str, error: Exception) -> FileResult:
     if isinstance(error, Unreadable):
         return FileResult(skipped=(Skipped(path, None, str(error), not isinstance(error, NotPython)),))
+    if os.environ.get("LEAKCHECK_DEBUG"):
+        raise error
     reason = "ran out of memory" if isinstance(error, MemoryError) else f"internal error in leakcheck: {error!r}"
     return FileResult(skipped=(Skipped(path, None, reason),))
+
+
+def collect_garbage() -> None:
+    """Between files, where the command has turned the collector off."""
+    if not gc.isenabled() and gc.get_count()[0] > COLLECT_AFTER_OBJECTS:
+        gc.collect()
 
 
 def check_file(job: Job, finder: ModuleFinder | None = None) -> FileResult:
     from leakcheck.lint.engine import analyse
 
-    if not gc.isenabled() and gc.get_count()[0] > COLLECT_AFTER_OBJECTS:
-        gc.collect()
+    collect_garbage()
     try:
-        read = source.read(job.path) if job.content is None else source.decode(job.path, job.content)
+        read = job.read()
         analysis = analyse(read, job.options, finder or ModuleFinder())
     except Exception as error:
-        if os.environ.get("LEAKCHECK_DEBUG") and not isinstance(error, Unreadable):
-            raise
         return failed(job.path, error)
     project = analysis.project
     if job.cache and not project.failures:
@@ -67,15 +78,20 @@ def check_files(jobs: list[Job], *, parallel: bool) -> Iterator[tuple[Job, FileR
             remaining.append(job)
         else:
             yield job, result
-    workers = _worker_count(len(remaining)) if parallel else 1
-    if workers < 2:
+    if not parallel or _worker_count(len(remaining)) < 2:
         yield from ((job, check_file(job, finder)) for job in remaining)
         return
+    for job, outcome in in_workers(check_file, remaining):
+        yield job, outcome or failed(job.path, Unreadable(WORKER_DIED))
+
+
+def in_workers(work: Callable[[Job], Result], jobs: list[Job]) -> Iterator[tuple[Job, Result | None]]:
+    if (count := _worker_count(len(jobs))) < 2:
+        return ((job, work(job)) for job in jobs)
     from leakcheck.lint.workers import map_in_processes
 
-    _prepare_to_fork(remaining[0].options)
-    for job, outcome in map_in_processes(check_file, remaining, workers):
-        yield job, outcome or failed(job.path, Unreadable("the worker process died while checking it"))
+    _prepare_to_fork(jobs[0].options)
+    return map_in_processes(work, jobs, count)
 
 
 def _prepare_to_fork(options: Options) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections import Counter
 from typing import TextIO
 
@@ -10,6 +11,19 @@ from leakcheck.lint.finding import Report, Skipped
 COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "frame": "1;34", "bold": "1", "good": "1;32", "dim": "2"}
 REPAIRABLE = ("LC1", "LC2")
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def show(text: str | bytes, *, err: bool = False) -> None:
+    """Write and flush. If the reader has gone, as with `| head`, the exit status still tells the result."""
+    stream = sys.stderr if err else sys.stdout
+    try:
+        if isinstance(text, bytes):
+            stream.buffer.write(text)
+        else:
+            stream.write(text)
+        stream.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def wants_colour(stream: TextIO) -> bool:

@@ -2,11 +2,14 @@
 
 import difflib
 import os
-from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 from leakcheck.errors import Unreadable
+from leakcheck.lint.cache import digest
 from leakcheck.lint.finding import Finding, Report, in_file
-from leakcheck.lint.jobs import Job, failed
+from leakcheck.lint.jobs import WORKER_DIED, Job, collect_garbage, failed, in_workers
 from leakcheck.output.terminal import counted, describe_skipped, paint, printable
 from leakcheck.repair.engine import CODES, Repair, repair
 from leakcheck.sources import source
@@ -49,41 +52,62 @@ class Outcome:
         return "".join(painted).encode(errors="backslashreplace")
 
 
+class _Prepared(NamedTuple):
+    """One file's repair, not yet written."""
+
+    messages: list[str]
+    patch: Sequence[str] = ()
+    digest: str = ""
+    """Of the file as it was read."""
+    content: bytes | None = None
+    failed: bool = False
+
+
 def fix_files(jobs: list[Job], report: Report, *, write: bool) -> Outcome:
-    wanted: dict[str, set[tuple[str, int, int, str]]] = defaultdict(set)
-    for finding in report.findings:
-        if finding.code in CODES:
-            wanted[finding.path].add(finding.order)
+    """Every repair is worked out before any is written, since one file may import another."""
+    wanted = frozenset(finding.order for finding in report.findings if finding.code in CODES)
+    paths = {order[0] for order in wanted}
+    repairable = [job for job in jobs if job.path in paths]
+    results = {job.path: result for job, result in in_workers(partial(_prepare, wanted, write), repairable)}
     outcome = Outcome()
-    for job in jobs:
-        outcome.piped = job.content if job.content and write else b""
-        if job.path in wanted:
-            try:
-                _fix_file(job, wanted[job.path], outcome, write)
-            except Exception as error:
-                if os.environ.get("LEAKCHECK_DEBUG") and not isinstance(error, Unreadable):
-                    raise
-                outcome.failed = True
-                outcome.messages += [
-                    describe_skipped(item) + "; left as it was" for item in failed(job.path, error).skipped
-                ]
+    outcome.piped = b"".join(job.content or b"" for job in jobs if write)
+    for job in repairable:
+        prepared = results[job.path] or _left_alone(job, Unreadable(WORKER_DIED))
+        try:
+            if write and prepared.content is not None:
+                if job.content is None:
+                    _write(job.path, prepared.digest, prepared.content)
+                else:
+                    outcome.piped = prepared.content
+                outcome.changed = True
+        except Unreadable as error:
+            prepared = _left_alone(job, error)
+        outcome.messages += prepared.messages
+        outcome.patch += prepared.patch
+        outcome.failed |= prepared.failed
+    named = {job.path for job in jobs}
+    elsewhere = (finding for finding in report.findings if finding.code in CODES and finding.path not in named)
+    outcome.messages += [_not_done(finding, "it is in an imported module") for finding in elsewhere]
     return outcome
 
 
-def _fix_file(job: Job, wanted: set[tuple[str, int, int, str]], outcome: Outcome, write: bool) -> None:
-    original = source.read(job.path) if job.content is None else source.decode(job.path, job.content)
-    result = repair(original, job.options, lambda finding: finding.order in wanted)
-    repaired = result.after.source
-    if repaired.cells != original.cells:
-        outcome.patch += patch(original, repaired)
-        content = _encoded(repaired)
-        if write and job.content is not None:
-            outcome.piped = content
-        elif write:
-            _write(original, content)
-            outcome.changed = True
-        outcome.messages.append(_done(result, write))
-    outcome.messages += [_not_done(finding, reason) for finding, reason in result.declined.items()]
+def _left_alone(job: Job, error: Exception) -> _Prepared:
+    return _Prepared([describe_skipped(failed(job.path, error).skipped[0]) + "; left as it was"], failed=True)
+
+
+def _prepare(wanted: frozenset[tuple[str, int, int, str]], write: bool, job: Job) -> _Prepared:
+    collect_garbage()
+    try:
+        original = job.read()
+        result = repair(original, job.options, lambda finding: finding.order in wanted)
+        declined = [_not_done(finding, reason) for finding, reason in result.declined.items()]
+        repaired = result.after.source
+        if repaired.cells == original.cells:
+            return _Prepared(declined)
+        messages = [_done(result, write), *declined]
+        return _Prepared(messages, patch(original, repaired), digest(original.raw), _encoded(repaired))
+    except Exception as error:
+        return _left_alone(job, error)
 
 
 def _encoded(repaired: Source) -> bytes:
@@ -96,13 +120,13 @@ def _encoded(repaired: Source) -> bytes:
     return content
 
 
-def _write(original: Source, content: bytes) -> None:
-    if source.read_bytes(original.path) != original.raw:
+def _write(path: str, as_read: str, content: bytes) -> None:
+    if digest(source.read_bytes(path)) != as_read:
         raise Unreadable("changed while it was being repaired")
-    if not os.stat(original.path).st_mode & 0o222:
+    if not os.stat(path).st_mode & 0o222:
         raise Unreadable("is read-only")
     try:
-        write_atomically(original.path, content)
+        write_atomically(path, content)
     except OSError as error:
         raise Unreadable(f"can't be written: {error.strerror}") from error
 

@@ -1,11 +1,11 @@
 """A script or notebook as a list of cells."""
 
 import io
+import os
 import re
 import stat
 import tokenize
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from leakcheck.errors import Unreadable
@@ -55,7 +55,7 @@ def is_notebook(path: str) -> bool:
 
 def read_bytes(path: str) -> bytes:
     try:
-        status = Path(path).stat()
+        status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             raise Unreadable("not a regular file")
         if status.st_size > MAX_FILE_BYTES:

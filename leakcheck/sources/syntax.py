@@ -33,6 +33,13 @@ class Span(NamedTuple):
     end_column: int
 
 
+class _Unvisited(cst.Module):
+    """Resolving positions also walks the whole tree for no visitor at all, which doubles the cost."""
+
+    def visit(self, visitor: object) -> "_Unvisited":
+        return self
+
+
 class Unit:
     """One parsed cell."""
 
@@ -57,7 +64,7 @@ class Unit:
     def span(self, top: cst.CSTNode, node: cst.CSTNode) -> Span:
         """Where `node` lies. Positions cost more than parsing, so only its top-level statement gets them."""
         if top not in self._positions:
-            alone = self.module.with_changes(header=(), body=(top,), footer=())
+            alone = _Unvisited([top], default_indent=self.module.default_indent)  # type: ignore[list-item]
             positions = MetadataWrapper(alone, unsafe_skip_copy=True).resolve(PositionProvider)
             self._positions[top] = self._offset(top), positions
         offset, positions = self._positions[top]

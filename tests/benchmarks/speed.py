@@ -77,9 +77,7 @@ def time_cells(count=200):
         session.add(number, cell)
         times.append(1000 * (time.perf_counter() - start))
     print(f"Jupyter, {count} cells with {len(session.findings)} leaks")
-    print(
-        f"  median {median(times):.1f} ms, slowest {max(times):.1f} ms, slowest of the last ten {max(times[-10:]):.1f} ms"
-    )
+    print(f"  median {median(times):.1f} ms, slowest {max(times):.1f} ms, of the last ten {max(times[-10:]):.1f} ms")
 
 
 def main(folder, peers, runs):
