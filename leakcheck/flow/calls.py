@@ -12,6 +12,7 @@ from leakcheck.flow.rows import Origin, Role
 from leakcheck.flow.trace import Flag, Loop, Tuned
 from leakcheck.flow.values import (
     INERT,
+    MAX_UNPACKED,
     Call,
     Const,
     Inert,
@@ -50,11 +51,11 @@ def _call(machine: Machine, node: cst.Call) -> Value:
         elif not argument.star:
             call.nodes[len(call.args)] = argument.value
             call.args.append(value)
-        elif isinstance(value, Seq) and value.exact:
+        elif isinstance(value, Seq) and value.exact and len(value.items) <= MAX_UNPACKED:
             call.args += value.items
         elif isinstance(value, Mapping):
             call.keywords |= {key: item for key, item in value.entries.items() if isinstance(key, str)}
-            call.spread += value.others.items
+            call.spread += value.others.items[:MAX_UNPACKED]
         else:
             call.spread.append(value)
     if machine.record:

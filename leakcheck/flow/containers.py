@@ -106,7 +106,8 @@ def _mapping_method(machine: Machine, mapping: Mapping, name: str, call: Call) -
 @Machine.methods.on(Const)
 def _text_method(machine: Machine, value: Const, name: str, call: Call) -> Value:
     text, arguments = text_of(value), [text_of(argument) for argument in call.values]
-    if text is not None and len(text) < MAX_ITEMS and None not in arguments and not call.keywords:
+    is_short = all(each is not None and len(each) < MAX_ITEMS for each in (text, *arguments))
+    if text is not None and is_short and not call.keywords:
         if name == "format" and text.count("{") == text.count("{}") == len(arguments):
             return Const(text.replace("}", "}}").replace("{}}", "{}").format(*arguments))
         if name in TEXT_METHODS and len(arguments) == {"replace": 2, "startswith": 1, "endswith": 1}.get(name, 0):

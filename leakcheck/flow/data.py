@@ -290,14 +290,28 @@ def stack(parts: list[Data]) -> Data:
     return stacked.derive(rows=union(part.rows for part in parts), is_index=all(part.is_index for part in parts))
 
 
-def as_data(value: Value | None, depth: int = 0) -> Data | None:
+def as_data(value: Value | None) -> Data | None:
     """A list of rows, a dict of columns or a data set object, as a table."""
     if value is None or isinstance(value, Data):
         return value
+    return _from_container(value, 0, {})
+
+
+def _tables_among(values: Iterable[Value], depth: int, known: dict[Value, Data | None]) -> list[Data]:
+    """`known` keeps a container that is held many times over from being converted each time."""
+    distinct = dict.fromkeys(values)
+    for value in distinct:
+        if value not in known:
+            known[value] = None
+            known[value] = value if isinstance(value, Data) else _from_container(value, depth + 1, known)
+    return [data for value in distinct if (data := known[value])]
+
+
+def _from_container(value: Value, depth: int, known: dict[Value, Data | None]) -> Data | None:
     if depth > 3 or isinstance(value, Estimator):
         return None
     if isinstance(value, Seq):
-        parts = [data for item in value.items if (data := as_data(item, depth + 1))]
+        parts = _tables_among(value.items, depth, known)
         if not parts:
             return None
         started = value.created.order if value.created else -1
@@ -309,7 +323,7 @@ def as_data(value: Value | None, depth: int = 0) -> Data | None:
         return stacked.marked(plain, single=False, loop=None, history=history, is_index=stacked.is_index, variable=None)
     if isinstance(value, Mapping | Instance):
         members = value.values if isinstance(value, Mapping) else value.attributes.values()
-        parts = [data for member in members if (data := as_data(member, depth + 1))]
+        parts = _tables_among(members, depth, known)
         if not parts:
             return None
         lead = leading(*parts)

@@ -17,6 +17,8 @@ MODELS = frozenset({Kind.MODEL, Kind.DUMMY, Kind.NETWORK})
 COMPOSITES = frozenset({Kind.PIPELINE, Kind.COLUMNS, Kind.UNION, Kind.SEARCH})
 KINDS = STEPS | SAMPLERS | MODELS | COMPOSITES | {Kind.STATELESS}
 
+MAX_LEAVES = 200
+
 _LEARNS_NOTHING = re.compile(r"encod|binariz|tokeniz|one_?hot|poly|normalizer|hash|^(le|lb|mlb|ohe|enc)\d*$", re.I)
 _PART_KEYWORDS = ("steps", "transformers", "transformer_list", "estimator")
 
@@ -45,6 +47,9 @@ def build(machine: Machine, kind: Kind | None, label: str, call: Call) -> Estima
         is_named = not label.startswith("make_")
         entries = given.items if isinstance(given, Seq) and is_named else call.args + call.spread
         estimator.parts = [_part(machine, entry, call, is_named) for entry in entries]
+        if len(inner := leaves(estimator)) > MAX_LEAVES:
+            # Composites that hold each other twice would double at each level.
+            estimator.parts = [(leaf.label, leaf, None) for leaf in reversed(dict.fromkeys(reversed(inner)))]
         estimator.label = {Kind.PIPELINE: "Pipeline", Kind.COLUMNS: "ColumnTransformer"}.get(kind, "FeatureUnion")
     return estimator
 

@@ -13,6 +13,7 @@ from leakcheck.flow.joining import join
 from leakcheck.flow.machine import Machine
 from leakcheck.flow.values import (
     FALSE,
+    MAX_UNPACKED,
     NONE,
     TRUE,
     Const,
@@ -90,8 +91,8 @@ def _sequence(machine: Machine, node: cst.List | cst.Tuple | cst.Set) -> Value:
     for element in node.elements:
         value = machine.eval(element.value)
         if isinstance(element, cst.StarredElement):
-            sequence.items += value.items if isinstance(value, Seq) else [value]
-            sequence.exact &= isinstance(value, Seq) and value.exact
+            sequence.items += value.items[:MAX_UNPACKED] if isinstance(value, Seq) else [value]
+            sequence.exact &= isinstance(value, Seq) and value.exact and len(value.items) <= MAX_UNPACKED
         else:
             sequence.items.append(value)
     return sequence
@@ -107,7 +108,7 @@ def _dictionary(machine: Machine, node: cst.Dict) -> Value:
             mapping.entries[key.value] = value
         elif key is None and isinstance(value, Mapping):
             mapping.entries |= value.entries
-            mapping.others.items += value.others.items
+            mapping.others.items += value.others.items[:MAX_UNPACKED]
         else:
             mapping.others.items.append(value)
     return mapping

@@ -9,6 +9,18 @@ from leakcheck.sources import source
 from leakcheck.sources.modules import ModuleFinder
 from leakcheck.sources.syntax import Unit, parse_cells
 
+MAX_IMPORTED_CHARACTERS = 500_000
+
+_parsed: dict[source.Source, tuple[list[Unit], list[tuple[source.Cell, str]]]] = {}
+"""The modules that were used last, since the next file is likely to import them too."""
+
+
+def _parse_module(module: source.Source) -> tuple[list[Unit], list[tuple[source.Cell, str]]]:
+    parsed = _parsed[module] = _parsed.pop(module, None) or parse_cells(module)
+    while sum(len(each.raw) for each in _parsed) > MAX_IMPORTED_CHARACTERS:
+        del _parsed[next(iter(_parsed))]
+    return parsed
+
 
 class Project:
     def __init__(
@@ -22,6 +34,7 @@ class Project:
         """Each import that was resolved. With `sources`, all that the result depends on."""
         self.sources: dict[str, source.Source] = {}
         self.failures: dict[str, str] = {}
+        self.is_over_limit = False
         self._units: dict[str, list[Unit]] = {}
 
     def find(self, importer: str, name: str) -> str | None:
@@ -34,9 +47,10 @@ class Project:
         if path not in self._units:
             self._units[path] = []
             try:
-                if not os.path.isdir(path):
+                if not os.path.isdir(path) and not self.is_over_limit:
                     self.sources[path] = self._edited.get(path) or source.read(path)
-                    self._units[path], failures = parse_cells(self.sources[path])
+                    self.is_over_limit = sum(len(each.raw) for each in self.sources.values()) > MAX_IMPORTED_CHARACTERS
+                    self._units[path], failures = ([], []) if self.is_over_limit else _parse_module(self.sources[path])
                     self.failures.update((path, reason) for _, reason in failures)
             except Unreadable as error:
                 self.failures[path] = str(error)

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from leakcheck.flow.trace import Score, Training
 
 
+MAX_UNPACKED = 1000
+"""How many items `*` passes on. Without a limit, each `[*a, *a]` would double the work."""
+
+
 class Value:
     @property
     def marks(self) -> Marks:
@@ -99,16 +103,10 @@ class Seq(Value):
         """Marks of the conditions that decided what it holds."""
         self.history = NO_MARKS
         self.appended: list[tuple[Data, Moment]] = []
-        self._gathering = False
 
     @property
     def marks(self) -> Marks:
-        if self._gathering:  # a list can hold itself
-            return NO_MARKS
-        self._gathering = True
-        marks = marks_of(self.items) | self.extra
-        self._gathering = False
-        return marks
+        return _marks_inside(self)
 
     @property
     def fingerprint(self) -> Hashable:
@@ -139,18 +137,26 @@ class Mapping(Value):
 
     @property
     def marks(self) -> Marks:
-        if self.others._gathering:
-            return NO_MARKS
-        others = self.others.marks
-        self.others._gathering = True
-        marks = marks_of(self.entries.values()) | others
-        self.others._gathering = False
-        return marks
+        return _marks_inside(self)
 
     @property
     def fingerprint(self) -> Hashable:
         flat = not self.others.items and all(isinstance(value, Const) for value in self.entries.values())
         return frozenset((key, value.fingerprint) for key, value in self.entries.items()) if flat else self
+
+
+def _marks_inside(container: Seq | Mapping) -> Marks:
+    """Each container is opened once: it may hold itself, or be held many times over."""
+    pending, opened, found = [container], {container}, []
+    for current in pending:
+        found.append(current.extra if isinstance(current, Seq) else NO_MARKS)
+        for item in current.items if isinstance(current, Seq) else (*current.entries.values(), current.others):
+            if not isinstance(item, Seq | Mapping):
+                found.append(item.marks)
+            elif item not in opened:
+                opened.add(item)
+                pending.append(item)
+    return NO_MARKS.union(*found)
 
 
 class Range(Value):

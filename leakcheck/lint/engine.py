@@ -10,7 +10,7 @@ import libcst as cst
 from leakcheck import catalog
 from leakcheck.errors import Unreadable
 from leakcheck.flow.interpret import interpret
-from leakcheck.flow.project import Project
+from leakcheck.flow.project import MAX_IMPORTED_CHARACTERS, Project
 from leakcheck.flow.trace import Site, Trace
 from leakcheck.lint import registry
 from leakcheck.lint.finding import FileResult, Finding, Place, Skipped
@@ -57,6 +57,9 @@ def analyse(
         skipped += [Skipped(source.path, None, reason) for reason in {t.cut_short for t in traces} if reason]
         for path, reason in project.failures.items():
             skipped.append(Skipped(source.path, None, f"it imports {os.path.basename(path)}: {reason}"))
+        if project.is_over_limit:
+            reason = f"its imports were followed only up to the limit of {MAX_IMPORTED_CHARACTERS:,} characters"
+            skipped.append(Skipped(source.path, None, reason, any(t.trainings or t.scores for t in traces)))
         suppressions = Suppressions(units)
         leaks = find(traces, options.plugins, suppressions)
         unused = () if skipped else suppressions.unused(source.path)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from leakcheck.errors import Unreadable
+from leakcheck.sources.magics import STRING_OR_COMMENT
 from leakcheck.sources.modules import ModuleFinder
 from leakcheck.sources.source import read_bytes
 
@@ -12,14 +13,16 @@ from leakcheck.sources.source import read_bytes
 SIGNS = [
     re.compile(pattern)
     for pattern in (
-        rb"fit(?<![A-Za-z]fit)(?:\s*\(|_[a-z]+\s*\()",
-        rb"rain(?<=[Tt]rain)(?<!strain)",
-        rb"_(?:split\b(?<=random_split)|val_(?:score|predict)|validate(?<=cross_validate)|curve|test_score)",
-        rb"Fold|Split\b|Leave[OP]|CurveDisplay|HardnessCV",
+        rb"fit(?<!\wfit)(?<!def fit)(?:\s*\(|_[a-z]+\s*\()",
+        rb"rain(?:(?<=Train)|(?<=train)(?:(?<![a-z]train)|(?<=[xy]train)|(?<=\bdtrain)|(?<=dftrain)))",
+        rb"_(?:split\b(?<=random_split)|val_(?:score|predict)|validate(?<=cross_validate)|test_score)",
+        rb"_curve(?:(?<=learning_curve)|(?<=validation_curve))",
+        rb"KFold|(?:Shuffle|Series|Predefined)Split\b|Leave(?:One|P[OG])|CurveDisplay|HardnessCV",
         rb"cv\((?<!\wcv\()",
-        rb"ward\((?<=\.backward\()",
+        rb"ward\((?<=\.backward\()(?!\d)",
     )
 ]
+_NOT_CODE = re.compile(STRING_OR_COMMENT.encode())
 _IMPORTED = re.compile(rb"import[ \t]+(\([^)]*\)|[^\r\n#;]*)")
 _FROM = re.compile(rb"[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?")
 
@@ -54,9 +57,19 @@ class Relevance:
             raw = read_bytes(path) if raw is None else raw
         except Unreadable:
             raw = b""
-        self._known[path] = any(sign.search(raw) for sign in SIGNS)
+        self._known[path] = _has_sign(raw) and _has_sign(_NOT_CODE.sub(_if_code, raw))
         names = () if self._known[path] else set(_imported_names(raw))
         self._imports[path] = [found for name in names if (found := self._finder.find(path, name))]
+
+
+def _has_sign(code: bytes) -> bool:
+    return any(sign.search(code) for sign in SIGNS)
+
+
+def _if_code(token: re.Match[bytes]) -> bytes:
+    """Strings may hold code: f-strings, the magics of an exported notebook, and the names of its parts' files."""
+    is_prose = token[0].startswith((b"#", b'"""', b"'''")) and token.string[token.start() - 1 : token.start()] != b"f"
+    return b"" if is_prose or not re.search(rb"[(=]|\.\w+.$", token[0]) else token[0]
 
 
 def _imported_names(raw: bytes) -> Iterator[str]:

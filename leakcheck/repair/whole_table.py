@@ -179,7 +179,7 @@ class WholeTableStep(Step):
             statement = use.site.statement
             if isinstance(statement, cst.Assign) and statement.value is use.site.node and names_assigned(statement):
                 values = getattr(use.value, "items", [use.value])
-                if all(self._is_output(value) for value in values) and self._leads_to_scoring(values[0]):
+                if values and all(map(self._is_output, values)) and self._leads_to_scoring(values[0]):
                     chain[statement] = statement_of(use.site)
         return list(chain.values())
 

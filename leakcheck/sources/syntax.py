@@ -3,7 +3,8 @@
 import ast
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ MAX_STATEMENT_CHARACTERS = 50_000
 MAX_NESTING = 100
 MAX_BRANCHES = 2_000
 
+_VALIDATE = cst.CSTNode.__post_init__
 _NOT_CODE = re.compile(STRING_OR_COMMENT + r"|\\\r?\n")
 _BRACKET_OR_NEWLINE = re.compile(r"[()\[\]{}\n]")
 _PYTHON_2 = re.compile(r"^\s*(?:print|exec)[ \t]+[\w\"'>]|^\s*except [\w.]+, \w+:", re.MULTILINE)
@@ -86,12 +88,23 @@ def parse_cells(source: Source) -> tuple[list[Unit], list[tuple[Cell, str]]]:
     if sum(len(cell.text) for cell in source.cells) > MAX_CODE_CHARACTERS:
         raise Unreadable(f"more code than the limit of {MAX_CODE_CHARACTERS:,} characters")
     units, failures = [], []
-    for cell in source.cells:
-        try:
-            units.append(Unit(source.path, cell))
-        except Unreadable as error:
-            failures.append((cell, str(error)))
+    with _without_validation():
+        for cell in source.cells:
+            try:
+                units.append(Unit(source.path, cell))
+            except Unreadable as error:
+                failures.append((cell, str(error)))
     return units, failures
+
+
+@contextmanager
+def _without_validation() -> Iterator[None]:
+    """libcst checks each new node as if it were built by hand, which takes over a quarter of the parser's time."""
+    cst.CSTNode.__post_init__ = lambda self: None  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        cst.CSTNode.__post_init__ = _VALIDATE  # type: ignore[method-assign]
 
 
 def parse(code: str) -> cst.Module:

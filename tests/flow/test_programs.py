@@ -57,6 +57,12 @@ def test_imported_module_that_does_not_parse_is_not_called_clean():
     assert "features.py" in report.skipped[0].reason
 
 
+def test_imports_past_their_limit_are_named():
+    write("features.py", FEATURES + "# " + "x" * 500_000)
+    report = leakcheck.check(write("train.py", f"{IMPORTS}from features import prepare\n{LOAD}X = prepare(X)\n{SCORE}"))
+    assert (report.exit_status, "limit" in report.skipped[0].reason) == (2, True)
+
+
 def test_linting_runs_nothing(tmp_path):
     write("features.py", "open('ran', 'w')\n" + FEATURES)
     write("train.py", f"open('ran', 'w')\n{IMPORTS}from features import prepare\n{LOAD}X = prepare(X)\n{SCORE}")
@@ -72,6 +78,35 @@ BLOW_UPS = {
     + "".join(f"def h{n}(a):\n    return h{n - 1}(h{n - 1}(a))\n" for n in range(1, 35))
     + "X = h34(X)\n",
     "nested loops": "".join(f"{' ' * n}for i{n} in [1, 2, 3, 4]:\n" for n in range(18)) + " " * 18 + "X = X + 1\n",
+    **{
+        f"doubling by {line}": f"a, b = [X], [X]\n{start}\n" + f"{line}\n" * 60 + "print(a, unknown(a))\n"
+        for start, line in [
+            ("", "a = a + a"),
+            ("", "a += a"),
+            ("", "a.extend(a)"),
+            ("", "a = [a, a]"),
+            ("", "a = [*a, *a]"),
+            ("", "a = a * 2"),
+            ("", "a = (lambda *b: b)(*a, *a)"),
+            ("a = {f(): X}", "a = {**a, **a}"),
+            ("", "a = {'l': a, 'r': a}"),
+            ("", "a = [i for i in a for j in b + b]"),
+            ("", "a = a if unknown() else [a, a]"),
+            ("", "a = list(zip(a, a)) + a"),
+            ("a = 'x'", "a = a + a"),
+            ("a = 'x'", "a = f'{a}{a}'"),
+            ("a = 'x'", "a = a * 9"),
+            ("a = 9", "a = a * a"),
+            ("a = 9", "a = a ** a"),
+            ("a = 'x'", "a = a.replace('x', 'xx')"),
+            ("a = 'x'", "a = '{}{}'.format(a, a)"),
+            ("a = 'x'", "a = ''.join([a, a])"),
+            ("a = len(X)", "a = a * a + a // 3"),
+            ("import pandas as pd; a = X", "a = pd.concat([a[:5], a[3:]])"),
+            ("a = X", "a = a[a > 0]"),
+            ("from sklearn.pipeline import make_union; a = StandardScaler()", "a = make_union(a, a)"),
+        ]
+    },
     "long chain": "X = X" + ".copy()" * 3000 + "\n",
     "long sum": "X = X" + " + 1" * 9000 + "\n",
 }
