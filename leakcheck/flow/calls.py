@@ -97,9 +97,10 @@ def _library_call(machine: Machine, callee: Ref, call: Call) -> Value:
     return unknown_call(machine, qualified, call)
 
 
-def unknown_call(machine: Machine, name: str, call: Call) -> Value:
+def unknown_call(machine: Machine, name: str, call: Call, receiver: Data | None = None) -> Value:
     """Pass the arguments' rows and marks on. With no table among them, the result is a data set of its own."""
-    tables = tables_in(call)
+    keywords = {key: value for key, value in call.keywords.items() if not _is_helper_object(key, value)}
+    tables = [data for value in (*call.args, *keywords.values(), *call.spread) if (data := as_data(value))]
     if score := scoring.unknown_metric(machine, name, call, tables):
         return score
     plain = marks_of(value for value in call.values if not isinstance(value, Data | Seq | Mapping))
@@ -117,7 +118,7 @@ def unknown_call(machine: Machine, name: str, call: Call) -> Value:
         return Scalar(plain)
     elif all(isinstance(value, Const) for value in call.values) and "random" not in name and "make_" not in name:
         texts = [text for value in call.values if (text := text_of(value))]
-        key = name, tuple(value.fingerprint for value in call.values)
+        key = name, receiver and receiver.stem, tuple(value.fingerprint for value in call.values)
         result = machine.origins.setdefault(key, Data(Origin(_role_given(name, texts)))).snapshot()
     else:
         result = Data(rest=carried)
@@ -126,6 +127,13 @@ def unknown_call(machine: Machine, name: str, call: Call) -> Value:
     result.maker = name
     result.made_by = call
     return result
+
+
+def _is_helper_object(keyword: str, value: Value) -> bool:
+    """Two data sets that are both given `transform=ToTensor()` don't share rows for that."""
+    is_object = isinstance(value, Data) and value.form is Form.UNKNOWN and isinstance(value.rows, Origin)
+    is_built = isinstance(value, Data) and value.maker.rpartition(".")[2][:1].isupper()
+    return is_object and is_built and "data" not in keyword and keyword.lower() not in ("x", "y")
 
 
 def _role_given(function: str, texts: list[str]) -> Role | None:

@@ -5,7 +5,8 @@ from leakcheck.flow.data import Data, as_data, tables_in, without_columns
 from leakcheck.flow.indexing import over_all_passes
 from leakcheck.flow.joining import join
 from leakcheck.flow.machine import Machine
-from leakcheck.flow.trace import Site
+from leakcheck.flow.rows import Masked, Origin
+from leakcheck.flow.trace import NO_MARKS, Site
 from leakcheck.flow.values import NONE, Call, Const, Mapping, Scalar, Seq, Value, marks_of, text_of
 
 MAX_ITEMS = 400
@@ -19,7 +20,10 @@ def append(machine: Machine, sequence: Seq, item: Value, site: Site) -> None:
     sequence.exact &= not repeats and not is_conditional
     sequence.extra |= without_columns(machine.guards)
     row = item if isinstance(item, Data) else as_data(item) if repeats else None
-    if row is not None and repeats:
+    if row is not None and repeats and _sums_up_a_group(machine, row, item):
+        # One row for each group: a data set of its own, as after `groupby().agg()`.
+        item = row.one_row(machine.now().order, rows=Origin(is_summary=True), history=NO_MARKS)
+    elif row is not None and repeats:
         sampling.notice_copies(machine, sequence, row, site)
         rows = over_all_passes(row.rows, machine)
         if rows is not row.rows:
@@ -31,6 +35,11 @@ def append(machine: Machine, sequence: Seq, item: Value, site: Site) -> None:
         sequence.items.append(item)
     else:
         sequence.exact = False
+
+
+def _sums_up_a_group(machine: Machine, row: Data, item: Value) -> bool:
+    is_of_group = isinstance(row.rows, Masked) and row.rows.condition.key in machine.loops
+    return is_of_group and row.single and not isinstance(item, Data)
 
 
 @Machine.methods.on(Seq)

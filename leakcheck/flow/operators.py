@@ -12,7 +12,7 @@ from leakcheck.flow.data import Data, Form, as_data, leading, loops_in, without_
 from leakcheck.flow.machine import Machine
 from leakcheck.flow.rows import Condition
 from leakcheck.flow.sizes import ZERO, Size
-from leakcheck.flow.trace import Flag
+from leakcheck.flow.trace import Flag, Learned
 from leakcheck.flow.values import (
     NONE,
     Const,
@@ -165,6 +165,7 @@ def compare(machine: Machine, name: str, left: Value, right: Value, node: cst.CS
         exists = isinstance(left, Estimator | Function | Seq | Mapping) or (
             isinstance(left, Data) and (left.form is not Form.UNKNOWN or left.rows.parent is not None)
         )
+        exists |= any(isinstance(mark, Learned) for mark in left.marks)
         return Const(name == "IsNot") if right is NONE and exists else Scalar()
     contest = choices.compared(machine, name, left, right, node)
     if name in ("In", "NotIn") and not isinstance(left, Data):

@@ -105,7 +105,7 @@ def _unknown(machine: Machine, data: Data, name: str, call: Call) -> Value:
     # Nothing shows that the receiver is a table, so this is a function of its arguments.
     if "random" in data.maker.lower():
         return machine.call(Ref(f"numpy.random.{name}"), call)
-    return unknown_call(machine, f"{data.maker or data.variable}.{name}", call)
+    return unknown_call(machine, f"{data.maker or data.variable}.{name}", call, data)
 
 
 @on("copy clone lazy collect to cpu cuda detach contiguous")

@@ -14,8 +14,8 @@ SIGNS = [
     re.compile(pattern)
     for pattern in (
         rb"fit(?<!\wfit)(?<!def fit)(?:\s*\(|_[a-z]+\s*\()",
-        rb"rain(?:(?<=Train)|(?<=train)(?:(?<![a-z]train)|(?<=[xy]train)|(?<=\bdtrain)|(?<=dftrain)))",
-        rb"_(?:split\b(?<=random_split)|val_(?:score|predict)|validate(?<=cross_validate)|test_score)",
+        rb"rain(?:(?<=Train)|(?<=train)(?:(?<![a-z]train)|(?<=[^a-z][xyd]train)|(?<=dftrain)))",
+        rb"_(?:split\b(?<=random_split)|val_(?:score|predict)|validate(?<=\bcross_validate)|test_score)",
         rb"_curve(?:(?<=learning_curve)|(?<=validation_curve))",
         rb"KFold|(?:Shuffle|Series|Predefined)Split\b|Leave(?:One|P[OG])|CurveDisplay|HardnessCV",
         rb"cv\((?<!\wcv\()",

@@ -27,6 +27,8 @@ class ModuleFinder:
                 folder = os.path.dirname(folder)
             roots = self.roots(folder) if bare == name else [folder]
             parts = bare.split(".") if bare else []
+            # Installed packages are libraries to each other.
+            roots = [r for r in roots if not r.endswith("site-packages") or os.path.join(r, *parts[:1]) in folder]
             self._found[key] = next(filter(None, (self._below(root, parts) for root in roots)), None)
         return self._found[key]
 
