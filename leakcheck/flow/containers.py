@@ -38,7 +38,7 @@ def append(machine: Machine, sequence: Seq, item: Value, site: Site) -> None:
 
 
 def _sums_up_a_group(machine: Machine, row: Data, item: Value) -> bool:
-    is_of_group = isinstance(row.rows, Masked) and row.rows.condition.key in machine.loops
+    is_of_group = any(isinstance(r, Masked) and r.condition.key in machine.loops for r in (row.rows, row.rows.parent))
     return is_of_group and row.single and not isinstance(item, Data)
 
 
