@@ -73,10 +73,14 @@ def balance(score: Score) -> str:
     )
 
 
+def unmeasured(audit: Audit) -> list[str]:
+    """The leaks that may still be in the repaired scores. Comparing models on one test set changes none of them."""
+    return sorted({item.code for item in audit.not_measured} - {"LC304"})
+
+
 def headline(audit: Audit) -> Headline:
     score = min(audit.scores, key=_concern, default=None)
-    unmeasured = {item.code for item in audit.not_measured} - {"LC304"}
-    rest = f" Not everything was measured: see {', '.join(sorted(unmeasured))}." if unmeasured else ""
+    rest = f" Not everything was measured: see {', '.join(unmeasured(audit))}." if unmeasured(audit) else ""
     if audit.data_checks and not (score and score.is_flattered()):
         message = audit.data_checks[0].message
         return Headline("error", "The data leaks", f"{message[0].upper()}{message[1:]}.{rest}")
@@ -90,6 +94,8 @@ def headline(audit: Audit) -> Headline:
         f"{score.metric} is {figure(score, score.as_written)} as written and {figure(score, score.repaired)} repaired."
     )
     both = f"{score.model}'s {both}" if score.model else f"The {both}"
+    if (score.gap > score.margin) != (score.typical_gap > score.margin):
+        both += f" Over {score.repeats} fresh splits the gap averages {figure(score, score.typical_gap, signed=True)}."
     if score.verdict == "inflated":
         return Headline("error", "The score is inflated", both + rest, score)
     if score.is_flattered():

@@ -15,7 +15,7 @@ from leakcheck.output.terminal import describe_skipped, printable, summary
 
 def _prose(text: str) -> Markup:
     """A message, with its `quoted` names set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(printable(text))))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
 
 
 def page(template: str, **values: object) -> str:

@@ -18,6 +18,7 @@ def report(tmp_path):
 def test_report_holds_no_script_link_data_or_local_path(report):
     text = report.read_text()
     assert [word for word in ("<script", "<img", "://", "Ada Lovelace", str(report.parent)) if word in text] == []
+    assert "all of <code>X</code>" in text
     assert text.index("The score is inflated") < text.index("0.450") < text.index("<svg") < text.index("ValueError")
 
 

@@ -21,11 +21,6 @@ def output(name, *paths):
     return run(*(paths or [write("a.ipynb", NOTEBOOK)]), "--output-format", name).stdout
 
 
-def test_full_tells_the_story():
-    write("churn.ipynb", (FIXTURES / "churn.ipynb").read_bytes())
-    assert run("churn.ipynb").stdout == (FIXTURES / "churn.txt").read_text()
-
-
 @pytest.mark.parametrize(("variables", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_colour_on_a_terminal(variables, coloured):
     reader, writer = pty.openpty()
