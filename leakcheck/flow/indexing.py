@@ -259,7 +259,9 @@ def _written(
     if row_key is not None:
         marks |= frozenset(of_type(row_key.marks, Learned))
     if names is None:
-        changed = data.marked(without_columns(marks), history=data.history | history)
+        # Columns that the table already has are mostly rewritten from themselves.
+        added = marks - data.marks if isinstance(column_key, ColumnList) else marks
+        changed = data.marked(without_columns(added), history=data.history | history)
         return changed.derive(form=Form.FRAME) if isinstance(column_key, ColumnList) else changed
     columns = {}
     for name in names:

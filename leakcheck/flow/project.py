@@ -16,7 +16,7 @@ _parsed: dict[source.Source, tuple[list[Unit], list[tuple[source.Cell, str]]]] =
 
 
 def _parse_module(module: source.Source) -> tuple[list[Unit], list[tuple[source.Cell, str]]]:
-    parsed = _parsed[module] = _parsed.pop(module, None) or parse_cells(module)
+    parsed = _parsed[module] = _parsed.pop(module) if module in _parsed else parse_cells(module)
     while sum(len(each.raw) for each in _parsed) > MAX_IMPORTED_CHARACTERS:
         del _parsed[next(iter(_parsed))]
     return parsed

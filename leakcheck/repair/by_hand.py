@@ -1,17 +1,16 @@
-"""Fills, scalings and class-wise sampling that are written by hand."""
+"""Fills and scalings that are written by hand."""
 
 import re
 
 import libcst as cst
 
 from leakcheck.flow.data import Data
-from leakcheck.flow.rows import Masked
-from leakcheck.flow.trace import Learned, Resampled, Site, Use, of_type
+from leakcheck.flow.trace import Learned, Site, Use, of_type
 from leakcheck.flow.values import Call, Scalar
 from leakcheck.repair.draft import Decline, Draft, text_at
 from leakcheck.repair.some_columns import ColumnsStep
-from leakcheck.repair.step import Parts, Step
-from leakcheck.repair.survey import Survey, argument, descendants, method_call, names_assigned, statement_of
+from leakcheck.repair.step import Parts
+from leakcheck.repair.survey import Survey, descendants, method_call, names_assigned, statement_of
 
 STRATEGIES = {"mean": "mean", "median": "median", "mode": "most_frequent"}
 SHORT_LABELS = {"standard deviation": "std", "minimum": "min", "maximum": "max"}
@@ -127,82 +126,3 @@ def _outermost(node: cst.CSTNode, survey: Survey) -> list[cst.CSTNode]:
     if is_statistic and not has_variables:
         return [node]
     return [found for child in node.children for found in _outermost(child, survey)]
-
-
-class HandSampling(Step):
-    """One class is drawn to the size of the other, and the two are joined. A sampler does the same later."""
-
-    is_sampler = True
-
-    def __init__(self, event: Resampled, survey: Survey, draft: Draft, *, keep: bool) -> None:
-        super().__init__(event, survey, draft, keep=keep)
-        self.copies, self.column = event.copies, event.by_column
-        self.statement = statement_of(event.site)
-        call, node = event.call, self.statement.node
-        names = names_assigned(node)
-        if (
-            keep
-            or not self.column
-            or call is None
-            or not names
-            or len(names) > 1
-            or getattr(node, "value", None) is not event.site.node
-        ):
-            raise Decline("only one class that is drawn and joined to the other is rewritten")
-        receiver = method_call(event.site.node)
-        drawn_from = receiver[0] if receiver and receiver[1].value == "sample" else call.nodes.get(0)
-        seed = argument(call, None, "random_state")
-        self.seed = f"random_state={text_at(seed[0])}" if seed else ""
-        readers = [u for u in self.other_uses() if isinstance(u.site.node, cst.Name) and u.site.node.value == names[0]]
-        joined = next((u for u in readers if isinstance(survey.parent(u.site), cst.Element)), None)
-        if drawn_from is None or joined is None or len(readers) > 1 or not self._joins_two_classes(joined.site, event):
-            raise Decline("only one class that is drawn and joined to the other is rewritten")
-        self.joined, self.drawn_from = joined.site, text_at(event.site.at(drawn_from))
-
-    def _joins_two_classes(self, site: Site, event: Resampled) -> bool:
-        listed = self.survey.enclosing(site, cst.List, cst.Tuple)[0]
-        tables = getattr(self.survey.value(listed), "items", [])
-        others = [table.rows for table in tables if isinstance(table, Data) and event not in table.history]
-        return len(tables) == 2 and all(
-            isinstance(rows, Masked) and rows.parent is event.data.rows.parent and rows.condition.equals == self.column
-            for rows in others
-        )
-
-    def bypass(self, site: Site, data: Data, call: Call) -> str:
-        if not self.survey.always_precedes(self.statement, site):
-            raise Decline("the sampling runs only under a condition, or in a loop")
-        return self.hand_over(site)
-
-    def _sampler(self, call: Call) -> str:
-        module, name = (
-            ("over_sampling", "RandomOverSampler") if self.copies else ("under_sampling", "RandomUnderSampler")
-        )
-        return f"{self.draft.imported(f'imblearn.{module}', name, self.statement)}({self.seed})"
-
-    def after_split(self, parts: Parts, data: Data) -> list[str]:
-        if parts.train_labels is None:
-            raise Decline("the labels are not split together with the features")
-        pair = f"{parts.train}, {parts.train_labels}"
-        return [f"{pair} = {self._sampler(parts.call)}.fit_resample({pair})"]
-
-    def at_fit(self, call: Call) -> None:
-        """Resample the arguments of one `fit`, where the split leaves no features and labels to resample."""
-        features, labels = argument(call, 0), argument(call, 1)
-        if features is None or labels is None or len(call.nodes) != 2:
-            raise Decline("a model is not fitted with plain features and labels")
-        self.bypass(features[0], self.survey.table(features[0].node), call)
-        self.draft.wrap(features[0], f"*{self._sampler(call)}.fit_resample(")
-        self.draft.wrap(labels[0], "", ")")
-
-    def for_pipeline(self, call: Call, features: str, data: Data) -> list[tuple[str, str]]:
-        return [("sampler", self._sampler(call))]
-
-    def finish(self) -> None:
-        if any(
-            re.search(r"\.to_\w+\(|dump|save", text_at(statement_of(use.site)))
-            for use in self.other_uses()
-            if isinstance(use.site.statement, cst.Expr)
-        ):
-            raise Decline("the resampled rows are also saved")
-        self.draft.remove(self.statement, ["# The classes are balanced further down, in the training rows only."])
-        self.draft.replace(self.joined, self.drawn_from)

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from leakcheck.flow.data import Applied, Data
 from leakcheck.flow.trace import Learned, Resampled, Score
 from leakcheck.lint.engine import Analysis, analyse
 from leakcheck.lint.finding import Finding
 from leakcheck.repair import holdout, in_place
-from leakcheck.repair.by_hand import HandSampling, HandStatistic
+from leakcheck.repair.by_hand import HandStatistic
 from leakcheck.repair.draft import Decline, Draft, StillNeeded
 from leakcheck.repair.pipeline import into_pipeline
+from leakcheck.repair.sampling import HandSampling, PostponedSampler
+from leakcheck.repair.sliced import SlicedStep
 from leakcheck.repair.some_columns import FittedColumns
 from leakcheck.repair.step import Step
 from leakcheck.repair.survey import Survey, target_of
@@ -174,11 +175,15 @@ def _drafts(analysis: Analysis, target: Target) -> Iterator[Callable[[], Draft]]
     else:
         yield drafted(lambda draft: _move(_step(event, survey, draft, keep=False), scores))
         yield drafted(lambda draft: _move(_step(event, survey, draft, keep=True), scores))
+        if isinstance(event, Learned) and not event.is_statistic:
+            yield drafted(lambda draft: _move(SlicedStep(event, survey, draft, survey.first_output(event)), scores))
         if isinstance(event, Learned) and event.step is not None:
             yield drafted(lambda draft: in_place.fit_on_training_part(event, score, survey, draft))
             yield drafted(lambda draft: in_place.fit_on_leading_rows(event, score, survey, draft))
         elif isinstance(event, Resampled) and event.sampler is None:
             yield drafted(lambda draft: _resample_at_fits(HandSampling(event, survey, draft, keep=False), scores))
+        elif isinstance(event, Resampled):
+            yield drafted(lambda draft: _move(PostponedSampler(event, survey, draft), scores))
 
 
 def _step(event: Learned | Resampled, survey: Survey, draft: Draft, *, keep: bool) -> Step:
@@ -186,12 +191,8 @@ def _step(event: Learned | Resampled, survey: Survey, draft: Draft, *, keep: boo
         return (WholeTableStep if event.sampler else HandSampling)(event, survey, draft, keep=keep)
     if event.is_statistic:
         return HandStatistic(event, survey, draft, keep=keep)
-    contents = (use.value.content for use in survey.uses if isinstance(use.value, Data))
-    applied = next((content for content in contents if isinstance(content, Applied) and content.event is event), None)
-    if applied is None:
-        raise Decline("the step's output is not used as a table")
-    statement = applied.call.site.statement
-    if isinstance(target_of(statement), cst.Subscript):
+    applied = survey.first_output(event)
+    if isinstance(target_of(applied.call.site.statement), cst.Subscript):
         return FittedColumns(event, survey, draft, applied.call, keep=keep)
     return WholeTableStep(event, survey, draft, keep=keep)
 

@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from leakcheck.flow.data import Applied, Data
+from leakcheck.flow.data import Data
 from leakcheck.flow.rows import Window
 from leakcheck.flow.sizes import ZERO
 from leakcheck.flow.trace import Learned, Resampled, Score, of_type
@@ -84,16 +84,9 @@ def drop_resampling(event: Resampled, draft: Draft) -> None:
 def fit_on_training_part(event: Learned, score: Score, survey: Survey, draft: Draft) -> None:
     """LC101, where the step is fitted on all rows but applied to each part: its first use becomes the fit."""
     training, fit = score.training, statement_of(event.site)
-    contents = (use.value.content for use in survey.uses if isinstance(use.value, Data))
-    applied = next((content for content in contents if isinstance(content, Applied) and content.event is event), None)
-    method, receiver = method_call(applied.call.site.node) if applied else None, method_call(event.site.node)
-    if (
-        training is None
-        or applied is None
-        or method is None
-        or receiver is None
-        or applied.given.rows is not training.rows
-    ):
+    applied = survey.first_output(event)
+    method, receiver = method_call(applied.call.site.node), method_call(event.site.node)
+    if training is None or method is None or receiver is None or applied.given.rows is not training.rows:
         raise Decline("the step is not first applied to the training part")
     if getattr(fit.node, "value", None) is not event.site.node or method[1].value != "transform":
         raise Decline("the fit is part of a larger expression")

@@ -75,7 +75,7 @@ def _wrap(step: Step, model: Site, steps: list[tuple[str, str]], *, named: bool)
         if listed is not None and (not isinstance(listed, cst.List) or listed.elements):
             if step.is_sampler and existing.library != "imblearn":
                 draft.replace(model.at(node.func), _pipeline_name(step, model, named))
-            first = listed.elements[0].value if isinstance(listed, cst.List) else listed
+            first = listed.elements[0] if isinstance(listed, cst.List) else node.args[0]
             unique = [(f"first_{name}" if name in taken else name, code) for name, code in steps]
             draft.wrap(model.at(first), "".join(f"{item}, " for item in _items(step, unique, named)))
             return False

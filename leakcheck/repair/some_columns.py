@@ -18,6 +18,9 @@ PASSES_VALUES_ON = frozenset(
 )
 ONLY_DESCRIBES = frozenset("corr isnull isna describe nunique unique value_counts skew head tail info".split())
 COMBINES_TABLES = frozenset({"concat", "get_dummies", "len", "merge"})
+_NOT_NUMBERS = re.compile(
+    r" *\w+\.select_dtypes\((?:include *=)?(?:[\[\], '\"]|bool|object|category|string)+\)\.columns(?:\.tolist\(\))?\s*"
+)
 _PLOT = re.compile(r"\b(?:plt|sns|px|ax\w*)\b|\.(?:plot|hist|boxplot)\b")
 _HAS_EFFECT = re.compile(r"inplace *= *True|\.to_(?:csv|parquet|pickle|excel|sql)|dump|save|\.fit")
 
@@ -47,6 +50,7 @@ class ColumnsStep(Step):
         self.loop = self._own_loop()
         self.whole = statement.at(self.loop) if self.loop else statement
         self.names = self._column_names()
+        self._narrowed: dict[cst.CSTNode, str] = {}
         self._copies: dict[str, str] = {}
         self._stands_alone: dict[str, list[tuple[str, str]]] = {}
 
@@ -88,7 +92,8 @@ class ColumnsStep(Step):
                 if text_at(use.site) != self.frame:
                     raise Decline("it reads another table than the one that it changes")
                 renames[use.site.node] = frame
-        return text_at(site, renames | (changes or {}))
+        inside = {node: self._narrowed[node] for node in descendants(site.node) if node in self._narrowed}
+        return text_at(site, renames | {n: text for n, text in inside.items() if n not in replaced} | (changes or {}))
 
     def in_loop(self, lines: list[str]) -> list[str]:
         if self.loop is None:
@@ -117,6 +122,8 @@ class ColumnsStep(Step):
             raise Decline("other code changes the data between the step and the scoring")
         events = self.siblings()
         treated = {name for name, marks in data.columns.items() if not events.isdisjoint(marks)}
+        if treated < set(self.names) and treated and data.rest is None:
+            self._narrow_to(treated)
         if treated != set(self.names) or not events.isdisjoint(data.rest or ()) or not data.sure:
             raise Decline("not all of its columns reach the model as they are, or others are computed from them")
         before = self._frame_at_start()
@@ -131,6 +138,18 @@ class ColumnsStep(Step):
         if any(not events.isdisjoint(filtered.marks) for filtered in of_type(data.history, Filtered)):
             raise Decline("rows are dropped or sorted by the values that it makes")
         return self.hand_over(site)
+
+    def _narrow_to(self, kept: set[str]) -> None:
+        """Some of its columns are dropped before the scoring. Each is treated by itself, so the others don't change."""
+        key = self.target.slice[-1].slice if isinstance(self.target, cst.Subscript) else None
+        if self.handled or not isinstance(key, cst.Index) or (isinstance(self, FittedColumns) and self.inputs):
+            return
+        step, since = getattr(self.event, "step", None), self.survey.uses_at(key.value)[-1].order
+        if any(use.value is step and use.order > since for use in self.survey.uses):
+            return  # other code expects it to be fitted on all of its columns
+        self.names = [name for name in self.names or () if name in kept]
+        same = (node for node in descendants(self.statement.node) if node.deep_equals(key.value))
+        self._narrowed = {} if self.loop else dict.fromkeys(same, self._column_list())
 
     def _frame_at_start(self) -> Data:
         return self.survey.table(
@@ -164,7 +183,11 @@ class ColumnsStep(Step):
 
     def columns_code(self) -> str:
         key = self.target.slice[-1].slice if isinstance(self.target, cst.Subscript) else None
-        if self.loop is None and isinstance(key, cst.Index) and isinstance(key.value, cst.Name | cst.List):
+        if (
+            not (self.loop or self._narrowed)
+            and isinstance(key, cst.Index)
+            and isinstance(key.value, cst.Name | cst.List)
+        ):
             value = self.survey.value(key.value)
             if texts_of(value) is None or not hasattr(value, "value"):
                 return text_at(self.statement.at(key.value))
@@ -224,9 +247,24 @@ class ColumnsStep(Step):
         )
         return is_text and not self.fills
 
+    def _works_on_other_types(self, site: Site) -> bool:
+        """Whether a statement takes only columns that were picked for not being numbers, and so were not scaled."""
+        if not isinstance(site.statement, cst.Assign):
+            return False
+        keys = []
+        for use in self.survey.names_in(statement_of(site)):
+            parent = self.survey.parent(use.site)
+            if isinstance(use.value, Data):
+                key = parent.slice[-1].slice if isinstance(parent, cst.Subscript) else None
+                keys.append(text_at(site.at(key)) if key else "")
+        assignments = (re.findall(rf"(?m)^\s*{re.escape(key)} *=(.*)", self.draft.code) for key in keys)
+        return bool(keys) and all(found and all(map(_NOT_NUMBERS.fullmatch, found)) for found in assignments)
+
     def _is_harmless(self, use: Use) -> bool:
         """Whether the code around a use does the same with the values as they were before the step."""
         site, statement = use.site, use.site.statement
+        if not self.fills and self._works_on_other_types(site):
+            return True
         parent, *above = [*self.survey.ancestors(site), None, None, None][:4]
         if isinstance(parent, cst.Subscript) or (isinstance(parent, cst.For) and parent.iter is site.node):
             return True

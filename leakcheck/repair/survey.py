@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator
 
 import libcst as cst
 
-from leakcheck.flow.data import Data
-from leakcheck.flow.trace import Site, Trace, Use
+from leakcheck.flow.data import Applied, Data
+from leakcheck.flow.trace import Learned, Site, Trace, Use
 from leakcheck.flow.values import Call, Value
 from leakcheck.repair.draft import Decline, StillNeeded
 from leakcheck.sources.syntax import Unit
@@ -78,6 +78,13 @@ class Survey:
         if not isinstance(value, Data):
             raise Decline("the data is not in a plain variable")
         return value
+
+    def first_output(self, event: Learned) -> Applied:
+        contents = (use.value.content for use in self.uses if isinstance(use.value, Data))
+        applied = next((each for each in contents if isinstance(each, Applied) and each.event is event), None)
+        if applied is None:
+            raise Decline("the step's output is not used as a table")
+        return applied
 
     def ancestors(self, site: Site) -> Iterator[cst.CSTNode]:
         if site.top not in self._surveyed:
