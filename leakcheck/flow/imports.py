@@ -49,8 +49,8 @@ def undefined(machine: Machine, name: str) -> Value:
         scope = scope.parent
     for module in reversed(scope.starred):
         if isinstance(module, LocalModule):
-            if (value := _load(machine, module.path).variables.get(name)) is not None:
-                return resolved(machine, value)
+            if name in _load(machine, module.path).variables:
+                return _member(machine, module, name)
         elif isinstance(module, Ref):
             library = machine.catalog.libraries.get(module.name.partition(".")[0], {})
             if name in library:

@@ -97,7 +97,7 @@ def physical_lines(raw: bytes) -> dict[int, list[int]]:
         for piece_start, piece_end in [s for _, s in _members(text, start)] if text[start] == "[" else [(start, end)]:
             line += text.count("\n", counted, piece_start)
             counted = piece_start
-            piece = json.loads(text[piece_start:piece_end]) or ""
+            piece = str(json.loads(text[piece_start:piece_end]) or "")
             lines += [line] * (ended + piece[:-1].count("\n"))
             ended = piece.endswith("\n")
     return found

@@ -50,6 +50,13 @@ def test_modules_that_import_each_other():
     assert codes(leakcheck.check("b.py")) == ["LC101"]
 
 
+def test_package_that_star_imports_a_module_that_imports_from_it():
+    write("pkg/__init__.py", "from .steps import *\n")
+    write("pkg/steps.py", "from . import native\n" + FEATURES.replace("(X)\n", "(native.clean(X))\n"))
+    report = leakcheck.check(write("a.py", f"{IMPORTS}from pkg import prepare\n{LOAD}X = prepare(X)\n{SCORE}"))
+    assert (codes(report), report.skipped) == (["LC101"], [])
+
+
 def test_imported_module_that_does_not_parse_is_not_called_clean():
     write("features.py", "def prepare(:\n")
     report = leakcheck.check(write("train.py", f"{IMPORTS}from features import prepare\n{LOAD}X = prepare(X)\n{SCORE}"))

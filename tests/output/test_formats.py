@@ -44,6 +44,12 @@ def test_github_points_at_the_physical_line_and_names_the_cell():
     assert "::cell 2, line 2: " in command
 
 
+def test_annotation_beside_a_markdown_cell_with_no_text():
+    document = json.loads(NOTEBOOK)
+    document["cells"] += [{"cell_type": "markdown", "source": source} for source in (1, [["x"]], None)]
+    assert output("github", write("a.ipynb", json.dumps(document))).startswith("::warning ")
+
+
 def test_gitlab_fingerprints_are_stable_and_distinct():
     [issue] = json.loads(output("gitlab"))
     assert issue["location"] == {"path": "a.ipynb", "lines": {"begin": PHYSICAL_LINE, "end": PHYSICAL_LINE}}
