@@ -24,7 +24,7 @@ def run_audit(request: Request, html: str | None, json_path: str | None) -> int:
         _check_target(target, request.path)
     to_stderr = json_path == "-"
     colour = wants_colour(sys.stderr if to_stderr else sys.stdout)
-    bar = ProgressBar("Running")
+    bar = ProgressBar("Running", at_once=True)
 
     def show_first(scores: list[Score]) -> None:
         bar.clear()

@@ -155,22 +155,19 @@ class Experiment:
         )
 
     def _not_measured(self, first: Pair, scores: dict[Key, Score]) -> Iterator[NotMeasured]:
-        plan = first.plan
+        plan, ran = first.plan, {reading["site"] for reading in first.written["readings"]}
         for finding in plan.findings:
             sites = sorted(plan.reaches[finding])
-            is_measured = any(key.site in sites and finding.code in score.codes for key, score in scores.items())
             at = finding.code, self._shown(finding.path), finding.cell, finding.line
-            reasons = dict.fromkeys(first.withheld[site] for site in sites if site in first.withheld)
-            if is_measured:
-                for site in filter(first.withheld.__contains__, sites):
+            reasons = {site: first.withheld[site] for site in sites if site in first.withheld}
+            if first.written["failures"] or ran.isdisjoint(sites):
+                reasons |= {site: _why_never(first.written) for site in sites if site not in ran}
+            if any(key.site in sites and finding.code in score.codes for key, score in scores.items()):
+                for site, reason in reasons.items():
                     score = scoring.place_of(plan, site)
-                    yield NotMeasured(
-                        *at, f"for the score at {in_words(score.cell, score.line)}, {first.withheld[site]}"
-                    )
-            elif reasons or not sites or any(reading["site"] in sites for reading in first.written["readings"]):
-                yield NotMeasured(*at, "; ".join(reasons) or plan.why_not(finding))
+                    yield NotMeasured(*at, f"for the score at {in_words(score.cell, score.line)}, {reason}")
             else:
-                yield NotMeasured(*at, _why_never(first.written))
+                yield NotMeasured(*at, "; ".join(dict.fromkeys(reasons.values())) or plan.why_not(finding))
 
     def _not_run(self, first: Pair) -> Iterator[str]:
         """Only each command's first words: the rest may hold a password or a token."""

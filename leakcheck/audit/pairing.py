@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from leakcheck.audit.plan import CHOOSING, RESAMPLING, Plan
-from leakcheck.audit.probe.messages import MAX_READINGS, Failure, HeldRows, Job, Outcome, Program, Reading, is_loss
+from leakcheck.audit.probe.messages import MAX_READINGS, Failure, Job, Outcome, Program, Reading, is_loss
 from leakcheck.audit.server import Run, Server
 from leakcheck.flow.trace import Score
 from leakcheck.lint.finding import in_words
@@ -70,44 +70,53 @@ class Pair:
         self.measured: dict[Key, Measured] = {}
         self.withheld: dict[str, str] = {}
         """By scoring call, why some score of it is not among the measured ones."""
-        self._written_run = self._submit(plan.written, first.written if first else None, None)
+        self._written_run = self._submit(plan.written, first.written if first else None)
         self._base_run = self._written_run
         if plan.repaired:
-            self._base_run = self._submit(plan.repaired, first.base if first else None, None)
+            self._base_run = self._submit(plan.repaired, first.base if first else None)
         self._restricted: dict[str, Run] = {}
 
-    def _submit(self, program: Program, earlier: Outcome | None, held: HeldRows | None, *sites: str) -> Run:
-        wanted = set(sites) or {
-            key.site for key, each in (self.first.measured if self.first else {}).items() if each.can_redraw
-        }
-        ends = [
-            reading["statement"] for reading in (earlier["readings"] if earlier else ()) if reading["site"] in wanted
-        ]
-        job = Job(
-            program=program, repeat=self.repeat, until=max(ends, default=None), held=held,
-            failed=[failure["statement"] for failure in earlier["failures"]] if earlier else [],
-            checks_data=earlier is None and program is self.plan.written,
-        )  # fmt: skip
+    def _submit(self, program: Program, earlier: Outcome | None) -> Run:
+        measured = self.first.measured if self.first else {}
+        job = self._job(program, earlier, {key.site for key, each in measured.items() if each.can_redraw})
+        job["checks_data"] = earlier is None and program is self.plan.written
         return self.server.submit(job)
+
+    def _job(self, program: Program, earlier: Outcome | None, sites: set[str]) -> Job:
+        readings, failures = (earlier["readings"], earlier["failures"]) if earlier else ([], [])
+        return Job(
+            program=program,
+            repeat=self.repeat,
+            until=max((reading["statement"] for reading in readings if reading["site"] in sites), default=None),
+            failed=[failure["statement"] for failure in failures],
+            held=None,
+            one_fold=[],
+            checks_data=False,
+        )
 
     def follow_up(self) -> None:
         """Once it is known which rows are held out, run again without them: once for each set of such rows."""
         self.written: Outcome = self.server.result(self._written_run)
         self.base: Outcome = self.server.result(self._base_run)
-        needs: dict[str, list[str]] = defaultdict(list)
-        for reading in self.base["readings"]:
-            is_wanted = self.first is None or any(key.site == reading["site"] for key in self.first.measured)
+        self._base_turns = _by_turn(self.base, self._base_run)
+        needs: dict[str, list[tuple[str, int, int]]] = defaultdict(list)
+        for (site, turn), (reading, _, _) in self._base_turns.items():
+            is_wanted = self.first is None or any(key.site == site for key in self.first.measured)
             if is_wanted and not (reading["problem"] or reading["is_training_score"] or reading["bent_by"]):
-                for held in reading["held"]:
-                    needs[json.dumps(held)].append(reading["site"])
-        for held, sites in list(needs.items())[:MAX_RESTRICTED_RUNS]:
-            program = self.plan.repaired or self.plan.written
-            self._restricted[held] = self._submit(program, self.base, json.loads(held), *sites)
+                for fold, held in enumerate(reading["held"]):
+                    needs[json.dumps(held)].append((site, turn, fold))
+        program = self.plan.repaired or self.plan.written
+        kinds = {watch["name"]: watch["score"] for watch in program["sites"]}
+        for rows, users in list(needs.items())[:MAX_RESTRICTED_RUNS]:
+            job = self._job(program, self.base, {site for site, _, _ in users})
+            # Later code may use a search's winner, which one fold would choose differently.
+            job["one_fold"] = [user for user in users if kinds[user[0]] == "folds" or user is users[-1]]
+            job["held"] = json.loads(rows)
+            self._restricted[rows] = self.server.submit(job)
 
     def finish(self) -> None:
         self._outcomes = {held: self.server.result(run) for held, run in self._restricted.items()}
         self._turns = {held: _by_turn(self._outcomes[held], run) for held, run in self._restricted.items()}
-        self._base_turns = _by_turn(self.base, self._base_run)
         written = _by_turn(self.written, self._written_run)
         counts = Counter(site for site, _ in written)
         groups: dict[Key, list[tuple[Turn, frozenset[str]]]] = defaultdict(list)
@@ -116,6 +125,8 @@ class Pair:
             scores = self._analysed(site, turn, counts[site])
             codes = frozenset().union(*(self.plan.codes.get(score, ()) for score in scores))
             if codes and not reading["is_training_score"]:
+                if not reading["model"] and scores[0].training and len(scores) == 1:
+                    reading["model"] = scores[0].training.model.final.label
                 if not reading["values"]:
                     self.withheld[site] = "the call doesn't give one number"
                 for metric in reading["values"]:
@@ -174,7 +185,8 @@ class Pair:
         if any(each.reading["truth"] != found[0].reading["truth"] for each in found):
             raise Withheld("which rows are scored depends on the leak itself")
         # Each fold's scores come from the run that left out that fold.
-        folds = [each.reading["by_fold"][metric][fold] for fold, each in enumerate(found)]
+        tables = (each.reading["by_fold"][metric] for each in found)
+        folds = [table[fold if len(table) > 1 else 0] for fold, table in enumerate(tables)]
         means = [mean for candidate in zip(*folds, strict=True) if not math.isnan(mean := fmean(candidate))]
         return max(means, default=math.nan), found[0]._replace(folder="")
 

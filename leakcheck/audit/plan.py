@@ -119,7 +119,7 @@ class Plan:
     def why_not(self, finding: Finding) -> str:
         """Why a finding reaches no score that can be measured."""
         is_scored = any(leak.score and self.watches.of(leak.score) for leak in self.before.leaks[finding])
-        if finding.code.startswith(("LC1", "LC2")) and not is_scored:
+        if finding.code in (*RESTRICTED, *RESAMPLING, "LC103") and not is_scored:
             return NO_NUMBER
         return WHY_NOT.get(finding.code, "the audit has no repair for it")
 

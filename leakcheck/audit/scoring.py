@@ -34,11 +34,10 @@ def first_scores(pair: Pair) -> dict[Key, Score]:
     scores = {}
     for key, measured in pair.measured.items():
         reading = pair.written["readings"][measured.readings[0][0]]
-        at, analysed = place_of(pair.plan, reading["site"]), pair.plan.watches.scores[reading["site"]][0]
-        model = reading["model"] or (analysed.training.model.final.label if analysed.training else "")
+        at = place_of(pair.plan, reading["site"])
         repair = "at run time" if key.site in pair.plan.at_run_time else "rewritten"
         scores[key] = Score(
-            at.path, at.cell, at.line, key.metric, model, tuple(sorted(measured.codes)),
+            at.path, at.cell, at.line, key.metric, reading["model"], tuple(sorted(measured.codes)),
             "without luck" if CHOOSING in measured.codes else repair, measured.written, measured.repaired,
             _sign(key, measured) * (measured.written - measured.repaired) + 0.0, MARGIN * _scale(key.metric, measured),
         )  # fmt: skip

@@ -7,7 +7,7 @@ import libcst as cst
 from leakcheck.catalog import Kind
 from leakcheck.flow.data import Data, as_data, loops_in
 from leakcheck.flow.machine import Machine
-from leakcheck.flow.rows import Role, related
+from leakcheck.flow.rows import Role, related, within
 from leakcheck.flow.trace import How, Prediction, Score, Site, of_type
 from leakcheck.flow.values import Call, Scalar, Value
 
@@ -74,7 +74,7 @@ def _says_more(truth: Data, features: Data, predicted: Value) -> bool:
     own, theirs = features.rows.part, truth.rows.part
     is_held = theirs is not None and theirs.role is not Role.TRAIN
     # Predictions for all rows may be cut down to the test rows afterwards.
-    was_cut = isinstance(predicted, Data) and predicted.rows is truth.rows
+    was_cut = isinstance(predicted, Data) and predicted.rows is truth.rows and not within(features.rows, truth.rows)
     return was_cut or (is_held and (own is None or not related(features.rows, truth.rows)))
 
 

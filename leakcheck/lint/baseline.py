@@ -73,7 +73,9 @@ def _read(path: str) -> list[Known]:
             return []
         stored = json.loads(raw)
         if stored["version"] != VERSION:
-            raise LeakcheckError(f"{path}: baseline version {stored['version']!r} is unknown; it may need a newer leakcheck")
+            raise LeakcheckError(
+                f"{path}: baseline version {stored['version']!r} is unknown; it may need a newer leakcheck"
+            )
         return [Known(*(str(entry[field]) for field in Known._fields)) for entry in stored["findings"]]
     except OSError as error:
         raise LeakcheckError(f"{path}: {error.strerror}; `--write-baseline` makes a baseline") from error

@@ -9,9 +9,9 @@ WIDTH = 24
 
 
 class ProgressBar:
-    def __init__(self, label: str) -> None:
+    def __init__(self, label: str, *, at_once: bool = False) -> None:
         self.label = label
-        self._next_draw = time.monotonic() + DELAY_SECONDS if sys.stderr.isatty() else float("inf")
+        self._next_draw = time.monotonic() + DELAY_SECONDS * (not at_once) if sys.stderr.isatty() else float("inf")
         self._drawn = False
 
     def __call__(self, done: int, total: int) -> None:

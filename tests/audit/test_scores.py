@@ -61,6 +61,22 @@ report.show(model, X_test, y_test)
     assert ({score.model for score in scores}, scores[-1][:3]) == ({"LogisticRegression"}, ("report.py", None, 3))
 
 
+def test_out_of_fold_predictions():
+    code = "from sklearn.model_selection import cross_val_predict\nprint(mean_squared_error(y, cross_val_predict({}, X, y)))"
+    [score] = audit(SCALE + code.format("Ridge()"), repeats=2).scores
+    assert score.repaired == float(printed(PRELUDE + code.format("fair(StandardScaler(), model=Ridge())"))[0])
+    assert (score.model, score.repeats) == ("Ridge", 2)
+
+
+def test_predictions_that_are_scored_later_keep_their_models():
+    code = """\
+made = [model.fit(X_train, y_train).predict(X_test) for model in (Ridge(), LogisticRegression())]
+for predicted in made:
+    print(mean_squared_error(y_test, predicted), ((predicted - y_test) ** 2).mean())
+"""
+    assert [score.model for score in audit(SCALE + SPLIT + code).scores] == ["Ridge"] * 2 + ["LogisticRegression"] * 2
+
+
 def test_models_in_a_loop_over_folds_are_kept_apart():
     code = f"""\
 {SCALE}for a, b in KFold(4).split(X):

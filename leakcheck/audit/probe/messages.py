@@ -68,6 +68,8 @@ class Job(TypedDict):
     failed: list[tuple[int, int]]
     held: HeldRows | None
     """None asks the run to find out which rows are held out."""
+    one_fold: list[tuple[str, int, int]]
+    """Cross-validations of which one fold is needed: the site, how often it has run before, and the fold."""
     checks_data: bool
 
 

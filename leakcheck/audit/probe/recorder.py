@@ -3,7 +3,7 @@
 import contextlib
 import warnings
 from collections import Counter, deque
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,9 +72,10 @@ class Recorder:
             with _aside():
                 splitter = self.seeds.redraw(name, call)
         folds: Folds = []
-        if splitter is not None and (not self.job["repeat"] or self.seen):
+        if splitter is not None and (not self.job["repeat"] or self.seen or self.job["one_fold"]):
             with _aside():
                 folds = self._folds(splitter, call)
+                self._keep_one_fold(site, call, folds)
         samplers = [self.samplers[each] for each in site["samplers"] if each in self.samplers]
         with restrict.resampling_each_fit(call, samplers) if samplers else contextlib.nullcontext():
             result = self._restricted(name, call) if site["restricted"] else self._run(call)
@@ -102,6 +103,11 @@ class Recorder:
         folds = list(splitter.split(features, target, call.get(2 + call.is_cross_validation, "groups")))
         self.splits += [locate.Split(length(features) or 0, (test, train)) for train, test in folds]
         return folds
+
+    def _keep_one_fold(self, site: Watch, call: Call, folds: Folds) -> None:
+        for name, turn, fold in self.job["one_fold"]:
+            if (name, turn) == (site["name"], self.counts[name]):
+                (call.kwargs if call.is_cross_validation else vars(call.receiver))["cv"] = [folds[fold]]
 
     def _restricted(self, name: str, call: Call) -> Any:
         held = self.job["held"]
@@ -174,10 +180,17 @@ class Recorder:
         if site["score"] in ("method", "folds", "search"):
             return call.model, *call.tables
         given = [*call.args, *call.kwargs.values()]
-        made = _latest(self.predictions, site["predictions"], lambda use: any(_is_from(v, use.result) for v in given))
+        sizes = {length(value) for value in (*given, call.receiver)}
+        alike = [use for use in self.predictions if length(use.result) in sizes]
+        made = _latest(alike, site["predictions"], lambda use: any(_is_from(value, use.result) for value in given))
         truths = [value for value in given if length(value) and not (made and _is_from(value, made.result))]
         truth = call.kwargs.get("y_true", truths[0] if truths and site["score"] == "metric" else None)
-        return (made.model, made.features, truth) if made else (None, None, truth)
+        if made is None:
+            return None, None, truth
+        # Predictions that the code has worked on can't be told from those that the same call made for another model.
+        made_there = sum(use.site in site["predictions"] for use in alike)
+        is_clear = any(_is_from(value, made.result) for value in given) or made_there <= self.counts[site["name"]]
+        return made.model if is_clear else None, made.features, truth
 
     def _take_values(self, site: Watch, call: Call, result: Any, reading: Reading) -> None:
         if site["score"] in ("folds", "search"):
@@ -244,7 +257,7 @@ class Recorder:
         )
 
 
-def _latest(uses: deque[Use], sites: list[str], is_certain: Function) -> Use | None:
+def _latest(uses: Sequence[Use], sites: list[str], is_certain: Function) -> Use | None:
     """The use that is known to be meant, or else the last one at a site that the analysis points to."""
     certain = next((use for use in reversed(uses) if is_certain(use)), None)
     return certain or next((use for use in reversed(uses) if use.site in sites), None)
