@@ -62,7 +62,7 @@ report.show(model, X_test, y_test)
 
 
 def test_out_of_fold_predictions():
-    code = "from sklearn.model_selection import cross_val_predict\nprint(mean_squared_error(y, cross_val_predict({}, X, y)))"
+    code = "print(mean_squared_error(y, cross_val_predict({}, X, y)))"
     [score] = audit(SCALE + code.format("Ridge()"), repeats=2).scores
     assert score.repaired == float(printed(PRELUDE + code.format("fair(StandardScaler(), model=Ridge())"))[0])
     assert (score.model, score.repeats) == ("Ridge", 2)
