@@ -19,7 +19,7 @@ FILES_PER_WORKER = 4
 MAX_WORKERS = 16
 PARSE_ALL_UP_TO = 200
 """With more files than this, a script that can't hold a leak is not even checked for syntax errors."""
-COLLECT_AFTER_OBJECTS = 600_000
+COLLECT_AFTER_OBJECTS = 50_000
 WORKER_DIED = "the worker process died on it"
 
 Result = TypeVar("Result")

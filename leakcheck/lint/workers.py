@@ -1,10 +1,13 @@
 """Spread files over processes, so that a worker that dies costs only the file that it held."""
 
+import contextlib
 import multiprocessing
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
+
+from leakcheck.sources.deep_stack import with_deep_stack
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -13,11 +16,14 @@ Result = TypeVar("Result")
 def _serve(work: Callable[[Any], object], connection: Connection, parent_end: Connection) -> None:
     parent_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        while True:
-            connection.send(work(connection.recv()))
-    except (EOFError, OSError):
-        return
+
+    def answer_all() -> None:
+        with contextlib.suppress(EOFError, OSError):
+            while True:
+                connection.send(work(connection.recv()))
+
+    # One deep stack for all files is cheaper than a new one for each.
+    with_deep_stack(answer_all)
 
 
 def map_in_processes(
@@ -54,3 +60,5 @@ def map_in_processes(
     finally:
         for process in processes:
             process.kill()
+        for process in processes:
+            process.join()
