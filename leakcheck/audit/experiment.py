@@ -149,7 +149,8 @@ class Experiment:
             failures=failures,
             not_run=list(self._not_run(first)),
             notices=self.notices,
-            diff="".join(patch(plan.before.source, plan.after.source)),
+            # A report gets passed on, and the lines around a change may hold pasted data or a password.
+            diff="".join(patch(plan.before.source, plan.after.source, context=0)),
             versions={"leakcheck": leakcheck.__version__, **written["versions"], **first.base["versions"]},
             exit_status=2 if is_unmeasured or is_unchecked else int(is_flattered or bool(checks)),
         )

@@ -8,7 +8,6 @@ from leakcheck.flow.trace import Event, How, Score, Site
 Severity = Literal["note", "warning", "error"]
 Story = tuple[tuple[Site, str], ...]
 
-MAX_QUOTE = 40
 USUALLY_SMALL = " (the effect is usually small)"
 
 

@@ -19,7 +19,7 @@ from leakcheck.sources.source import Source, split_lines
 LINE_COLOURS = {"+": "good", "-": "error", "@": "note"}
 
 
-def patch(old: Source, new: Source) -> list[str]:
+def patch(old: Source, new: Source, context: int = 3) -> list[str]:
     """A unified diff: of the file for a script, and cell by cell for a notebook."""
     lines: list[str] = []
     for before, after in zip(old.cells, new.cells, strict=True):
@@ -28,7 +28,7 @@ def patch(old: Source, new: Source) -> list[str]:
             split_lines(cell.text if before.number is None else cell.text.removesuffix("\n") + "\n")
             for cell in (before, after)
         ]
-        for line in difflib.unified_diff(sides[0], sides[1], name, name):
+        for line in difflib.unified_diff(sides[0], sides[1], name, name, n=context):
             lines += [line] if line.endswith("\n") else [line + "\n", "\\ No newline at end of file\n"]
     return lines
 

@@ -11,7 +11,7 @@ HOSTILE = "</script><img src=x onerror=alert(1)>"
 @pytest.fixture
 def report(tmp_path):
     code = (FIXTURES / "audit" / "select_before_split.py").read_text().replace("(X, y)\n", f"(X, y)  # {HOSTILE}\n")
-    run("audit", write("a.py", code + "float('Ada' + ' Lovelace')\n"), "--repeats", "4", "-o", "report.html")
+    run("audit", write("a.py", code + "float('Ada Lovelace')\n"), "--repeats", "4", "-o", "report.html")
     return tmp_path / "report.html"
 
 

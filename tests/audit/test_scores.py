@@ -1,5 +1,6 @@
 import csv
 import json
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -85,6 +86,12 @@ def test_models_in_a_loop_over_folds_are_kept_apart():
 """
     values = [float(line) for line in printed(PRELUDE + code)]
     assert [s.as_written for s in audit(code).scores] == pytest.approx([sum(values[::2]) / 4, sum(values[1::2]) / 4])
+
+
+def test_repeats_keep_a_call_whose_result_is_never_read():
+    write("tidy.py", "def flip(labels):\n    labels[:] = 1\n    return 0\n")
+    code = "import tidy\ny = y.to_numpy().copy()\nunused = tidy.flip(y)\n" + SCALE + "holdout(X, y)"
+    assert audit(code, repeats=2).scores[0].pairs == ((0, 0), (0, 0))
 
 
 def test_unseeded_code_gets_the_same_seeds_in_both_runs_and_in_every_audit():
@@ -188,3 +195,21 @@ def test_fail_above_replaces_the_margin():
     assert (
         leakcheck.audit_file(FIXTURES / "audit" / "select_before_split.py", repeats=0, fail_above=0.5).exit_status == 0
     )
+
+
+@pytest.mark.skipif(not (find_spec("keras") and find_spec("torch")), reason="needs keras and torch")
+def test_keras_evaluate_and_save(tmp_path, monkeypatch):
+    monkeypatch.setenv("KERAS_BACKEND", "torch")
+    saved = str(tmp_path / "model.keras")
+    code = f"""\
+import keras
+model = keras.Sequential([keras.layers.Dense(1, activation="sigmoid")])
+model.compile("adam", "binary_crossentropy", metrics=["accuracy"])
+model.fit(X_train, y_train)
+model.save({saved!r})
+keras.models.load_model({saved!r})
+print(model.evaluate(X_test, y_test))
+"""
+    loss, accuracy = audit(SCALE + SPLIT + code).scores
+    assert (loss.metric, loss.gap, accuracy.metric) == ("loss", loss.repaired - loss.as_written, "accuracy")
+    assert not Path(saved).exists()

@@ -51,9 +51,11 @@ class Names:
         chain = _chain(value)
         return chain[0] in self._drawing or not DRAWS.isdisjoint(chain[1:])
 
-    def _is_shown(self, call: ast.Call) -> bool:
-        chain = _chain(call)
-        return chain[-1] in SHOWS or chain[0] in self._defined or self._is_drawing(call)
+    def _is_shown(self, value: ast.expr) -> bool:
+        """Any other call may change its arguments, even where its result is never read."""
+        chain = _chain(value)
+        is_known = chain[-1] in SHOWS or chain[0] in self._defined or self._is_drawing(value)
+        return is_known or not isinstance(value, ast.Call)
 
     def reads(self, statement: ast.AST) -> set[str]:
         """The variables whose earlier values it needs, also through the functions that it calls."""
@@ -102,7 +104,7 @@ class Names:
             if isinstance(node, ast.Call) and (function := self._defined.get(_chain(node.func)[0])):
                 if not follow or not self.only_shows(function, follow=False):
                     return False
-            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and not self._is_shown(node.value):
+            elif isinstance(node, ast.Expr | ast.Assign) and not self._is_shown(node.value):
                 return False
         return True
 
