@@ -27,7 +27,7 @@ def test_warns_once_under_the_cell_that_completes_the_leak(execute):
     assert execute(IMPORTS + LOAD) + execute("%load_ext leakcheck") == ""
     assert "LC101" not in execute(SCORE)
     assert execute("1 / 0\n" + LEAK) == "ZeroDivisionError"
-    assert execute("oops(") == "SyntaxError"
+    assert execute("oops)") == "SyntaxError"
     assert "LC101" not in execute(SCORE)
     assert "No leaks found" in execute("%leakcheck")
     assert execute(LEAK) == ""

@@ -22,12 +22,18 @@ def interpreter(asked: str | None, path: str) -> str:
     is_base = os.environ.get("CONDA_DEFAULT_ENV") == "base"
     active = [os.environ.get("VIRTUAL_ENV"), None if is_base else os.environ.get("CONDA_PREFIX")]
     candidates = [Path(folder) for folder in active if folder]
-    for folder in Path(path).absolute().parents:
-        candidates += [folder / name for name in (".venv", "venv", "env") if (folder / name / "pyvenv.cfg").exists()]
-        if any((folder / marker).exists() for marker in PROJECT_MARKERS):
-            break
+    nearby = (folder / name for folder in _project_folders(path) for name in (".venv", "venv", "env"))
+    candidates += [folder for folder in nearby if (folder / "pyvenv.cfg").exists()]
     programs = (shutil.which(folder / "bin" / "python") for folder in candidates)
     return os.path.abspath(next(filter(None, programs), sys.executable))
+
+
+def _project_folders(path: str) -> list[Path]:
+    """From the file's folder up to the project's root. Outside a project, a folder above may be anyone's."""
+    above = list(Path(os.path.abspath(path)).parents)
+    roots = (n for n, folder in enumerate(above) if any((folder / marker).exists() for marker in PROJECT_MARKERS))
+    root = next(roots, None)
+    return [above[0], Path.cwd()] if root is None else above[: root + 1]
 
 
 def variables(threads: int) -> dict[str, str]:

@@ -69,7 +69,7 @@ def analyse(
     try:
         return with_deep_stack(work)
     except RecursionError:
-        raise Unreadable("an expression nests deeper than the analysis can follow") from None
+        raise Unreadable("an expression nests deeper than the limit of Python's stack") from None
 
 
 def find(traces: Iterable[Trace], plugins: tuple[str, ...], suppressions: Suppressions) -> dict[Finding, list[Leak]]:

@@ -15,6 +15,7 @@ import pytest
 from support import IMPORTS, LEAK, LEAKY, LOAD, SCORE, notebook, run, write
 
 import leakcheck
+from leakcheck.audit.environment import interpreter
 from leakcheck.audit.probe import landlock
 from leakcheck.audit.probe.mirror import MAX_COPIED_FILE_BYTES
 
@@ -155,6 +156,15 @@ def test_projects_environment_is_used_and_needs_no_leakcheck():
     write(packages / "libraries.pth", sysconfig.get_path("purelib"))
     assert audit("a.py").failures == []
     assert "only_here" in audit("a.py", python=sys.executable).failures[0].error
+
+
+def test_an_environment_above_counts_only_inside_a_project(tmp_path, monkeypatch):
+    venv.create("venv", symlinks=True)
+    write("work/a.py", "")
+    monkeypatch.chdir("work")
+    assert interpreter(None, "a.py") == sys.executable
+    write("../pyproject.toml", "")
+    assert interpreter(None, "a.py") == str(tmp_path / "venv" / "bin" / "python")
 
 
 def processes_with(word):
