@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import leakcheck
 from leakcheck.audit import scoring
@@ -26,18 +27,14 @@ AUDIT_PACKAGES = re.compile(r"the package `(?:sklearn|imblearn|pandas|numpy)`")
 INSTALL_HINT = 'use --python, or run `pip install ".[audit]"` in a clone of leakcheck'
 
 
+@dataclass
 class Experiment:
-    def __init__(
-        self, request: Request, source: Source, settings: Settings, server: Server, listener: Listener
-    ) -> None:
-        self.request, self.source, self.settings, self.server, self.listener = (
-            request,
-            source,
-            settings,
-            server,
-            listener,
-        )
-        self.notices: list[str] = []
+    request: Request
+    source: Source
+    settings: Settings
+    server: Server
+    listener: Listener
+    notices: list[str] = field(default_factory=list)
 
     def run(self) -> Audit:
         first = self._first_pair()

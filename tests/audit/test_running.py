@@ -94,6 +94,10 @@ NATIVE = {
     "pyarrow": "import pyarrow.parquet as q, pandas as pd; q.write_table(pyarrow.table({'a': [1]}), P)\n"
     "pd.read_parquet(P).to_parquet(P); pd.read_parquet(P).to_feather(P); pd.read_feather(P)",
     "h5py": "f = h5py.File(P, 'w'); f['a'] = [1]; f.close(); assert 'a' in h5py.File(P)",
+    "catboost": "m = catboost.CatBoostRegressor(2).fit([[0], [1]], [0, 1]); m.save_model(P); m.load_model(P)",
+    "cv2": "import numpy; assert cv2.imwrite(P + '.png', numpy.ones((2, 2), 'uint8')); cv2.imread(P + '.png').shape",
+    "tables": "import pandas as pd; pd.Series([1]).to_hdf(P, key='a', mode='w'); pd.read_hdf(P)",
+    "duckdb": "duckdb.connect(P + '.db').sql('create table t (a int)'); duckdb.connect(P + '.db').sql('from t')",
     "torch": "torch.save(torch.ones(1), P); torch.load(P)",
     "polars": "polars.DataFrame({'a': [1]}).write_parquet(P); polars.read_parquet(P)",
 }
@@ -105,7 +109,8 @@ def test_native_savers_are_redirected(package, tmp_path):
         pytest.skip(f"{package} is not installed")
     target = Path(write(tmp_path / "models" / "saved.json", "old"))
     result = audit(write("a.py", f"import {package}\nP = {str(target)!r}\n{NATIVE[package]}\n{LEAKY}"))
-    assert (result.failures, len(result.scores), target.read_text()) == ([], 1, "old")
+    assert (result.failures, len(result.scores)) == ([], 1)
+    assert contents(target.parent) == {target: b"old"}
 
 
 def test_script_behaves_as_under_python():
