@@ -13,7 +13,7 @@ from leakcheck.sources.source import read_bytes
 SIGNS = [
     re.compile(pattern)
     for pattern in (
-        rb"fit(?<!\wfit)(?<!def fit)(?:\s*\(|_[a-z]+\s*\()",
+        rb"fit(?:(?<!\wfit)|(?<=partial_fit))(?<!def fit)(?:\s*\(|_[a-z]+\s*\()",
         rb"rain(?:(?<=Train)|(?<=train)(?:(?<![a-z]train)|(?<=[^a-z][xyd]train)|(?<=dftrain)))",
         rb"_(?:split\b(?<=random_split)|val_(?:score|predict)|validate(?<=\bcross_validate)|test_score)",
         rb"_curve(?:(?<=learning_curve)|(?<=validation_curve))",

@@ -84,8 +84,10 @@ def test_word_filter_changes_no_finding(monkeypatch):
         write(f"p{number}.py", code)
     write("steps.py", IMPORTS + "def go(X, y):\n    " + SCORE.replace("\n", "\n    "))
     write("quiet.py", "import steps\nX, y = load()\nsteps.go(X - X.mean(), y)\n")
+    online = "X = X - X.mean()\nSGDRegressor().partial_fit(X[:99], y[:99]).score(X[99:], y[99:])\n"
+    write("online.py", LOAD + online)
     monkeypatch.setattr(jobs, "PARSE_ALL_UP_TO", 10**6)
     unfiltered = leakcheck.check(".")
     monkeypatch.setattr(jobs, "PARSE_ALL_UP_TO", 0)
     assert leakcheck.check(".") == unfiltered
-    assert "quiet.py" in {finding.path for finding in unfiltered.findings}
+    assert {"quiet.py", "online.py"} <= {finding.path for finding in unfiltered.findings}
