@@ -14,7 +14,6 @@ from leakcheck.output.progress import ProgressBar
 from leakcheck.output.terminal import paint, printable, show, wants_colour
 from leakcheck.sources.atomic import write_atomically
 
-TONES = {"inflated": "error", "inconclusive": "warning", "deflated": "note", "negligible": "good"}
 MAX_MESSAGE = 300
 
 
@@ -73,7 +72,7 @@ def _table(heading: tuple[str, ...], body: Sequence[tuple[str, ...]], numeric: r
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         padded = [(cell.rjust if n in numeric else cell.ljust)(widths[n]) for n, cell in enumerate(row[:-1])]
-        last = paint(row[-1], TONES[row[-1]], colour) if row[-1] in TONES else row[-1]
+        last = paint(row[-1], summary.TONES[row[-1]], colour) if row[-1] in summary.TONES else row[-1]
         yield "  " + paint("  ".join([*padded, last]), "bold", colour and row is cells[0])
 
 

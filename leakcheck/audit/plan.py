@@ -101,7 +101,7 @@ class Plan:
                 reached.add(watch["name"])
 
     def _mark_scores(self) -> None:
-        reached = {watch["name"]: codes for score, codes in self.codes.items() if (watch := self.watches.of(score))}
+        reached = {watch["name"] for score in self.codes if (watch := self.watches.of(score))}
         for program in filter(None, (self.written, self.repaired)):
             for watch in program["sites"]:
                 watch["is_reached"] = watch["name"] in reached

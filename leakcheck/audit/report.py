@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from leakcheck.audit import summary
-from leakcheck.audit.result import Audit, Score
+from leakcheck.audit.result import MARGIN, Audit, Score
 from leakcheck.output.html import page
 
 TICKS = 5
@@ -23,9 +23,9 @@ class Chart(NamedTuple):
 def chart(score: Score) -> Chart:
     values = [score.as_written, score.repaired, *(value for pair in score.pairs for value in pair)]
     # A chart that zoomed in on a gap far below the margin would make it look large.
-    padding = max(5 * (score.margin or 0.01) - (max(values) - min(values)), 0) / 2
+    padding = max(5 * (score.margin or MARGIN) - (max(values) - min(values)), 0) / 2
     low, high = min(values) - padding, max(values) + padding
-    if score.margin == 0.01 and high > 1:
+    if score.margin == MARGIN and high > 1:
         low, high = low - (high - 1), 1
     power: float = 10 ** math.floor(math.log10((high - low) / TICKS))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * TICKS >= high - low)

@@ -4,6 +4,9 @@ from typing import Any, Literal, NamedTuple
 
 from leakcheck.lint.finding import JSON_VERSION, Finding
 
+MARGIN = 0.01
+"""The least gap that matters: in a bounded score, or as a share of a loss."""
+
 Verdict = Literal["inflated", "deflated", "negligible", "inconclusive"]
 
 

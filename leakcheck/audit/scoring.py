@@ -7,12 +7,10 @@ from leakcheck.audit.instrument import scoring_site
 from leakcheck.audit.pairing import Key, Measured, Pair
 from leakcheck.audit.plan import CHOOSING, RESAMPLING, Plan
 from leakcheck.audit.probe.messages import Comparison, direction, is_loss
-from leakcheck.audit.result import Score, judge
+from leakcheck.audit.result import MARGIN, Score, judge
 from leakcheck.flow.trace import Ordered, of_type
 from leakcheck.lint.engine import place
 from leakcheck.lint.finding import Place
-
-MARGIN = 0.01
 
 
 def place_of(plan: Plan, site: str) -> Place:

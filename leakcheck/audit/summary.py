@@ -4,11 +4,12 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
-from leakcheck.audit.result import Audit, Score
+from leakcheck.audit.result import MARGIN, Audit, Score
 from leakcheck.lint.finding import in_file, in_words
 
 MAX_ALIKE = 3
-VERDICT_ORDER = ("inflated", "inconclusive", "deflated", "negligible")
+TONES = {"inflated": "error", "inconclusive": "warning", "deflated": "note", "negligible": "good"}
+"""The verdicts, the one of most concern first."""
 
 
 class Row(NamedTuple):
@@ -33,7 +34,7 @@ def number(value: float, like: float | None = None, *, signed: bool = False) -> 
 
 
 def figure(score: Score, value: float, *, signed: bool = False) -> str:
-    return number(value, score.margin * 100, signed=signed)
+    return number(value, score.margin / MARGIN, signed=signed)
 
 
 def interval(score: Score) -> str:
@@ -47,7 +48,7 @@ def where(audit_path: str, path: str, cell: int | None, line: int) -> str:
 def _concern(score: Score) -> tuple[bool, int, bool, float]:
     """Lower for the score that matters more. A gap in a bounded score is easier to take in than one in a loss."""
     size = score.typical_gap / (score.margin or 1)
-    return not score.is_flattered(), VERDICT_ORDER.index(score.verdict), score.margin != 0.01, -size
+    return not score.is_flattered(), list(TONES).index(score.verdict), score.margin != MARGIN, -size
 
 
 def rows(scores: list[Score]) -> list[Row]:
