@@ -18,10 +18,10 @@ from leakcheck.lint.suppression import Suppressions
 from leakcheck.output.full import story
 from leakcheck.output.terminal import describe_skipped, summary
 from leakcheck.settings import SettingsFinder
-from leakcheck.sources.deep_stack import with_deep_stack
-from leakcheck.sources.modules import ModuleFinder
-from leakcheck.sources.source import Cell
-from leakcheck.sources.syntax import Unit
+from leakcheck.workspace.deep_stack import with_deep_stack
+from leakcheck.workspace.modules import ModuleFinder
+from leakcheck.workspace.source import Cell
+from leakcheck.workspace.syntax import Unit
 
 PATH = "notebook"
 EVENT = "post_run_cell"

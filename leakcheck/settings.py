@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from leakcheck.errors import LeakcheckError, did_you_mean
 from leakcheck.lint import registry
-from leakcheck.sources.discover import patterns
+from leakcheck.workspace.discover import patterns
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

@@ -10,7 +10,7 @@ from leakcheck.audit.result import Audit, Score
 from leakcheck.audit.server import Server
 from leakcheck.errors import LeakcheckError, Unreadable
 from leakcheck.settings import SettingsFinder
-from leakcheck.sources import source
+from leakcheck.workspace import source
 
 IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+import|import[ \t]+([\w.]+))", re.MULTILINE)
 

@@ -12,7 +12,7 @@ from leakcheck.audit.result import Audit, Score
 from leakcheck.errors import LeakcheckError
 from leakcheck.output.progress import ProgressBar
 from leakcheck.output.terminal import paint, printable, show, wants_colour
-from leakcheck.sources.atomic import write_atomically
+from leakcheck.workspace.atomic import write_atomically
 
 MAX_MESSAGE = 300
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from leakcheck.errors import LeakcheckError
-from leakcheck.sources.modules import PROJECT_MARKERS
+from leakcheck.workspace.modules import PROJECT_MARKERS
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 

@@ -19,8 +19,8 @@ from leakcheck.lint.finding import Finding, in_words
 from leakcheck.repair.engine import repair
 from leakcheck.repair.fixing import patch
 from leakcheck.settings import Settings
-from leakcheck.sources.deep_stack import with_deep_stack
-from leakcheck.sources.source import Source
+from leakcheck.workspace.deep_stack import with_deep_stack
+from leakcheck.workspace.source import Source
 
 HARMLESS = re.compile(r"%+(?:matplotlib|time|capture|config|load_ext|reload_ext|autoreload)\b|\?|.*\?$")
 AUDIT_PACKAGES = re.compile(r"the package `(?:sklearn|imblearn|pandas|numpy)`")

@@ -9,7 +9,7 @@ import libcst as cst
 from leakcheck.audit.probe.messages import HOOK, Program, Watch
 from leakcheck.flow.trace import Divided, How, Score, Site, Trace, of_type
 from leakcheck.lint.engine import Analysis
-from leakcheck.sources.syntax import Unit, line_starts
+from leakcheck.workspace.syntax import Unit, line_starts
 
 HAS_STAND_IN = frozenset({"confusion_matrix", "roc_curve", "precision_recall_curve"})
 

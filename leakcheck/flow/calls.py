@@ -26,8 +26,8 @@ from leakcheck.flow.values import (
     marks_of,
     text_of,
 )
-from leakcheck.sources.magics import mask
-from leakcheck.sources.syntax import parse
+from leakcheck.workspace.magics import mask
+from leakcheck.workspace.syntax import parse
 
 GENERAL_LIBRARIES = frozenset(
     "numpy pandas polars scipy torch tensorflow math statistics random copy itertools functools tqdm os pathlib "

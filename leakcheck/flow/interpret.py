@@ -8,7 +8,7 @@ from leakcheck.flow.machine import Machine, OutOfSteps
 from leakcheck.flow.project import Project
 from leakcheck.flow.trace import Trace
 from leakcheck.flow.values import Const
-from leakcheck.sources.syntax import Unit
+from leakcheck.workspace.syntax import Unit
 
 BASE_STEPS = 100_000
 STEPS_PER_LINE = 50

@@ -16,7 +16,7 @@ from leakcheck.flow.values import Call, Function, Ref, Scalar, Scope, Value
 
 if TYPE_CHECKING:
     from leakcheck.flow.project import Project
-    from leakcheck.sources.syntax import Unit
+    from leakcheck.workspace.syntax import Unit
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 Decorated = TypeVar("Decorated")

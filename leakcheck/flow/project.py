@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from leakcheck.catalog import Catalog
 from leakcheck.errors import Unreadable
-from leakcheck.sources import source
-from leakcheck.sources.modules import ModuleFinder
-from leakcheck.sources.syntax import Unit, parse_cells
+from leakcheck.workspace import source
+from leakcheck.workspace.modules import ModuleFinder
+from leakcheck.workspace.syntax import Unit, parse_cells
 
 MAX_IMPORTED_CHARACTERS = 500_000
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from leakcheck.flow.data import Data
     from leakcheck.flow.sizes import Size
     from leakcheck.flow.values import Call, Estimator, Value
-    from leakcheck.sources.syntax import Span, Unit
+    from leakcheck.workspace.syntax import Span, Unit
 
 Marks = frozenset[Hashable]
 NO_MARKS: Marks = frozenset()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from leakcheck.errors import LeakcheckError
 from leakcheck.lint.cache import digest
 from leakcheck.lint.finding import Finding
-from leakcheck.sources.atomic import write_atomically
+from leakcheck.workspace.atomic import write_atomically
 
 VERSION = 1
 

@@ -13,12 +13,12 @@ from leakcheck.errors import Unreadable
 from leakcheck.lint import registry
 from leakcheck.lint.finding import FileResult, Finding, Place, Skipped, Suppression
 from leakcheck.settings import Options
-from leakcheck.sources.atomic import write_atomically
-from leakcheck.sources.modules import ModuleFinder
-from leakcheck.sources.source import read_bytes
+from leakcheck.workspace.atomic import write_atomically
+from leakcheck.workspace.modules import ModuleFinder
+from leakcheck.workspace.source import read_bytes
 
 FOLDER = ".leakcheck_cache"
-ANALYZER_PACKAGES = ("catalog", "flow", "lint", "sources")
+ANALYZER_PACKAGES = ("catalog", "flow", "lint", "workspace")
 
 
 def digest(content: bytes) -> str:

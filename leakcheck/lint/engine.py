@@ -17,11 +17,11 @@ from leakcheck.lint.finding import FileResult, Finding, Place, Skipped
 from leakcheck.lint.leak import Leak
 from leakcheck.lint.suppression import Suppressions
 from leakcheck.settings import Options
-from leakcheck.sources.deep_stack import with_deep_stack
-from leakcheck.sources.magics import STRING_OR_COMMENT
-from leakcheck.sources.modules import ModuleFinder
-from leakcheck.sources.source import Source
-from leakcheck.sources.syntax import Unit, parse_cells
+from leakcheck.workspace.deep_stack import with_deep_stack
+from leakcheck.workspace.magics import STRING_OR_COMMENT
+from leakcheck.workspace.modules import ModuleFinder
+from leakcheck.workspace.source import Source
+from leakcheck.workspace.syntax import Unit, parse_cells
 
 SEVERITIES = ("note", "warning", "error")
 COULD_HIDE_A_LEAK = re.compile(r"(?<![a-z])(?:fit|split|score)(?![a-z])|cross_val", re.IGNORECASE)

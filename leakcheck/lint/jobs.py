@@ -9,8 +9,8 @@ from leakcheck.errors import NotPython, Unreadable
 from leakcheck.lint.cache import Entry
 from leakcheck.lint.finding import FileResult, Skipped
 from leakcheck.settings import Options
-from leakcheck.sources import source
-from leakcheck.sources.modules import ModuleFinder
+from leakcheck.workspace import source
+from leakcheck.workspace.modules import ModuleFinder
 
 if TYPE_CHECKING:
     from leakcheck.lint.relevance import Relevance

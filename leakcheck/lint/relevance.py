@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from leakcheck.errors import Unreadable
-from leakcheck.sources.magics import STRING_OR_COMMENT
-from leakcheck.sources.modules import ModuleFinder
-from leakcheck.sources.source import read_bytes
+from leakcheck.workspace.magics import STRING_OR_COMMENT
+from leakcheck.workspace.modules import ModuleFinder
+from leakcheck.workspace.source import read_bytes
 
 # Each pattern opens with a literal, which `re` scans for quickly. A test checks them against the catalog.
 SIGNS = [

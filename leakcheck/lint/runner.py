@@ -9,7 +9,7 @@ from leakcheck.lint.cache import Entry
 from leakcheck.lint.finding import FileResult, Finding, Report, Skipped, Suppression, in_file
 from leakcheck.lint.jobs import Job, check_files
 from leakcheck.settings import SettingsFinder
-from leakcheck.sources import discover
+from leakcheck.workspace import discover
 
 Progress = Callable[[int, int], None]
 

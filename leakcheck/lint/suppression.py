@@ -9,8 +9,8 @@ import libcst as cst
 from leakcheck.flow.trace import Site
 from leakcheck.lint.finding import Suppression
 from leakcheck.lint.registry import Rule, matches
-from leakcheck.sources.magics import STRING_OR_COMMENT
-from leakcheck.sources.syntax import Unit
+from leakcheck.workspace.magics import STRING_OR_COMMENT
+from leakcheck.workspace.syntax import Unit
 
 _DIRECTIVE = re.compile(r"#\s*leakcheck:\s*ignore(-file)?(?![\w-])\s*(?:\[([^\]]*)\]?)?")
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
-from leakcheck.sources.deep_stack import with_deep_stack
+from leakcheck.workspace.deep_stack import with_deep_stack
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

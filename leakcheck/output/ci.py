@@ -9,7 +9,7 @@ from leakcheck.lint.baseline import fingerprint
 from leakcheck.lint.cache import digest
 from leakcheck.lint.finding import Finding, Place
 from leakcheck.output import Style
-from leakcheck.sources import notebook, source
+from leakcheck.workspace import notebook, source
 
 
 class Region(NamedTuple):

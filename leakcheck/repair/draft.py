@@ -8,8 +8,8 @@ from typing import NamedTuple
 import libcst as cst
 
 from leakcheck.flow.trace import Site
-from leakcheck.sources.source import Source
-from leakcheck.sources.syntax import Unit, line_starts
+from leakcheck.workspace.source import Source
+from leakcheck.workspace.syntax import Unit, line_starts
 
 LINE_LENGTH = 110
 

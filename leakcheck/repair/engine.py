@@ -21,9 +21,9 @@ from leakcheck.repair.survey import Survey, target_of
 from leakcheck.repair.verify import check_equivalent
 from leakcheck.repair.whole_table import WholeTableStep
 from leakcheck.settings import Options
-from leakcheck.sources.deep_stack import with_deep_stack
-from leakcheck.sources.modules import ModuleFinder
-from leakcheck.sources.source import Source
+from leakcheck.workspace.deep_stack import with_deep_stack
+from leakcheck.workspace.modules import ModuleFinder
+from leakcheck.workspace.source import Source
 
 CODES = frozenset({"LC101", "LC102", "LC103", "LC104", "LC201", "LC202", "LC203"})
 MAX_FOLLOW_UPS = 2

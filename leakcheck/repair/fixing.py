@@ -12,9 +12,9 @@ from leakcheck.lint.finding import Finding, Report, in_file
 from leakcheck.lint.jobs import WORKER_DIED, Job, collect_garbage, failed, in_workers
 from leakcheck.output.terminal import counted, describe_skipped, paint, printable
 from leakcheck.repair.engine import CODES, Repair, repair
-from leakcheck.sources import source
-from leakcheck.sources.atomic import write_atomically
-from leakcheck.sources.source import Source, split_lines
+from leakcheck.workspace import source
+from leakcheck.workspace.atomic import write_atomically
+from leakcheck.workspace.source import Source, split_lines
 
 LINE_COLOURS = {"+": "good", "-": "error", "@": "note"}
 

@@ -10,7 +10,7 @@ from leakcheck.flow.data import Applied, Data
 from leakcheck.flow.trace import Learned, Site, Trace, Use
 from leakcheck.flow.values import Call, Value
 from leakcheck.repair.draft import Decline, StillNeeded
-from leakcheck.sources.syntax import Unit
+from leakcheck.workspace.syntax import Unit
 
 
 def statement_of(site: Site) -> Site:

@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from leakcheck.audit import environment
-from leakcheck.sources import magics, source
+from leakcheck.workspace import magics, source
 
 PLAIN = """
 import json, sys

@@ -2,7 +2,7 @@ import pytest
 from support import FIXTURES, FLOWS, IMPORTS, LEAK, LOAD, SCORE, codes, expected, found, write
 
 import leakcheck
-from leakcheck.sources import source
+from leakcheck.workspace import source
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("cases/*")), ids=lambda path: path.name)

@@ -24,7 +24,7 @@ from support import (
 import leakcheck
 from leakcheck.repair.engine import repair
 from leakcheck.settings import Options
-from leakcheck.sources import source
+from leakcheck.workspace import source
 
 REWRITTEN = with_references("rewritten.py")
 

@@ -12,8 +12,8 @@ import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from leakcheck.errors import Unreadable
-from leakcheck.sources.magics import STRING_OR_COMMENT, mask
-from leakcheck.sources.source import Cell, Source, has_conflict, split_lines
+from leakcheck.workspace.magics import STRING_OR_COMMENT, mask
+from leakcheck.workspace.source import Cell, Source, has_conflict, split_lines
 
 MAX_CODE_CHARACTERS = 2_000_000
 MAX_STATEMENT_CHARACTERS = 50_000

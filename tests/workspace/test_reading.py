@@ -7,7 +7,7 @@ import pytest
 from support import CLEAN, IMPORTS, LEAK, LEAKY, LOAD, SCORE, codes, found, notebook, run, write
 
 import leakcheck
-from leakcheck.sources.source import MAX_FILE_BYTES
+from leakcheck.workspace.source import MAX_FILE_BYTES
 
 NOTEBOOK = notebook(IMPORTS + LOAD, LEAK, SCORE)
 AT_LINE_6 = [(0, 6, "fit-before-split")]

@@ -9,10 +9,10 @@ from support import IMPORTS, LEAK, LOAD, SCORE, found, notebook
 
 import leakcheck
 from leakcheck.repair.survey import descendants
-from leakcheck.sources import notebook as notebooks
-from leakcheck.sources import source
-from leakcheck.sources.magics import mask
-from leakcheck.sources.syntax import Unit
+from leakcheck.workspace import notebook as notebooks
+from leakcheck.workspace import source
+from leakcheck.workspace.magics import mask
+from leakcheck.workspace.syntax import Unit
 
 MAGICS = [
     "%matplotlib inline", "!pip install x", "!echo a \\\n  b", "df.head?", "??np.mean", "pip install -U x", "cd ..",

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from leakcheck.errors import Unreadable
-from leakcheck.sources import notebook
+from leakcheck.workspace import notebook
 
 MAX_FILE_BYTES = 500_000_000
 LINE_END = re.compile(r"(?<=\n)|(?<=\r)(?!\n)")

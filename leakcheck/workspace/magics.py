@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from leakcheck.sources.source import split_lines
+from leakcheck.workspace.source import split_lines
 
 STRING_OR_COMMENT = (
     r"#[^\r\n]*"
