@@ -8,22 +8,14 @@ import sys
 from leakcheck.errors import LeakcheckError
 
 INTERRUPTED = 130
-OTHER_COMMANDS = ("audit", "explain")
-HOOK_OPTION = "--force-exclude"
+COMMANDS = "check", "audit", "explain"
 
 
 def _run(arguments: list[str]) -> int:
-    is_check = not arguments or arguments[0] not in (*OTHER_COMMANDS, "-h", "--help", "-V", "--version")
-    rest = arguments[arguments[:1] == ["check"] :]
-    paths = [argument for argument in rest if argument != HOOK_OPTION]
-    # Importing click would take a third of a cached check. On Windows it also expands wildcards.
-    if is_check and os.name != "nt" and not any(path.startswith("-") for path in paths):
-        from leakcheck.check_command import CheckCommand
-
-        return CheckCommand(paths, force_exclude=HOOK_OPTION in rest).run()
     from leakcheck.cli import run
 
-    return run(["check", *rest] if is_check else arguments)
+    is_check = not arguments or arguments[0] not in (*COMMANDS, "-h", "--help", "-V", "--version")
+    return run(["check", *arguments] if is_check else arguments)
 
 
 def main() -> None:

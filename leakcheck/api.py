@@ -28,7 +28,7 @@ def check(
     """Lint files and folders, under the settings of their `pyproject.toml`."""
     settings = SettingsFinder({"select": _listed(select), "ignore": _listed(ignore)})
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return runner.lint(runner.find_jobs([os.fspath(path) for path in listed], settings, cache=cache), settings)
+    return runner.lint(runner.select([os.fspath(path) for path in listed], settings), settings, cache=cache)
 
 
 def check_source(
@@ -36,8 +36,9 @@ def check_source(
 ) -> Report:
     """Lint text as if it were the file `filename`. With an .ipynb name, `code` is the notebook's JSON."""
     settings = SettingsFinder({"select": _listed(select), "ignore": _listed(ignore)})
-    jobs = runner.find_jobs([os.fspath(filename)], settings, cache=False)
-    return runner.lint([job._replace(content=code.encode(errors="replace")) for job in jobs], settings)
+    return runner.lint(
+        runner.select([os.fspath(filename)], settings).with_content(code.encode(errors="replace")), settings
+    )
 
 
 def audit_file(

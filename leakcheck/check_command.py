@@ -1,4 +1,4 @@
-"""What `leakcheck check` does, apart from reading its options. A plain `leakcheck PATH` needs no click."""
+"""What `leakcheck check` does, apart from reading its options."""
 
 import sys
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from leakcheck import output
 from leakcheck.errors import LeakcheckError
 from leakcheck.lint import registry, runner
 from leakcheck.lint.finding import Report
-from leakcheck.lint.jobs import Job
+from leakcheck.lint.runner import Selection
 from leakcheck.output import terminal
 from leakcheck.output.progress import ProgressBar
 from leakcheck.output.terminal import show
@@ -32,12 +32,13 @@ class CheckCommand(NamedTuple):
     no_cache: bool = False
     statistics: bool = False
     stdin_filename: str | None = None
+    verbose: bool = False
 
     def run(self) -> int:
         given = {name.replace("_", "-"): getattr(self, name) for name in SETTINGS}
         settings = SettingsFinder({key: list(v) if isinstance(v, tuple) else v for key, v in given.items()})
-        jobs = self._jobs(settings)
-        report = _lint(jobs, settings, use_baseline=not self.write_baseline)
+        selection = self._selection(settings)
+        report = self._lint(selection, settings, use_baseline=not self.write_baseline)
         if self.write_baseline:
             runner.write_baseline(self.write_baseline, report, settings)
             _show_problems(report)
@@ -45,57 +46,61 @@ class CheckCommand(NamedTuple):
             show(terminal.printable(recorded) + "\n", err=True)
             return 2 if report.exit_status == 2 else 0
         if self.fix or self.diff:
-            return self._repair(jobs, settings, report)
-        return self._show(report, jobs)
+            return self._repair(selection, settings, report)
+        return self._show(report, selection, settings)
 
-    def _jobs(self, settings: SettingsFinder) -> list[Job]:
+    def _selection(self, settings: SettingsFinder) -> Selection:
         settings.for_folder(settings.cwd)
         if self.stdin_filename is None and "-" not in self.paths:
-            return runner.find_jobs(self.paths or ["."], settings, cache=not self.no_cache)
+            return runner.select(self.paths or ["."], settings)
         if set(self.paths) - {"-"}:
             raise LeakcheckError("standard input can't be checked together with other paths")
         content = sys.stdin.buffer.read()
-        jobs = runner.find_jobs([self.stdin_filename or "-"], settings, cache=False)
-        if self.fix and not self.diff and not jobs:
+        selection = runner.select([self.stdin_filename or "-"], settings)
+        if self.fix and not self.diff and not selection.files:
             show(content)  # an editor puts the output in the place of the excluded file
-        return [job._replace(content=content) for job in jobs]
+        return selection.with_content(content)
 
-    def _repair(self, jobs: list[Job], settings: SettingsFinder, report: Report) -> int:
+    def _lint(self, selection: Selection, settings: SettingsFinder, *, use_baseline: bool = True) -> Report:
+        bar = ProgressBar("Checking")
+        try:
+            cache = not self.no_cache
+            return runner.lint(selection, settings, cache=cache, use_baseline=use_baseline, parallel=True, progress=bar)
+        finally:
+            bar.clear()
+
+    def _repair(self, selection: Selection, settings: SettingsFinder, report: Report) -> int:
         from leakcheck.repair.fixing import fix_files
 
-        outcome = fix_files(jobs, report, write=not self.diff)
+        outcome = fix_files(selection, report, write=not self.diff)
         colour = terminal.wants_colour(sys.stdout)
         show(outcome.diff(for_terminal=sys.stdout.isatty(), colour=colour) if self.diff else outcome.piped)
         show("".join(terminal.printable(line) + "\n" for line in outcome.messages), err=True)
         if outcome.changed:
-            report = _lint([job._replace(content=outcome.piped or None) for job in jobs], settings)
+            report = self._lint(selection.with_content(outcome.piped) if outcome.piped else selection, settings)
         report = report._replace(exit_status=2) if outcome.failed else report
         if self.diff or self.stdin_filename or "-" in self.paths:
             _show_problems(report)
             return report.exit_status
-        return self._show(report, jobs)
+        return self._show(report, selection, settings)
 
-    def _show(self, report: Report, jobs: list[Job]) -> int:
+    def _show(self, report: Report, selection: Selection, settings: SettingsFinder) -> int:
         _show_problems(report)
         if self.statistics:
             from leakcheck.output.statistics import render
 
             show(render(report, as_json=self.output_format == "json"))
             return report.exit_status
-        rules = registry.rules(tuple(dict.fromkeys(plugin for job in jobs for plugin in job.options.plugins)))
-        contents = {job.path: job.content for job in jobs if job.content is not None}
-        style = output.Style(terminal.wants_colour(sys.stdout), rules, contents)
+        rules = registry.rules(
+            tuple(
+                dict.fromkeys(plugin for path in selection.files for plugin in settings.for_file(path).options.plugins)
+            )
+        )
+        contents = {selection.files[path]: content for path, content in selection.contents.items()}
+        style = output.Style(terminal.wants_colour(sys.stdout), rules, contents, self.verbose)
         text = output.render(self.output_format, report, style)
         show(text.encode(errors="replace") if self.output_format == "html" else text)
         return report.exit_status
-
-
-def _lint(jobs: list[Job], settings: SettingsFinder, *, use_baseline: bool = True) -> Report:
-    bar = ProgressBar("Checking")
-    try:
-        return runner.lint(jobs, settings, use_baseline=use_baseline, parallel=True, progress=bar)
-    finally:
-        bar.clear()
 
 
 def _show_problems(report: Report) -> None:

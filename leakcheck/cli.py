@@ -49,6 +49,7 @@ def commands() -> None:
 @click.option("--force-exclude", is_flag=True, help="Apply exclusions to named files too.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write .leakcheck_cache.")
 @click.option("--statistics", is_flag=True, help="Count the findings by rule.")
+@click.option("--verbose", "-v", is_flag=True, help="List each evaluation that was followed, and each that wasn't.")
 @click.option("--stdin-filename", metavar="NAME", help="Check standard input as if it were this file.")
 def check(paths: tuple[str, ...], **options: Any) -> int:
     """Lint files and folders (default: the current one). Never runs them."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 FAIL_ON = ("note", "warning", "error", "never")
 CATALOG_KEYS = ("transformers", "supervised-transformers", "stateless-transformers", "samplers", "splitters")
 TYPES: dict[str, type] = {
-    **dict.fromkeys(("select", "ignore", "exclude", "plugins", *CATALOG_KEYS), list),
+    **dict.fromkeys(("select", "ignore", "exclude", "plugins", "groups", "time", *CATALOG_KEYS), list),
     "per-file-ignores": dict,
     "fail-on": str,
     "baseline": str,
@@ -29,6 +29,9 @@ class Options(NamedTuple):
 
     catalog_entries: tuple[tuple[str, str], ...] = ()
     plugins: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    """The columns that say which rows belong to one entity."""
+    time: tuple[str, ...] = ()
 
 
 class Settings:
@@ -37,7 +40,7 @@ class Settings:
         self.root = root
         merged = {**table, **overrides}
         entries = tuple((key, name) for key in CATALOG_KEYS for name in merged.get(key, ()))
-        self.options = Options(entries, tuple(merged.get("plugins", ())))
+        self.options = Options(entries, *(_listed(merged.get(key, ())) for key in ("plugins", "groups", "time")))
         self.fail_on: str = merged.get("fail-on", "warning")
         self.force_exclude: bool = merged.get("force-exclude", False)
         baseline = table.get("baseline")
@@ -68,6 +71,10 @@ class Settings:
 
     def fails(self, severity: str) -> bool:
         return FAIL_ON.index(severity) >= FAIL_ON.index(self.fail_on)
+
+
+def _listed(value: str | Iterable[str]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value)
 
 
 def _globs(globs: Iterable[str]) -> "GitIgnoreSpec":
@@ -134,6 +141,7 @@ def _validate(table: Mapping[str, Any]) -> None:
     for key, value in table.items():
         if key not in TYPES:
             raise LeakcheckError(f"unknown key `{key}` in [tool.leakcheck]{did_you_mean(key, TYPES)}")
+        value = [value] if key in ("groups", "time") and isinstance(value, str) else value
         lists = value.values() if isinstance(value, dict) else [value] if isinstance(value, list) else []
         well_formed = all(isinstance(items, list) and all(isinstance(i, str) for i in items) for items in lists)
         if not isinstance(value, TYPES[key]) or not well_formed:

@@ -48,19 +48,19 @@ print(GaussianNB().fit(X_train, y_train).score(X_test, y_test))
 
 from collections.abc import Iterator
 
-from leakcheck.flow.trace import Trace
-from leakcheck.lint.leak import TOO_GOOD, USUALLY_SMALL, Leak, named, to_score
-from leakcheck.lint.queries import Reach, learned_from, only_on_target
+from leakcheck.domain.graph import Graph
+from leakcheck.lint.leak import Leak, learning_leak, named
+from leakcheck.lint.queries import Reach, learned_from, only_on_target, reads_labels
+
+REMEDY = "learn-from-training-rows"
 
 
-def check(trace: Trace) -> Iterator[Leak]:
-    for fit, score in learned_from(trace, Reach.SPLIT, statistics=False):
-        seen = "the labels of the held-out rows" if fit.supervised else "the held-out rows"
+def check(graph: Graph) -> Iterator[Leak]:
+    for fit, score in learned_from(graph, Reach.SPLIT, statistics=False):
+        is_supervised = reads_labels(fit, score)
+        seen = "the labels of the held-out rows" if is_supervised else "the held-out rows"
         message = f"{fit.label} is fitted on all of {named(fit.data)}, so it has seen {seen}"
-        advice = f"split first, fit it on the training part, and only transform {named(score.data, 'the rest')}"
+        advice = "split first, fit it on the training part, and only transform the held-out rows"
         if only_on_target(fit, score):
             advice = "wrap the model in `TransformedTargetRegressor`, which fits it on the training labels only"
-        if fit.supervised:
-            yield Leak(fit.site, "error", message, advice, "fitted here", to_score(score, TOO_GOOD), fit, score)
-        else:
-            yield Leak(fit.site, "warning", message + USUALLY_SMALL, advice, "fitted here", to_score(score), fit, score)
+        yield learning_leak(fit, score, message, advice, reads_labels=is_supervised)

@@ -39,21 +39,21 @@ print(cross_val_score(make_pipeline(SelectKBest(k=5), GaussianNB()), X, y).mean(
 
 from collections.abc import Iterator
 
-from leakcheck.flow.trace import Trace
-from leakcheck.lint.leak import TOO_GOOD, USUALLY_SMALL, Leak, named, to_score
-from leakcheck.lint.queries import Reach, learned_from, only_on_target
+from leakcheck.domain.graph import Graph
+from leakcheck.lint.leak import Leak, learning_leak, named
+from leakcheck.lint.queries import Reach, learned_from, only_on_target, reads_labels
+
+REMEDY = "learn-from-training-rows"
 
 
-def check(trace: Trace) -> Iterator[Leak]:
-    for fit, score in learned_from(trace, Reach.FOLDS, statistics=False):
-        seen = "the labels of every validation fold" if fit.supervised else "every validation fold"
+def check(graph: Graph) -> Iterator[Leak]:
+    for fit, score in learned_from(graph, Reach.FOLDS, statistics=False):
+        is_supervised = reads_labels(fit, score)
+        seen = "the labels of every validation fold" if is_supervised else "every validation fold"
         message = f"{fit.label} is fitted on {named(fit.data)} before cross-validation, so it has seen {seen}"
         advice = "put it in a `Pipeline` with the model, and cross-validate that on the untransformed data"
         if only_on_target(fit, score):
             advice = "wrap the model in `TransformedTargetRegressor`, which fits it anew in each fold"
         elif not score.is_cross_validation:
             advice = "fit it inside the loop, on each fold's training rows"
-        if fit.supervised:
-            yield Leak(fit.site, "error", message, advice, "fitted here", to_score(score, TOO_GOOD), fit, score)
-        else:
-            yield Leak(fit.site, "warning", message + USUALLY_SMALL, advice, "fitted here", to_score(score), fit, score)
+        yield learning_leak(fit, score, message, advice, reads_labels=is_supervised)

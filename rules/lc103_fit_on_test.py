@@ -45,20 +45,23 @@ print(GaussianNB().fit(X_train, y_train).score(X_test, y_test))
 
 from collections.abc import Iterator
 
-from leakcheck.flow.trace import Trace
-from leakcheck.lint.leak import Leak, Severity, named, to_score
-from leakcheck.lint.queries import Reach, is_supervised, learned_from
+from leakcheck.domain.graph import Graph
+from leakcheck.lint.leak import Leak, error_unless_guessed, named, to_score
+from leakcheck.lint.queries import Reach, learned_from, reads_labels
+
+REMEDY = "learn-from-training-rows"
 
 
-def check(trace: Trace) -> Iterator[Leak]:
+def check(graph: Graph) -> Iterator[Leak]:
     for statistics in False, True:
-        for fit, score in learned_from(trace, Reach.HELD_OUT_ONLY, statistics=statistics):
+        for fit, score in learned_from(graph, Reach.HELD_OUT_ONLY, statistics=statistics):
             rows = named(fit.data, "the held-out rows")
             if statistics:
                 message = f"the {fit.label} is taken from the held-out rows of {rows} and applied to them"
-                advice, label = f"use the {fit.label} of the training rows for both parts", "computed here"
+                advice = f"use the {fit.label} of the training rows for both parts"
             else:
                 message = f"{fit.label} is fitted on {rows}, the very rows that are scored"
-                advice, label = f"fit it on the training part only, and call `transform` on {rows}", "fitted here"
-            severity: Severity = "error" if is_supervised(fit, score) else "warning"
+                advice = f"fit it on the training part only, and call `transform` on {rows}"
+            severity = error_unless_guessed(score, fit.is_guess) if reads_labels(fit, score) else "warning"
+            label = "computed here" if statistics else "fitted here"
             yield Leak(fit.site, severity, message, advice, label, to_score(score)[-1:], fit, score)

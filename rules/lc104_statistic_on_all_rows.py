@@ -42,25 +42,24 @@ print(GaussianNB().fit(X_train, y_train).score(X_test, y_test))
 
 from collections.abc import Iterator
 
-from leakcheck.flow.trace import Trace
-from leakcheck.lint.leak import TOO_GOOD, USUALLY_SMALL, Leak, named, to_score
-from leakcheck.lint.queries import Reach, is_supervised, learned_from
+from leakcheck.domain.graph import Graph
+from leakcheck.lint.leak import Leak, learning_leak, named
+from leakcheck.lint.queries import Reach, learned_from, reads_labels
 
+REMEDY = "learn-from-training-rows"
 ADVICE = {
     Reach.SPLIT: "split first, compute it on the training part, and use that value for both parts",
     Reach.FOLDS: "let a step in a `Pipeline` compute it in each fold: `SimpleImputer`, a scaler, `TargetEncoder`",
 }
 
 
-def check(trace: Trace) -> Iterator[Leak]:
+def check(graph: Graph) -> Iterator[Leak]:
     for reach, advice in ADVICE.items():
-        for taken, score in learned_from(trace, reach, statistics=True):
-            message = f"the {taken.label} is computed from all rows of {named(taken.data)}, held-out ones included"
-            if is_supervised(taken, score):
-                message += ", and carries their labels into the features"
-                yield Leak(
-                    taken.site, "error", message, advice, "computed here", to_score(score, TOO_GOOD), taken, score
-                )
-            else:
-                message += USUALLY_SMALL
-                yield Leak(taken.site, "warning", message, advice, "computed here", to_score(score), taken, score)
+        for taken, score in learned_from(graph, reach, statistics=True):
+            others = "each validation fold" if reach is Reach.FOLDS else "held-out ones"
+            message = f"the {taken.label} is computed from all rows of {named(taken.data)}, {others} included"
+            is_supervised = reads_labels(taken, score)
+            message += ", and carries their labels into the features" * is_supervised
+            is_own_loop = reach is Reach.FOLDS and not score.is_cross_validation
+            own_advice = "compute it inside the loop, on each fold's training rows" if is_own_loop else advice
+            yield learning_leak(taken, score, message, own_advice, reads_labels=is_supervised)

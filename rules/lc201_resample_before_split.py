@@ -41,18 +41,23 @@ print(GaussianNB().fit(X_train, y_train).score(X_test, y_test))
 
 from collections.abc import Iterator
 
-from leakcheck.flow.trace import Trace
-from leakcheck.lint.leak import TOO_GOOD, Leak, named, to_score
+from leakcheck.domain.graph import Graph
+from leakcheck.domain.rows import Role
+from leakcheck.lint.leak import TOO_GOOD, Leak, error_unless_guessed, named, to_score
 from leakcheck.lint.queries import Reach, features_of, resampled_from
 
+REMEDY = "resample-after-split"
 
-def check(trace: Trace) -> Iterator[Leak]:
-    for event, score in resampled_from(trace, Reach.SPLIT):
-        rows = named(event.data)
-        advice = f"split first, then resample {named(features_of(score), 'the training part')} and its labels only"
+
+def check(graph: Graph) -> Iterator[Leak]:
+    for event, score in resampled_from(graph, Reach.SPLIT):
+        rows, training = named(event.data), features_of(score)
+        part = named(training, "the training part") if training.rows.purpose is Role.TRAIN else "the training part"
+        advice = f"split first, then resample {part} and its labels only"
         if event.copies:
             message = f"{event.label} makes new rows from all of {rows}, and some become test rows"
-            yield Leak(event.site, "error", message, advice, "resampled here", to_score(score, TOO_GOOD), event, score)
+            severity, story = error_unless_guessed(score, event.is_guess), to_score(score, TOO_GOOD)
+            yield Leak(event.site, severity, message, advice, "resampled here", story, event, score)
         else:
             message = f"{event.label} thins out {rows} before the split, so the test rows lose their real class balance"
             yield Leak(event.site, "warning", message, advice, "resampled here", to_score(score), event, score)

@@ -39,13 +39,22 @@ print(cross_val_score(make_pipeline(SMOTE(random_state=0), GaussianNB()), X, y).
 
 from collections.abc import Iterator
 
-from leakcheck.flow.trace import How, Trace
-from leakcheck.lint.leak import TOO_GOOD, Leak, named, to_score
+from leakcheck.domain.graph import Graph
+from leakcheck.domain.operations import How
+from leakcheck.lint.leak import (
+    TOO_GOOD,
+    Leak,
+    error_unless_guessed,
+    named,
+    to_score,
+)
 from leakcheck.lint.queries import Reach, resampled_from
 
+REMEDY = "resample-after-split"
 
-def check(trace: Trace) -> Iterator[Leak]:
-    for event, score in resampled_from(trace, Reach.FOLDS):
+
+def check(graph: Graph) -> Iterator[Leak]:
+    for event, score in resampled_from(graph, Reach.FOLDS):
         rows = named(event.data)
         advice = (
             "put a sampler and the model in an `imblearn.pipeline.Pipeline`, and cross-validate that on the real rows"
@@ -56,7 +65,8 @@ def check(trace: Trace) -> Iterator[Leak]:
             advice = "resample inside the loop, and only each fold's training rows"
         if event.copies:
             message = f"{event.label} makes new rows from all of {rows}, and some land in the validation folds"
-            yield Leak(event.site, "error", message, advice, "resampled here", to_score(score, TOO_GOOD), event, score)
+            severity, story = error_unless_guessed(score, event.is_guess), to_score(score, TOO_GOOD)
+            yield Leak(event.site, severity, message, advice, "resampled here", story, event, score)
         else:
             message = (
                 f"{event.label} thins out {rows} before cross-validation, so the folds lose their real class balance"

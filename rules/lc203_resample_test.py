@@ -44,18 +44,20 @@ print(GaussianNB().fit(X_train, y_train).score(X_test, y_test))
 
 from collections.abc import Iterator
 
-from leakcheck.flow.trace import Trace
-from leakcheck.lint.leak import Leak, named, to_score
+from leakcheck.domain.graph import Graph
+from leakcheck.lint.leak import Leak, error_unless_guessed, named, to_score
 from leakcheck.lint.queries import Reach, resampled_from
 
+REMEDY = "resample-after-split"
 
-def check(trace: Trace) -> Iterator[Leak]:
-    for event, score in resampled_from(trace, Reach.HELD_OUT_ONLY):
+
+def check(graph: Graph) -> Iterator[Leak]:
+    for event, score in resampled_from(graph, Reach.HELD_OUT_ONLY):
         rows = named(event.data, "the held-out rows")
         effect = "some of the scored rows are made up" if event.copies else "their class balance is no longer real"
         yield Leak(
             event.site,
-            "error" if event.copies else "warning",
+            error_unless_guessed(score, event.is_guess) if event.copies else "warning",
             f"{event.label} resamples the held-out rows in {rows}, so {effect}",
             f"score on {rows} as it was; resample the training part only",
             "resampled here",

@@ -41,52 +41,130 @@ print(model.score(X_test, y_test))
 
 from collections.abc import Iterator
 
-from leakcheck.flow.naming import role_of
-from leakcheck.flow.rows import Overlap, Role, overlap, within
-from leakcheck.flow.trace import Score, Trace, Training, Tuned, of_type
-from leakcheck.lint.leak import TOO_GOOD, Leak, named, to_score
+from leakcheck.domain.graph import Graph
+from leakcheck.domain.lineage import Loop, signals
+from leakcheck.domain.models import Kind
+from leakcheck.domain.operations import How, Score, Training, Tuning
+from leakcheck.domain.rows import Overlap, Portion, Role, Rows, overlap, related, within
+from leakcheck.domain.tables import Lost, Table
+from leakcheck.libraries import guesses
+from leakcheck.lint.leak import TOO_GOOD, Leak, error_unless_guessed, named, to_score
 from leakcheck.lint.queries import fits_behind
 
+REMEDY = "learn-from-training-rows"
 
-def check(trace: Trace) -> Iterator[Leak]:
-    for score in trace.held_out_scores:
-        if score.training is None or score.is_cross_validation:
+
+def check(graph: Graph) -> Iterator[Leak]:
+    honest = {score.site for score in graph.held_out_scores}
+    for score in graph.scores:
+        training = score.training
+        if training is None or score.is_cross_validation or score.how is How.PREDICTED:
             continue
-        if _names_disagree(score.training, score):
+        if score.held_out is None:
+            if score.data.claim and score.data.sequence == training.features.sequence and score.site not in honest:
+                yield _mistaken_identity(training, score)
             continue
-        searches = [] if score.on_folds else [tuned.search for tuned in of_type(score.training.model.marks, Tuned)]
-        for training in *fits_behind(score), *searches:
-            if training.when.can_precede(score.when) and overlap(training.rows, score.rows) is Overlap.YES:
-                yield _leak(training, score, *_wording(training, score))
+        tunings = [] if score.on_folds else signals(training.model.node, Tuning)
+        for fit, seen in [
+            *((each, each.features) for each in fits_behind(score)),
+            *((t.search, t.data) for t in tunings),
+        ]:
+            if _has_seen(fit, seen, score):
+                yield _leak(fit, seen, score)
                 break
-        if _keeps_weights_across_folds(score.training):
-            model = score.training.model.label
-            message = f"{model} is built once, so in each fold it remembers the rows that it is scored on"
-            yield _leak(score.training, score, message, "build and compile a new model inside the loop")
+        if _keeps_weights_across_folds(training, score):
+            message = (
+                f"{training.model.label} is built once, so in each fold it remembers the rows that it is scored on"
+            )
+            advice, story = "build a new model inside the loop", to_score(score, TOO_GOOD)
+            yield Leak(
+                training.site,
+                error_unless_guessed(score, training.model.facts.is_guess),
+                message,
+                advice,
+                "fitted here",
+                story,
+                training,
+                score,
+                "",
+            )
 
 
-def _names_disagree(training: Training, score: Score) -> bool:
-    """Whether the author calls these rows training rows, and only a name says that others are held out."""
-    is_guess = score.held_out is not None and not score.held_out.divided
-    return is_guess and training.rows.parent is None and role_of(training.features.variable or "") is Role.TRAIN
+def _has_seen(training: Training, seen: Table, score: Score) -> bool:
+    held = score.held_out
+    if held is None or overlap(seen.rows, score.rows) is not Overlap.YES:
+        return False
+    if within(seen.rows, held):
+        return not isinstance(held, Portion) or training.target is not None
+    # Where we lost how either side's rows are picked, the two may well be apart.
+    between = [rows for rows in score.rows.lineage() if not within(seen.rows, rows)]
+    if type(seen.sequence) is Lost or any(isinstance(rows, Portion) for rows in between):
+        return False
+    if held.is_divided:
+        return training.target is not None or training.model.final.kind is not Kind.NETWORK
+    # A few of the training rows are often predicted to show how a model behaves.
+    return (
+        held.is_named and training.target is not None or score.data.claim is not None or _is_complement(seen.rows, held)
+    )
 
 
-def _leak(training: Training, score: Score, message: str, advice: str) -> Leak:
-    return Leak(training.site, "error", message, advice, "fitted here", to_score(score, TOO_GOOD), training, score)
+def _is_complement(trained: Rows, held: Rows) -> bool:
+    return trained.parent is held.parent or (held.role is not None and trained.purpose is Role.TRAIN)
 
 
-def _wording(training: Training, score: Score) -> tuple[str, str]:
-    model, rows, scored = training.model.label, named(training.features), named(score.data, "the held-out part")
-    part = training.rows.part
-    if score.held_out and within(training.rows, score.held_out):
-        return f"{model} is fitted on {rows}, the very rows that it is scored on", "fit it on the training part"
-    if part and part.role is Role.TRAIN and not within(score.rows, training.rows):
+def _mistaken_identity(training: Training, score: Score) -> Leak:
+    claim = score.data.claim
+    assert claim is not None
+    name = f"`{claim.name}`" if claim.name and guesses.promises_held_out(claim.name) else "the validation set"
+    message = f"{name} holds the very rows that {training.model.label} is trained on"
+    story = (training.site, "trained here"), (score.site, TOO_GOOD)
+    return Leak(
+        claim.site,
+        "warning",
+        message,
+        "build it from the held-out rows",
+        "built from the training rows here",
+        story,
+        training,
+        score,
+        "",
+    )
+
+
+def _leak(training: Training, seen: Table, score: Score) -> Leak:
+    model, rows, held = training.model.label, named(seen), score.held_out
+    scored = named(score.data, "the held-out part") if score.data.variable != seen.variable else "the held-out part"
+    is_guess, site, label = training.model.facts.is_guess, training.site, "fitted here"
+    story = to_score(score, TOO_GOOD)
+    if held and within(seen.rows, held):
+        message, advice = (
+            f"{model} is fitted on {rows}, the very rows that it is scored on",
+            "fit it on the training part",
+        )
+    elif not within(score.rows, seen.rows):
         message = f"{model} is fitted on one split and scored on another, so it has seen some rows of {scored}"
-        return message, "score it on the test part of its own split, or fit it again after the new split"
-    return f"{model} is fitted on all of {rows}, which includes {scored}", "fit it on the training part only"
+        advice = "score it on the test part of its own split, or fit it again after the new split"
+    else:
+        message, advice = (
+            f"{model} is fitted on all of {rows}, which includes {scored}",
+            "fit it on the training part only",
+        )
+        if held and not held.is_divided and score.division and seen.rows.purpose is Role.TRAIN:
+            site, label, story = score.division.site, "taken from the training rows here", ((site, label), story[-1])
+            advice = "leave these rows out of the training set"
+    return Leak(site, error_unless_guessed(score, is_guess), message, advice, label, story, training, score)
 
 
-def _keeps_weights_across_folds(training: Training) -> bool:
-    model = training.model
-    fold_loops = (loop for loop in training.when.loops if loop.over_folds)
-    return training.is_warm and any(loop not in (*model.created.loops, *model.reset_in) for loop in fold_loops)
+def _keeps_weights_across_folds(training: Training, score: Score) -> bool:
+    folds = [loop for loop in training.when.loops if loop in score.when.loops and _is_over_folds(loop, training, score)]
+    is_walking_forward = score.division is not None and not score.division.by_row and not score.division.keeps_groups
+    return training.is_warm and not is_walking_forward and any(loop not in training.restarts_in for loop in folds)
+
+
+def _is_over_folds(loop: Loop, training: Training, score: Score) -> bool:
+    """By a splitter, or by hand: a block that moves with the loop is scored, and the rows on both sides train."""
+    if loop.over_folds:
+        return True
+    held = score.held_out
+    is_moving = score.division is not None and loop in score.division.varies
+    return is_moving and held is not None and training.rows.root is not held.root and related(training.rows, held)

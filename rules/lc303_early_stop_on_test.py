@@ -42,30 +42,49 @@ print(model.score(X_test, y_test))
 
 from collections.abc import Iterator
 
-from leakcheck.flow.rows import Overlap, overlap
-from leakcheck.flow.trace import Event, Score, Trace
+from leakcheck.domain.graph import Graph
+from leakcheck.domain.operations import Choice, How, Score, Training
+from leakcheck.domain.rows import Overlap, overlap
 from leakcheck.lint.leak import Leak, named, to_score
 from leakcheck.lint.queries import (
     decided_by_test_scores,
     fits_behind,
     is_followed_by_untouched_set,
     is_one_model_learning,
+    on_test_set,
 )
 
+REMEDY = "choose-on-inner-split"
 
-def check(trace: Trace) -> Iterator[Leak]:
-    for score in trace.held_out_scores:
-        for training in fits_behind(score) if score.on_test_set else ():
-            is_watched = any(overlap(rows, score.rows) is Overlap.YES for rows in training.watched)
-            if is_watched and not is_followed_by_untouched_set(trace, score.when.order, score.rows):
+
+def check(graph: Graph) -> Iterator[Leak]:
+    for score in graph.held_out_scores:
+        for training in fits_behind(score) if on_test_set(score) else ():
+            is_watched = any(overlap(table.rows, score.rows) is Overlap.YES for table in training.watched)
+            if is_watched and not is_followed_by_untouched_set(graph, score, score.rows):
                 yield _leak(training, score, "steered by the test set here")
-    for choice, scores in decided_by_test_scores(trace):
-        if choice.is_schedule or is_one_model_learning(scores[-1]):
-            yield _leak(choice, scores[-1], "the test score steers training here")
+    for choice, scores in decided_by_test_scores(graph):
+        score = scores[-1]
+        is_curve_point = score.how is How.CURVE and choice.when.calls == score.when.calls
+        if (choice.steers_training or is_one_model_learning(score)) and not choice.is_tuner and not is_curve_point:
+            yield _leak(
+                choice,
+                score,
+                "the test score steers training here" if choice.steers_training else "the best epoch is picked here",
+            )
 
 
-def _leak(cause: Event, score: Score, label: str) -> Leak:
+def _leak(cause: Training | Choice, score: Score, label: str) -> Leak:
     rows = named(score.data, "the test set")
-    message = f"{rows} decides when training stops, slows or is saved, and is then scored"
+    message = f"{rows} decides when training stops or slows, or which epoch is kept, and is also what is scored"
     advice = "split a validation set off the training rows, and watch that instead"
-    return Leak(cause.site, "warning", message, advice, label, to_score(score)[-1:], cause, score)
+    return Leak(
+        cause.site,
+        "warning",
+        message,
+        advice,
+        label,
+        to_score(score, "so this score is a little too good")[-1:],
+        cause,
+        score,
+    )

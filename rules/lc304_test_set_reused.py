@@ -42,49 +42,92 @@ print(DecisionTreeClassifier(max_depth=5).fit(X_train, y_train).score(X_test, y_
 
 from collections.abc import Hashable, Iterator
 
-from leakcheck.catalog import Kind
-from leakcheck.flow.data import loops_in
-from leakcheck.flow.rows import Rows
-from leakcheck.flow.trace import Score, Trace, Training
-from leakcheck.lint.leak import Leak, Severity, named
-from leakcheck.lint.queries import candidate_loops, decided_by_test_scores, is_followed_by_untouched_set
+from leakcheck.domain.graph import Graph
+from leakcheck.domain.lineage import ancestors, loops_in, signals
+from leakcheck.domain.models import Kind
+from leakcheck.domain.operations import (
+    How,
+    Learning,
+    Score,
+    Stateless,
+    Training,
+    Tuning,
+)
+from leakcheck.domain.rows import Rows
+from leakcheck.domain.tables import Table
+from leakcheck.lint.leak import (
+    Leak,
+    Severity,
+    named,
+)
+from leakcheck.lint.queries import (
+    candidate_loops,
+    decided_by_test_scores,
+    is_followed_by_untouched_set,
+    is_one_model_learning,
+    on_test_set,
+)
 
+REMEDY = "choose-on-inner-split"
 SHOWN_MODELS = 3
 
 
-def check(trace: Trace) -> Iterator[Leak]:
-    covered = {score.held_out for _, scores in decided_by_test_scores(trace) for score in scores}
+def check(graph: Graph) -> Iterator[Leak]:
+    covered = {
+        score.held_out
+        for _, scores in decided_by_test_scores(graph)
+        for score in scores
+        if not is_one_model_learning(score)
+    }
     by_test_set: dict[Rows, list[Score]] = {}
-    for score in trace.held_out_scores:
-        is_model = score.training is not None and score.training.model.final.kind is not Kind.DUMMY
-        if is_model and score.on_test_set and score.held_out is not None and score.held_out not in covered:
+    for score in graph.held_out_scores:
+        is_model = (
+            score.training is not None and not score.training.model.final.facts.is_dummy and score.how is not How.UNSEEN
+        )
+        if is_model and on_test_set(score) and score.held_out is not None and score.held_out not in covered:
             by_test_set.setdefault(score.held_out, []).append(score)
     for rows, scores in by_test_set.items():
         models = _different_models(scores)
         sweep = next((score for score in models if _is_sweep(score)), None)
-        if (len(models) > 1 or sweep) and not is_followed_by_untouched_set(trace, scores[-1].when.order, rows):
+        if (len(models) > 1 or sweep) and not is_followed_by_untouched_set(graph, scores[-1], rows):
             yield _leak(models, sweep)
 
 
 def _different_models(scores: list[Score]) -> list[Score]:
-    """The first score of each model. The members of a blend are one model."""
+    """The first score of each model. A blend is one model, and is no new one if all of its members were scored."""
     firsts: dict[Hashable, Score] = {}
     for score in scores:
-        if score.training and all(first.when.can_precede(score.when) for first in list(firsts.values())[:SHOWN_MODELS]):
-            firsts.setdefault(score.site if score.blended else _identity(score.training), score)
+        if score.training and all(first.when.can_meet(score.when) for first in list(firsts.values())[:SHOWN_MODELS]):
+            is_alternative = any(
+                first.site == score.site and first.when[1:] == score.when[1:] and first.order + 4 > score.order
+                for first in firsts.values()
+            )
+            if not is_alternative:
+                firsts.setdefault(score.site if score.is_blend else _identity(score.training), score)
     return list(firsts.values())
 
 
 def _identity(training: Training) -> Hashable:
-    if training.is_warm:
-        return training.model
+    if training.is_warm or training.model.facts.is_guess and not training.model.parts:
+        return training.model.label if training.model.facts.is_guess and not training.is_warm else training.model
     weights = [key for key in training.call.keywords if "weight" in key] if training.call else []
-    return training.settings, tuple(weights), training.features.fingerprint, _target(training)[0]
+    return training.settings, tuple(weights), _recipe(training.features), training.target and training.target.name
 
 
-def _target(training: Training) -> tuple[str | None, frozenset[object]]:
-    target = training.target
-    return (target.name, loops_in(target)) if target else (None, frozenset())
+def _recipe(features: Table) -> Hashable:
+    """Equal for features that are made alike."""
+    steps = [each.recipe for each in ancestors(features.node, Stateless)] + [
+        each.label for each in ancestors(features.node, Learning)
+    ]
+    names = frozenset(features.columns.as_dict())
+    return (
+        features.rows,
+        names,
+        features.dropped,
+        features.rest is None,
+        frozenset(steps),
+        features.sure or features.shaped_at,
+    )
 
 
 def _is_sweep(score: Score) -> bool:
@@ -92,26 +135,38 @@ def _is_sweep(score: Score) -> bool:
     training = score.training
     if training is None:
         return False
-    changing = loops_in(training.model) | {loop for loop in loops_in(training.features) if not training.is_warm}
+    changing = loops_in(training.model.node) | (frozenset() if training.is_warm else loops_in(training.features.node))
     new_rows = {score.data.loop, *(score.division.varies if score.division else ())}
-    return not changing.isdisjoint(set(candidate_loops(score)) - new_rows - _target(training)[1])
+    new_targets = loops_in(training.target.node) if training.target else frozenset()
+    return not changing.isdisjoint(set(candidate_loops(score)) - new_rows - new_targets)
+
+
+def _is_revision(earlier: Score, later: Score) -> bool:
+    """Whether, outside any loop or helper, a model takes the place of one of its own kind that was just scored."""
+    if earlier.training is None or later.training is None or later.when.loops or earlier.when.loops:
+        return False
+    old, new = earlier.training.model, later.training.model
+    is_by_hand = Kind.SEARCH not in (old.kind, new.kind) and not signals(new.node, Tuning)
+    is_same_kind = old.final.label == new.final.label and new.final.kind is Kind.MODEL
+    return is_by_hand and is_same_kind and old.variable == new.variable and earlier.site != later.site
 
 
 def _leak(models: list[Score], sweep: Score | None) -> Leak:
-    kinds = [score.training.model.final.label for score in models if score.training]
-    repeated = next((score for n, score in enumerate(models) if kinds[n] in kinds[:n]), None)
-    is_known_kind = sweep is not None and sweep.training is not None and sweep.training.model.final.kind is not None
-    tuned = repeated or (sweep if is_known_kind else None)
-    at = tuned or sweep or models[1]
+    revised = next(
+        (later for earlier, later in zip(models, models[1:], strict=False) if _is_revision(earlier, later)), None
+    )
+    at = revised or sweep or models[1]
     rows = named(at.data, "the test set")
-    severity: Severity = "warning" if tuned else "note"
-    if tuned:
-        message = f"{kinds[models.index(tuned)]} is changed and scored on {rows} again, which tunes it to the test set"
+    severity: Severity = "warning" if revised else "note"
+    if revised and revised.training:
+        message = f"{revised.training.model.final.label} is changed and scored on {rows} again, which tunes it to the test set"
     else:
-        count = "several" if sweep else len(models)
-        message = f"{count} models are compared on {rows}, so the best one's score is a little optimistic"
+        message = f"{'several' if sweep else len(models)} models are compared on {rows}, so the best one's score is a little optimistic"
     advice = f"compare by cross-validation or on a validation set, and score {rows} once, with the final model"
-    others = [(score, kind) for score, kind in zip(models, kinds, strict=True) if score.site != at.site]
-    others.sort(key=lambda other: other[1] != kinds[models.index(at)])
-    story = {score.site: f"{kind} is scored on the same rows here" for score, kind in others[:SHOWN_MODELS]}
-    return Leak(at.site, severity, message, advice, "scored here", tuple(story.items()), None, at)
+    others = [score for score in models if score.site != at.site][:SHOWN_MODELS]
+    story = tuple(
+        {
+            score.site: f"{score.training.model.final.label} is scored on it here" for score in others if score.training
+        }.items()
+    )
+    return Leak(at.site, severity, message, advice, "scored here", story, at, at)

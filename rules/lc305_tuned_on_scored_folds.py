@@ -36,21 +36,30 @@ print(cross_val_score(search, X, y).mean())
 
 from collections.abc import Iterator
 
-from leakcheck.flow.rows import Overlap, overlap
-from leakcheck.flow.trace import How, Trace, Tuned, of_type
+from leakcheck.domain.graph import Graph
+from leakcheck.domain.lineage import signals
+from leakcheck.domain.models import Kind
+from leakcheck.domain.operations import How, Tuning
+from leakcheck.domain.rows import Overlap, overlap
 from leakcheck.lint.leak import Leak, named
 from leakcheck.lint.queries import is_followed_by_untouched_set
 
+REMEDY = "choose-on-inner-split"
 
-def check(trace: Trace) -> Iterator[Leak]:
-    for score in trace.held_out_scores:
+
+def check(graph: Graph) -> Iterator[Leak]:
+    for score in graph.held_out_scores:
         if not score.on_folds or score.training is None or score.how is How.SEARCH:
             continue
-        for (search,) in of_type(score.training.model.marks, Tuned):
-            saw_the_folds = overlap(search.rows, score.rows) is Overlap.YES
-            if saw_the_folds and not is_followed_by_untouched_set(trace, search.when.order, search.rows):
-                rows = named(search.features)
-                message = f"the winner of {search.model.label} is cross-validated on {rows}, where it was chosen"
+        for tuning in signals(score.training.model.node, Tuning):
+            search, seen = tuning.search, tuning.data
+            if overlap(seen.rows, score.rows) is Overlap.YES and not is_followed_by_untouched_set(
+                graph, search, seen.rows
+            ):
+                winner = (
+                    f"the winner of {search.model.label}" if search.model.kind is Kind.SEARCH else "the tuned model"
+                )
+                message = f"{winner} is cross-validated on {named(seen)}, where it was chosen"
                 advice = (
                     "hand the search itself to cross-validation, or score the winner on rows that the search never saw"
                 )

@@ -45,31 +45,69 @@ print(cross_val_score(Ridge(), table[["price", "week"]], table["tomorrow"], cv=T
 
 from collections.abc import Iterator
 
-from leakcheck.flow.trace import Ordered, Shifted, Shuffled, Trace, of_type
-from leakcheck.lint.leak import TOO_GOOD, Leak, named, to_score
-from leakcheck.lint.queries import features_of, target_names, target_of
+from leakcheck.domain.graph import Graph
+from leakcheck.domain.lineage import ancestors
+from leakcheck.domain.operations import (
+    Shift,
+    Shuffle,
+    readings,
+)
+from leakcheck.domain.tables import Form
+from leakcheck.lint.leak import (
+    TOO_GOOD,
+    Leak,
+    error_unless_guessed,
+    named,
+    to_score,
+)
+from leakcheck.lint.queries import evidence_for, features_of, target_of
+
+REMEDY = "split-by-time"
 
 
-def check(trace: Trace) -> Iterator[Leak]:
-    for score in trace.held_out_scores:
-        division, features, target = score.division, features_of(score), target_of(score)
-        if division is None or division.by_group:
+def check(graph: Graph) -> Iterator[Leak]:
+    for score in graph.held_out_scores:
+        division, features, target, condition = (
+            score.division,
+            features_of(score),
+            target_of(score),
+            score.when.condition,
+        )
+        if division is None or not division.by_row:
             continue
-        labels = [mark for mark in of_type(target.marks, Shifted) if mark.ahead and not mark.is_fill] if target else []
-        lags = [mark for mark in of_type(features.marks, Shifted) if not mark.is_fill]
+        in_target = readings(target.node, condition) if target else []
+        labels = [each.shift for each in in_target if each.shift and each.low > 0 and not each.shift.is_fill]
+        labels += [each.shift for each in in_target if each.shift and each.high > 0 and not each.shift.is_fill]
+        lags = [
+            each
+            for each in ancestors(features.node, Shift, condition)
+            if not each.is_fill and (each.order < division.order or division.data.form is Form.POSITIONS)
+        ]
+        if any(each.of_one_recording for each in lags):
+            continue
         # Windows along a series, and earlier values of the target, make sense only in time order.
-        is_ordered = of_type(score.data.history, Ordered) or any(
-            lag.in_time or lag.about & target_names(score) for lag in lags
+        targets = {each.key for each in in_target if each.column.name is not None}
+        is_ordered = evidence_for(graph, division.data.rows, of_groups=False) or any(each.in_time for each in lags)
+        is_ordered = is_ordered or any(
+            each.shift and each.key in targets for each in (readings(features.node, condition) if lags else ())
         )
         if not labels and not (lags and is_ordered):
             continue
         built = (labels or lags)[0]
-        shuffles = [event for event in of_type(division.data.history, Shuffled) if event.when.order > built.when.order]
+        shuffles = [
+            each
+            for each in ancestors(division.data.history, Shuffle, condition)
+            if each.order > built.order or division.data.form is Form.POSITIONS or built.when.loops
+        ]
         if not division.at_random and not shuffles:
             continue
         cause = division if division.at_random else shuffles[0]
         why = "labelled with a later value" if labels else f"built from their neighbours by {built.label}"
-        message = f"the rows of {named(division.data)} are {why}, and are divided at random"
+        message = f"the rows of {named(features if division.data.form is Form.POSITIONS else division.data)} are {why}, and are divided at random"
         advice = "use `TimeSeriesSplit`" if score.on_folds else "hold out the latest rows, as `shuffle=False` does"
-        story = ((built.site, "after rows were tied to their neighbours here"), *to_score(score, TOO_GOOD)[1:])
-        yield Leak(cause.site, "error", message, advice, "shuffled here", story, cause, score)
+        story = (
+            (built.site, "after rows were tied to their neighbours here"),
+            *to_score(score, TOO_GOOD)[cause is division :],
+        )
+        severity = error_unless_guessed(score, built.is_look_up and not is_ordered)
+        yield Leak(cause.site, severity, message, advice, "shuffled here", story, cause, score)

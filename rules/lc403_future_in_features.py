@@ -44,25 +44,57 @@ print(cross_val_score(Ridge(), table[["price", "week"]], table["tomorrow"], cv=T
 
 from collections.abc import Iterator
 
-from leakcheck.flow.trace import Ordered, Shifted, Trace, of_type
-from leakcheck.lint.leak import TOO_GOOD, Leak, named, to_score
-from leakcheck.lint.queries import features_of, target_of
+from leakcheck.domain.graph import Graph
+from leakcheck.domain.lineage import ancestors
+from leakcheck.domain.operations import (
+    How,
+    Shift,
+    readings,
+)
+from leakcheck.lint.leak import (
+    TOO_GOOD,
+    Leak,
+    error_unless_guessed,
+    named,
+    to_score,
+)
+from leakcheck.lint.queries import evidence_for, features_of, target_of
+
+REMEDY = "drop-feature"
 
 
-def check(trace: Trace) -> Iterator[Leak]:
-    for score in trace.held_out_scores:
-        features, target = features_of(score), target_of(score)
-        # An exported table still holds its target, and a vague one may: either would be mistaken for a feature.
-        if not features.sure or score.training is None or target is None:
+def check(graph: Graph) -> Iterator[Leak]:
+    for score in graph.held_out_scores:
+        features, target, condition = features_of(score), target_of(score), score.when.condition
+        ahead = [each for each in ancestors(features.node, Shift, condition) if each.high > 0 and not each.is_look_up]
+        # A table whose columns we lost may still hold its target, which would be mistaken for a feature.
+        in_target = set(ancestors(target.node, Shift, condition)) if target else set()
+        is_known = features.sure and target is not None and score.how is not How.EXPORT
+        ahead = [each for each in ahead if each.is_fill or each.low < 0 or is_known]
+        if not ahead or score.training is None:
             continue
-        forecasts = any(mark.ahead and not mark.is_fill for mark in of_type(target.marks, Shifted))
-        if not forecasts and not of_type(features.history, Ordered):
+        forecasts = any(each.high > 0 and not each.is_fill for each in in_target)
+        if not forecasts and not evidence_for(graph, features.rows, of_groups=False):
             continue
-        for shift in of_type(features.marks, Shifted):
-            if shift.ahead and shift.when.can_precede(score.when):
+        reached = {each.shift for each in readings(features.node, condition) if each.high > 0}
+        for shift in ahead:
+            if (
+                shift in reached
+                and shift.when.can_meet(score.when)
+                and (features.sure or shift not in in_target or shift.is_fill or shift.low < 0)
+            ):
                 message = f"{shift.label} reads later rows into the features in {named(features, 'the table')}"
                 advice = (
                     "use `ffill`" if shift.is_fill else "use earlier rows only, or drop the column from the features"
                 )
-                story = to_score(score, TOO_GOOD)[-1:]
-                yield Leak(shift.site, "error", message, advice, "looks ahead here", story, shift, score)
+                severity = error_unless_guessed(score, shift.is_fill, not features.sure)
+                yield Leak(
+                    shift.site,
+                    severity,
+                    message,
+                    advice,
+                    "looks ahead here",
+                    to_score(score, TOO_GOOD)[-1:],
+                    shift,
+                    score,
+                )

@@ -39,24 +39,49 @@ print(cross_val_score(GaussianNB(), X, y, groups=patient, cv=GroupKFold()).mean(
 
 from collections.abc import Iterator
 
-from leakcheck.flow.trace import Grouped, Trace, of_type
-from leakcheck.lint.leak import Leak, named, to_score
+from leakcheck.domain.graph import Graph
+from leakcheck.domain.lineage import ancestors
+from leakcheck.domain.operations import (
+    Shift,
+    Shuffle,
+)
+from leakcheck.lint.leak import (
+    Leak,
+    named,
+    to_score,
+)
+from leakcheck.lint.queries import evidence_for, features_of
 
+REMEDY = "split-by-group"
 ADVICE = "split with `GroupKFold`, `StratifiedGroupKFold` or `GroupShuffleSplit`, and pass the ids as `groups`"
 
 
-def check(trace: Trace) -> Iterator[Leak]:
-    for score in trace.held_out_scores:
-        division = score.division
-        if division is None or division.by_group or division.call is None:
+def check(graph: Graph) -> Iterator[Leak]:
+    for score in graph.held_out_scores:
+        division, condition = score.division, score.when.condition
+        if division is None or not division.by_row or division.data.rows.root.is_recording:
             continue
-        story = to_score(score)[1:]
-        evidence = of_type(division.data.history, Grouped)
+        story, rows = to_score(score)[1:], named(division.data)
+        is_mixed = division.at_random or bool(ancestors(division.data.history, Shuffle, condition))
+        evidence = evidence_for(graph, division.data.rows, of_groups=True)
+        pieces = [
+            each
+            for each in ancestors(features_of(score).node, Shift, condition)
+            if each.of_one_recording and each.order < division.order
+        ]
         if division.ignores_groups:
-            message = "`groups` is given, but this splitter ignores it and divides each group's rows"
-        elif evidence and (division.at_random or score.on_folds):
-            message = f"rows of {named(division.data)} share a `{evidence[0].entity}`, but are split one by one"
+            message, column = "`groups` is given, but this splitter ignores it and divides each group's rows", None
+        elif evidence and (is_mixed or (score.on_folds and division.call is not None)):
+            message, column = (
+                f"rows of {rows} share a `{evidence[0].entity}`, but are split one by one",
+                evidence[0].entity,
+            )
             story = ((evidence[0].site, "although this shows that rows come in groups"), *story)
+        elif pieces and is_mixed:
+            message, column = f"each recording is cut into many rows of {rows}, which are split one by one", None
+            story = ((pieces[0].site, "after each recording was cut into rows here"), *story)
         else:
             continue
-        yield Leak(division.site, "warning", message, ADVICE, "split by row here", story, division, score)
+        yield Leak(
+            division.site, "warning", message, ADVICE, "split by row here", story, division, score, column=column
+        )

@@ -1,111 +1,169 @@
-"""Analyse one source: parse it, interpret it, and put the rules' leaks into words and places."""
+"""Analyse one file, or a chain of stages: run its programs, and put the rules' leaks into words and places."""
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import libcst as cst
 
-from leakcheck import catalog
+from leakcheck.domain.graph import Graph
 from leakcheck.errors import Unreadable
-from leakcheck.flow.interpret import interpret
-from leakcheck.flow.project import MAX_IMPORTED_CHARACTERS, Project
-from leakcheck.flow.trace import Site, Trace
+from leakcheck.libraries.learning.closing import is_followed
 from leakcheck.lint import registry
-from leakcheck.lint.finding import FileResult, Finding, Place, Skipped
+from leakcheck.lint.finding import SEVERITIES, Evaluation, FileResult, Finding, Outcome, Place, Skipped, Unfollowed
 from leakcheck.lint.leak import Leak
+from leakcheck.lint.programs import Program, Run, Workbench
 from leakcheck.lint.suppression import Suppressions
-from leakcheck.settings import Options
 from leakcheck.workspace.deep_stack import with_deep_stack
 from leakcheck.workspace.magics import STRING_OR_COMMENT
-from leakcheck.workspace.modules import ModuleFinder
-from leakcheck.workspace.source import Source
-from leakcheck.workspace.syntax import Unit, parse_cells
+from leakcheck.workspace.syntax import Site
 
-SEVERITIES = ("note", "warning", "error")
+MAX_CALLS_SHOWN = 3
+MAX_LINES_SHOWN = 12
 COULD_HIDE_A_LEAK = re.compile(r"(?<![a-z])(?:fit|split|score)(?![a-z])|cross_val", re.IGNORECASE)
 _LAYOUT = re.compile(STRING_OR_COMMENT + r"|,?[\s\\]*\)|,[\s\\]*(?=[\]}])|[\s\\(]+")
 
 
-class Analysis(NamedTuple):
-    source: Source
-    project: Project
-    units: list[Unit]
-    traces: list[Trace]
+class Judged(NamedTuple):
+    run: Run
     leaks: dict[Finding, list[Leak]]
     """The findings that are not suppressed, each with every score that it reaches."""
+
+
+class Analysis(NamedTuple):
+    programs: list[Judged]
     result: FileResult
 
 
-def analyse(
-    source: Source,
-    options: Options,
-    finder: ModuleFinder | None,
-    *,
-    edited: Mapping[str, Source] | None = None,
-    record: bool = False,
-) -> Analysis:
-    def work() -> Analysis:
-        units, failures = parse_cells(source)
-        skipped = [
-            Skipped(source.path, cell.number, reason, cell.number is None or bool(COULD_HIDE_A_LEAK.search(cell.text)))
-            for cell, reason in failures
-        ]
-        project = Project(catalog.load(options.catalog_entries), finder, edited)
-        traces = interpret(project, source.path, units, record=record)
-        skipped += [Skipped(source.path, None, reason) for reason in {t.cut_short for t in traces} if reason]
-        for path, reason in project.failures.items():
-            skipped.append(Skipped(source.path, None, f"it imports {os.path.basename(path)}: {reason}"))
-        if project.is_over_limit:
-            reason = f"its imports were followed only up to the limit of {MAX_IMPORTED_CHARACTERS:,} characters"
-            skipped.append(Skipped(source.path, None, reason, any(t.trainings or t.scores for t in traces)))
-        suppressions = Suppressions(units)
-        leaks = find(traces, options.plugins, suppressions)
-        unused = () if skipped else suppressions.unused(source.path)
-        result = FileResult(tuple(leaks), tuple(skipped), tuple(suppressions.used), unused)
-        return Analysis(source, project, units, traces, leaks, result)
-
+def analyse(bench: Workbench, stages: Sequence[str], *, record: bool = False) -> Analysis:
+    """`stages` are absolute paths. Those before the last are run for the files that they save."""
     try:
-        return with_deep_stack(work)
+        return with_deep_stack(lambda: _analyse(bench, stages, record))
     except RecursionError:
         raise Unreadable("an expression nests deeper than the limit of Python's stack") from None
+    finally:
+        bench.files.trim()
 
 
-def find(traces: Iterable[Trace], plugins: tuple[str, ...], suppressions: Suppressions) -> dict[Finding, list[Leak]]:
+def _analyse(bench: Workbench, stages: Sequence[str], record: bool) -> Analysis:
+    path = stages[-1]
+    file = bench.files.file(path)
+    suppressions = Suppressions()
+    for cell in file.cells:
+        suppressions.add(path, cell)
+    bench.relevance.take_files_read()
+    if not bench.has_programs(path):
+        return Analysis([], _with_inputs(FileResult(unused=suppressions.unused(path)), bench, stages, ()))
+    skipped = [
+        Skipped(path, cell.number, reason, cell.number is None or bool(COULD_HIDE_A_LEAK.search(cell.text)))
+        for cell, reason in bench.files.parsed(path).failures
+    ]
+    program = Program(bench, path, record=record)
+    for stage in stages:
+        program.run_file(stage)
+    top, py = program.finish(), program.py
+    programs, outcomes = [], []
+    for run in _runs(top, program):
+        programs.append(Judged(run, find(run.graph, bench.options.plugins, suppressions)))
+        outcomes.append(_outcome(programs[-1]))
+    skipped += [
+        Skipped(path, None, f"it imports {os.path.basename(name)}: {why}") for name, why in py.unreadable.items()
+    ]
+    lost = tuple(Unfollowed(unit.path, unit.cell.number, 1, reason) for unit, reason in py.lost)
+    outcomes[0] = outcomes[0]._replace(unfollowed=outcomes[0].unfollowed + lost)
+    graphs = [judged.run.graph for judged in programs]
+    result = FileResult(
+        tuple(outcomes),
+        tuple(skipped),
+        tuple(suppressions.used),
+        () if skipped else suppressions.unused(path),
+        entered=tuple(sorted(each for each in top.graph.entered if each[0] != path)),
+        saved=tuple(sorted(top.graph.saved)),
+        loaded=tuple(sorted({name for graph in graphs for name in graph.loaded})),
+    )
+    return Analysis(programs if record else [], _with_inputs(result, bench, [*stages, *py.imported], py.imports))
+
+
+def _with_inputs(
+    result: FileResult, bench: Workbench, read: Iterable[str], imports: Iterable[tuple[str, str]]
+) -> FileResult:
+    """What the cache needs to tell whether the result still holds. A module's imports are passed on only once."""
+    files = sorted({*read, *bench.relevance.take_files_read()})
+    names: dict[str, set[str]] = {
+        path: bench.files.imported_names(path) for path in files if path not in bench.reported
+    }
+    bench.reported.update(files)
+    for importer, name in imports:
+        names.setdefault(importer, set()).add(name)
+    return result._replace(read=tuple(files), imports=tuple((path, tuple(each)) for path, each in names.items()))
+
+
+def _runs(top: Run, program: Program) -> Iterator[Run]:
+    yield top
+    yield from program.entries()
+
+
+def _outcome(judged: Judged) -> Outcome:
+    graph = judged.run.graph
+    followed = {score.site: score for score in graph.scores if is_followed(score)}
+    evaluations = [
+        Evaluation(*_where(site), f"{score.training.model.final.label} by {score.metric}" if score.training else "")
+        for site, score in followed.items()
+    ]
+    doubts = {doubt.site: doubt.reason for doubt in graph.doubts}
+    unfollowed = [Unfollowed(*_where(site), reason) for site, reason in doubts.items() if site not in followed]
+    return Outcome(judged.run.entry, tuple(judged.leaks), tuple(evaluations), tuple(unfollowed))
+
+
+def _where(site: Site) -> tuple[str, int | None, int]:
+    return site.unit.path, site.unit.cell.number, site.span.line
+
+
+def find(graph: Graph, plugins: tuple[str, ...], suppressions: Suppressions) -> dict[Finding, list[Leak]]:
     """Run every rule. One line and one code make one finding."""
     by_line: dict[tuple[str, int, int, str], list[Leak]] = {}
     rules = registry.rules(plugins)
-    for trace in traces:
-        for rule in rules.values():
-            for leak in rule.module.check(trace):
-                unit = leak.site.unit
-                by_line.setdefault((unit.path, unit.cell.number or 0, leak.site.span.line, rule.code), []).append(leak)
+    for rule in rules.values() if graph.scores or plugins else ():
+        for leak in rule.module.check(graph):
+            path, cell, line = _where(leak.site)
+            by_line.setdefault((path, cell or 0, line, rule.code), []).append(leak)
     found = {}
     for key, leaks in sorted(by_line.items()):
         rule, worst = rules[key[-1]], max(leaks, key=lambda leak: SEVERITIES.index(leak.severity))
         if not suppressions.silences(rule, worst.site):
-            found[_finding(rule, worst)] = leaks
+            found[_finding(rule, worst, leaks)] = leaks
     return found
 
 
 def place(site: Site, label: str) -> Place:
     unit, span = site.unit, site.span
-    text = unit.lines[span.line - 1].rstrip("\r\n") if span.line <= len(unit.lines) else ""
+    lines = unit.lines[span.line - 1 : min(span.end_line, span.line + MAX_LINES_SHOWN - 1)]
+    text = "\n".join(line.rstrip("\r\n") for line in lines)
     return Place(
         unit.path, unit.cell.number, span.line, span.column + 1, span.end_line, span.end_column + 1, label, text
     )
 
 
-def _finding(rule: registry.Rule, leak: Leak) -> Finding:
+def _finding(rule: registry.Rule, leak: Leak, leaks: list[Leak]) -> Finding:
     site = leak.site
     if isinstance(site.node, cst.Assign):
         site = site.at(site.node.value)
     at = place(site, leak.label)
-    story = tuple(place(stop, label) for stop, label in leak.story)
+    calls = leak.cause.when.calls[-MAX_CALLS_SHOWN:] if leak.cause and leak.cause.site.unit is site.unit else ()
+    stops = {stop for stop, _ in leak.story} | {leak.site}
+    way = [
+        (call, "by way of this call")
+        for call in reversed(calls)
+        if call not in stops and isinstance(call.node, cst.Call)
+    ]
+    story = tuple(place(stop, label) for stop, label in (*way, *leak.story))
     whole = site.statement if isinstance(site.statement, cst.BaseSmallStatement) else site.node
     statement = _without_layout(site.unit.code(whole))
-    return Finding(rule.code, rule.name, leak.severity, *at[:6], leak.message, leak.help, story, *at[6:], statement)
+    paths = tuple(sorted({site.unit.path, *(stop.unit.path for each in leaks for stop, _ in each.story)}))
+    return Finding(
+        rule.code, rule.name, leak.severity, *at[:6], leak.message, leak.help, story, *at[6:], statement, paths
+    )
 
 
 def _without_layout(code: str) -> str:

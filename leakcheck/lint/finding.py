@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 JSON_VERSION = 1
+SEVERITIES = "note", "warning", "error"
+PRIVATE_FIELDS = "label", "text", "statement", "paths", "program", "entry"
 
 
 class Place(NamedTuple):
@@ -16,7 +18,7 @@ class Place(NamedTuple):
     end_column: int
     label: str
     text: str
-    """The line of code on which it starts."""
+    """The lines of code that it spans."""
 
     @property
     def where(self) -> str:
@@ -49,6 +51,12 @@ class Finding(NamedTuple):
     text: str
     statement: str
     """The statement without its layout and comments, which identifies the finding in a baseline."""
+    paths: tuple[str, ...] = ()
+    """The files in which its cause, a split or a score lies."""
+    program: tuple[str, ...] = ()
+    """The script or notebook that runs it, after any stages that save its data."""
+    entry: str | None = None
+    """The function or class that runs it, if the program's top level doesn't."""
 
     @property
     def place(self) -> Place:
@@ -61,7 +69,7 @@ class Finding(NamedTuple):
         return self.path, self.cell or 0, self.line, self.code
 
     def as_json(self) -> dict[str, Any]:
-        public = {key: value for key, value in self._asdict().items() if key not in ("label", "text", "statement")}
+        public = {key: value for key, value in self._asdict().items() if key not in PRIVATE_FIELDS}
         trace = [{key: value for key, value in place._asdict().items() if key != "text"} for place in self.trace]
         return public | {"trace": trace}
 
@@ -83,13 +91,50 @@ class Suppression(NamedTuple):
     selector: str
 
 
-class FileResult(NamedTuple):
-    """What one file gives, before settings choose among its findings."""
+class Evaluation(NamedTuple):
+    """A score that was followed back to its training and its data."""
 
-    findings: tuple[Finding, ...] = ()
+    path: str
+    cell: int | None
+    line: int
+    description: str
+
+
+class Unfollowed(NamedTuple):
+    """Code that plainly trains, splits or scores, where the analysis lost the thread."""
+
+    path: str
+    cell: int | None
+    line: int
+    reason: str
+
+
+class Outcome(NamedTuple):
+    """What one program gives."""
+
+    entry: tuple[str, str] | None
+    findings: tuple[Finding, ...]
+    evaluations: tuple[Evaluation, ...]
+    unfollowed: tuple[Unfollowed, ...]
+
+
+class FileResult(NamedTuple):
+    """What one file gives, before settings choose among its findings. All paths are absolute."""
+
+    outcomes: tuple[Outcome, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     used: tuple[Suppression, ...] = ()
     unused: tuple[Suppression, ...] = ()
+    entered: tuple[tuple[str, str], ...] = ()
+    """The functions of other files that it calls."""
+    saved: tuple[str, ...] = ()
+    loaded: tuple[str, ...] = ()
+    imports: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Each file that was read, with the names of the modules that it asks for."""
+    read: tuple[str, ...] = ()
+    """The modules and files of settings that were read for it."""
+    is_failure: bool = False
+    """leakcheck failed on it, and may not next time."""
 
 
 class Report(NamedTuple):
@@ -100,11 +145,19 @@ class Report(NamedTuple):
     files: list[str]
     exit_status: int
     in_baseline: int = 0
+    followed: tuple[Evaluation, ...] = ()
+    unfollowed: tuple[Unfollowed, ...] = ()
+
+    @property
+    def evaluations(self) -> int:
+        return len(self.followed)
 
     def as_json(self) -> dict[str, Any]:
         return {
             "version": JSON_VERSION,
             "findings": [finding.as_json() for finding in self.findings],
             "skipped": [{"path": item.path, "cell": item.cell, "reason": item.reason} for item in self.skipped],
+            "evaluations": self.evaluations,
+            "unfollowed": [item._asdict() for item in self.unfollowed],
             "notices": self.notices,
         }

@@ -1,39 +1,33 @@
-"""Check files: from the cache where possible, in worker processes where that pays."""
+"""Check programs: from the cache where possible, in worker processes where that pays."""
 
 import gc
 import os
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from leakcheck.errors import NotPython, Unreadable
-from leakcheck.lint.cache import Entry
+from leakcheck.lint.cache import Cache
 from leakcheck.lint.finding import FileResult, Skipped
-from leakcheck.settings import Options
-from leakcheck.workspace import source
+from leakcheck.settings import Options, SettingsFinder
 from leakcheck.workspace.modules import ModuleFinder
 
 if TYPE_CHECKING:
-    from leakcheck.lint.relevance import Relevance
+    from leakcheck.lint.programs import Workbench
 
-FILES_PER_WORKER = 4
+JOBS_PER_WORKER = 4
 MAX_WORKERS = 16
-PARSE_ALL_UP_TO = 200
-"""With more files than this, a script that can't hold a leak is not even checked for syntax errors."""
-COLLECT_AFTER_OBJECTS = 50_000
+MAX_BATCH = 16
+COLLECT_AFTER_OBJECTS = 200_000
 WORKER_DIED = "the worker process died on it"
 
-Result = TypeVar("Result")
+Stages = tuple[str, ...]
+"""A script or notebook, after those that save the files that it loads."""
+Progress = Callable[[int, int], None]
 
 
 class Job(NamedTuple):
-    path: str
+    stages: Stages
     options: Options
-    cache: Entry | None = None
-    content: bytes | None = None
-    """Stands in for the file on disk."""
-
-    def read(self) -> source.Source:
-        return source.read(self.path) if self.content is None else source.decode(self.path, self.content)
 
 
 def failed(path: str, error: Exception) -> FileResult:
@@ -42,102 +36,128 @@ def failed(path: str, error: Exception) -> FileResult:
     if os.environ.get("LEAKCHECK_DEBUG"):
         raise error
     reason = "ran out of memory" if isinstance(error, MemoryError) else f"internal error in leakcheck: {error!r}"
-    return FileResult(skipped=(Skipped(path, None, reason),))
+    return FileResult(skipped=(Skipped(path, None, reason),), is_failure=True)
 
 
-def collect_garbage() -> None:
-    """Between files, where the command has turned the collector off."""
-    if not gc.isenabled() and gc.get_count()[0] > COLLECT_AFTER_OBJECTS:
-        gc.collect()
+class Worker:
+    """Analyses programs in one process, and keeps what they share."""
+
+    def __init__(self, contents: Mapping[str, bytes]) -> None:
+        self._contents = contents
+        self._benches: dict[Options, Workbench] = {}
+
+    def bench(self, options: Options) -> "Workbench":
+        from leakcheck.lint.programs import Workbench
+        from leakcheck.workspace.files import Files
+
+        if options not in self._benches:
+            self._benches[options] = Workbench(options, Files(self._contents))
+        return self._benches[options]
+
+    def __call__(self, batch: Sequence[Job]) -> list[FileResult]:
+        return [self._check(job) for job in batch]
+
+    def _check(self, job: Job) -> FileResult:
+        from leakcheck.lint import engine
+
+        # The command turns the collector off. What survives a collection is mostly syntax, which later ones can skip.
+        if not gc.isenabled() and gc.get_count()[0] > COLLECT_AFTER_OBJECTS:
+            gc.collect(0 if gc.get_count()[1] < 8 else 2)
+        try:
+            return engine.analyse(self.bench(job.options), job.stages).result
+        except Exception as error:
+            return failed(job.stages[-1], error)
 
 
-def check_file(job: Job, finder: ModuleFinder | None = None) -> FileResult:
-    from leakcheck.lint.engine import analyse
+class Checker:
+    """Gives each program's result once."""
 
-    collect_garbage()
-    try:
-        read = job.read()
-        analysis = analyse(read, job.options, finder or ModuleFinder())
-    except Exception as error:
-        return failed(job.path, error)
-    project = analysis.project
-    if job.cache and not project.failures:
-        modules = {path: module.raw for path, module in project.sources.items()}
-        job.cache.store(read.raw, analysis.result, project.lookups, modules)
-    return analysis.result
+    def __init__(
+        self,
+        settings: SettingsFinder,
+        contents: Mapping[str, bytes],
+        *,
+        cache: bool,
+        parallel: bool = False,
+        progress: Progress | None = None,
+    ) -> None:
+        """`contents` stand in for files on disk."""
+        self.settings = settings
+        self.finder = ModuleFinder()
+        self.results: dict[Stages, FileResult] = {}
+        self._worker = Worker(contents)
+        self._caches: dict[str, Cache] | None = {} if cache and not contents else None
+        self._parallel = parallel
+        self._progress = progress
+
+    def cache_for(self, path: str) -> Cache | None:
+        if self._caches is None:
+            return None
+        governing = self.settings.for_file(path)
+        if governing.root not in self._caches:
+            self._caches[governing.root] = Cache(governing.root, governing.options, self.finder)
+        return self._caches[governing.root]
+
+    def cached(self, stages: Stages) -> FileResult | None:
+        if stages not in self.results and (cache := self.cache_for(stages[-1])) and (result := cache.load(stages)):
+            self.results[stages] = result
+        return self.results.get(stages)
+
+    def check(self, programs: Sequence[Stages]) -> None:
+        jobs = [
+            Job(stages, self.settings.for_file(stages[-1]).options) for stages in programs if not self.cached(stages)
+        ]
+        fresh: dict[Cache, list[tuple[Stages, FileResult]]] = {}
+        for done, (job, result) in enumerate(self._run(jobs), 1):
+            self.results[job.stages] = result
+            if not result.is_failure and (cache := self.cache_for(job.stages[-1])):
+                fresh.setdefault(cache, []).append((job.stages, result))
+            if self._progress:
+                self._progress(done, len(jobs))
+        for cache, results in fresh.items():
+            cache.store(results)
+
+    def save(self) -> None:
+        for cache in (self._caches or {}).values():
+            cache.save()
+
+    def _run(self, jobs: list[Job]) -> Iterator[tuple[Job, FileResult]]:
+        count = worker_count(len(jobs)) if self._parallel else 1
+        if count < 2:
+            yield from ((job, self._worker([job])[0]) for job in jobs)
+            return
+        from leakcheck.lint.workers import map_in_processes
+
+        _import_all(jobs[0].options)
+        # Neighbours import the same modules, so they go to one worker.
+        size = max(1, min(MAX_BATCH, len(jobs) // (count * 32)))
+        batches = [jobs[start : start + size] for start in range(0, len(jobs), size)]
+        while batches:
+            again: list[Job] = []
+            for batch, results in map_in_processes(self._worker, batches, count):
+                if results is None and len(batch) > 1:
+                    again += batch
+                else:
+                    lost = FileResult(skipped=(Skipped(batch[0].stages[-1], None, WORKER_DIED),), is_failure=True)
+                    yield from zip(batch, results or [lost], strict=True)
+            batches = [[job] for job in again]
 
 
-def check_files(jobs: list[Job], *, parallel: bool) -> Iterator[tuple[Job, FileResult]]:
-    """Yield the results in whatever order they come."""
-    finder = ModuleFinder()
-    triage = _Triage(finder, parse_all=len(jobs) <= PARSE_ALL_UP_TO)
-    remaining = []
-    for job in jobs:
-        result = triage.quick_result(job)
-        if result is None:
-            remaining.append(job)
-        else:
-            yield job, result
-    if not parallel or _worker_count(len(remaining)) < 2:
-        yield from ((job, check_file(job, finder)) for job in remaining)
-        return
-    for job, outcome in in_workers(check_file, remaining):
-        yield job, outcome or failed(job.path, Unreadable(WORKER_DIED))
+def _import_all(options: Options) -> None:
+    """Once, so that forked workers don't each have to."""
+    from leakcheck.lint import engine, registry
 
-
-def in_workers(work: Callable[[Job], Result], jobs: list[Job]) -> Iterator[tuple[Job, Result | None]]:
-    if (count := _worker_count(len(jobs))) < 2:
-        return ((job, work(job)) for job in jobs)
-    from leakcheck.lint.workers import map_in_processes
-
-    _prepare_to_fork(jobs[0].options)
-    return map_in_processes(work, jobs, count)
-
-
-def _prepare_to_fork(options: Options) -> None:
-    """Import once, so that forked workers don't each have to."""
-    from leakcheck.lint.engine import analyse
-
-    analyse(source.decode("empty.py", b""), options, None)
+    _ = engine, [rule.module for rule in registry.rules(options.plugins).values()]
     if not gc.isenabled():
         gc.freeze()
 
 
-def _worker_count(files: int) -> int:
+def worker_count(jobs: int) -> int:
     asked = os.environ.get("LEAKCHECK_WORKERS", "")
     if asked.isdecimal():
-        return min(int(asked), files)
-    return min(usable_cores(), files // FILES_PER_WORKER, MAX_WORKERS)
+        return min(int(asked), jobs)
+    return min(usable_cores(), jobs // JOBS_PER_WORKER, MAX_WORKERS)
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-class _Triage:
-    def __init__(self, finder: ModuleFinder, *, parse_all: bool) -> None:
-        self.finder = finder
-        self.parse_all = parse_all
-        self.relevance: Relevance | None = None
-
-    def quick_result(self, job: Job) -> FileResult | None:
-        """The result, if it can be had without libcst."""
-        is_script = job.content is None and not source.is_notebook(job.path)
-        try:
-            if is_script and not self.parse_all and self._is_harmless(job):
-                return FileResult()
-        except Unreadable as error:
-            return failed(job.path, error)
-        return job.cache.load(self.finder) if job.cache else None
-
-    def _is_harmless(self, job: Job) -> bool:
-        from leakcheck.lint.relevance import Relevance
-
-        self.relevance = self.relevance or Relevance(self.finder)
-        raw = source.read_bytes(job.path)
-        if not raw.isascii() or b"\0" in raw or raw.startswith(b"version "):
-            source.decode(job.path, raw)
-        own_names = [name for _, name in job.options.catalog_entries]
-        return not (
-            job.options.plugins or source.has_conflict(raw) or self.relevance.could_leak(job.path, raw, own_names)
-        )

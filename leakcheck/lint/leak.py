@@ -1,14 +1,19 @@
 """What a rule yields, and the words that rules share."""
 
+from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
-from leakcheck.flow.data import Data
-from leakcheck.flow.trace import Event, How, Score, Site
+from leakcheck.domain.lineage import Operation
+from leakcheck.domain.operations import How, Learning, Score
+from leakcheck.domain.tables import Table
+from leakcheck.workspace.syntax import Site
 
 Severity = Literal["note", "warning", "error"]
 Story = tuple[tuple[Site, str], ...]
 
 USUALLY_SMALL = " (the effect is usually small)"
+TOO_GOOD = "so this score is too good"
+MAY_BE_OFF = "so this score may be a little off"
 
 
 class Leak(NamedTuple):
@@ -20,29 +25,59 @@ class Leak(NamedTuple):
     label: str = "here"
     story: Story = ()
     """The way from there to the score."""
-    cause: Event | None = None
+    cause: Operation | None = None
     score: Score | None = None
+    remedy: str | None = None
+    """The name of one of `leakcheck.remedies.KINDS`, where it isn't the rule's own `REMEDY`. Empty for none."""
+    column: Hashable = None
+    """The feature at fault, if it is one."""
 
 
-def named(data: Data | None, otherwise: str = "the data") -> str:
+def named(data: Table | None, otherwise: str = "the data") -> str:
     """A table as the user calls it."""
-    if data is None:
-        return otherwise
-    if data.variable is None and data.name is not None:
-        frame = data.view_of.variable if data.view_of else None
-        return f"`{frame}[{data.name!r}]`" if frame else f"column `{data.name}`"
-    return f"`{data.variable}`" if data.variable else otherwise
+    if data is not None and data.variable:
+        return f"`{data.variable}`"
+    return f"column `{data.name}`" if data is not None and isinstance(data.name, str) else otherwise
 
 
 def to_score(score: Score, ending: str = "so this score can't be trusted") -> Story:
     """The split and the score, as the last stops of a story."""
     if score.is_cross_validation:
         return ((score.site, f"divided into folds here, {ending}"),)
-    last = score.site, "and the held-out rows leave here, to be scored elsewhere" if score.how is How.EXPORT else ending
+    endings = {
+        How.EXPORT: "and the held-out rows leave here, to be scored elsewhere",
+        How.PREDICTED: "and the held-out rows are predicted here",
+    }
+    last = score.site, endings.get(score.how, ending)
     division = score.division
     if division is None:
         return (last,)
     return (division.site, "divided into folds here" if score.on_folds else "split here"), last
 
 
-TOO_GOOD = "so this score is too good"
+def error_unless_guessed(score: Score, *guesses: bool) -> Severity:
+    """An error needs the code to show every link."""
+    return "warning" if any(guesses) or score.rests_on_a_guess else "error"
+
+
+def learning_leak(learning: Learning, score: Score, message: str, advice: str, *, reads_labels: bool) -> Leak:
+    """A step that reads the labels is an error. One that is known to read none usually matters little."""
+    label = "computed here" if learning.is_statistic else "fitted here"
+    if reads_labels:
+        severity = error_unless_guessed(score, learning.is_guess)
+        return Leak(learning.site, severity, message, advice, label, to_score(score, TOO_GOOD), learning, score)
+    if learning.is_guess:
+        message += ", if it learns from its rows"
+        return Leak(
+            learning.site,
+            "warning",
+            message,
+            advice,
+            label,
+            to_score(score, "so this score may be off"),
+            learning,
+            score,
+        )
+    return Leak(
+        learning.site, "warning", message + USUALLY_SMALL, advice, label, to_score(score, MAY_BE_OFF), learning, score
+    )

@@ -1,25 +1,13 @@
-"""Questions about a trace that several rules ask."""
+"""Questions about a graph that several rules ask."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from enum import Enum, auto
 
-from leakcheck.flow.data import Data
-from leakcheck.flow.rows import Overlap, Rows, overlap, related, within
-from leakcheck.flow.trace import (
-    NO_MARKS,
-    Choice,
-    Column,
-    Flag,
-    How,
-    Learned,
-    Loop,
-    Marks,
-    Resampled,
-    Score,
-    Trace,
-    Training,
-    of_type,
-)
+from leakcheck.domain.graph import Graph
+from leakcheck.domain.lineage import NOISE, NOTHING, Loop, ancestors, joined
+from leakcheck.domain.operations import Choice, Evidence, How, Learning, Resampling, Score, Training, readings
+from leakcheck.domain.rows import Overlap, Role, Rows, overlap, related, within
+from leakcheck.domain.tables import Table
 
 
 class Reach(Enum):
@@ -39,90 +27,133 @@ def reach(seen: Rows, score: Score) -> Reach | None:
         return Reach.HELD_OUT_ONLY
     if overlap(seen, score.rows) is not Overlap.YES:
         return None
-    return Reach.FOLDS if score.on_folds else Reach.SPLIT
+    return (
+        Reach.FOLDS
+        if score.on_folds and score.division and overlap(seen, score.division.data.rows) is Overlap.YES
+        else Reach.SPLIT
+    )
 
 
-def features_of(score: Score) -> Data:
+def features_of(score: Score) -> Table:
     return score.training.features if score.training else score.data
 
 
-def target_of(score: Score) -> Data | None:
+def target_of(score: Score) -> Table | None:
     return (score.training and score.training.target) or score.target
 
 
-def target_names(score: Score) -> set[str]:
+def columns_in(table: Table | None, score: Score) -> set[Hashable]:
+    """The columns that a table is, or is computed from."""
+    found = readings(table.node, score.when.condition) if table else []
+    named = {each.key for each in found if each.column.name is not None}
+    return named or {each.key for each in found}
+
+
+def reads_labels(learning: Learning, score: Score) -> bool:
+    if learning.reads_labels or learning.about is NOTHING:
+        return learning.reads_labels
     target = target_of(score)
-    return {column.name for column in of_type(target.marks, Column)} if target else set()
+    about = readings(learning.about, score.when.condition)
+    if target is not None and target.name is not None:
+        return (
+            any(each.column.name == target.name for each in about if each.is_direct)
+            and isinstance(target.name, str)
+            or any(each.key in _own_column(target, score) for each in about)
+        )
+    return not columns_in(target, score).isdisjoint(each.key for each in about if each.is_direct)
 
 
-def is_supervised(learned: Learned, score: Score) -> bool:
-    target = target_of(score)
-    return learned.supervised or (target is not None and target.name in learned.about and len(learned.about) <= 3)
+def _own_column(target: Table, score: Score) -> set[Hashable]:
+    return {each.key for each in readings(target.node, score.when.condition) if each.column.name == target.name}
 
 
-def learned_from(trace: Trace, wanted: Reach, *, statistics: bool) -> Iterator[tuple[Learned, Score]]:
+def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[tuple[Learning, Score]]:
     """Each fit, or each statistic, that shaped a scored model's data and saw the scored rows."""
-    for score in trace.held_out_scores:
+    for score in graph.held_out_scores:
         if wanted is not Reach.HELD_OUT_ONLY and score.on_folds != (wanted is Reach.FOLDS):
             continue
-        if wanted is Reach.HELD_OUT_ONLY and statistics and score.how is How.EXPORT:
+        if wanted is Reach.HELD_OUT_ONLY and statistics and score.how is How.EXPORT and score.training is None:
             continue  # saved test rows often carry results, which are no features
-        marks = score.data.marks if wanted is Reach.HELD_OUT_ONLY else features_of(score).marks
-        target = score.target if wanted is Reach.HELD_OUT_ONLY else target_of(score)
-        on_target: Marks = target.marks if target and not statistics and Flag.NOISE not in target.marks else NO_MARKS
-        for learned in of_type(marks | on_target, Learned):
-            if learned.is_statistic != statistics or not learned.when.can_precede(score.when):
+        features, target = (
+            (score.data, score.target) if wanted is Reach.HELD_OUT_ONLY else (features_of(score), target_of(score))
+        )
+        on_target = target.node if target and not statistics and NOISE not in target.node.signals else NOTHING
+        for learning in graph.learnings_behind(joined(features.node, on_target), score.when.condition):
+            if learning.is_statistic != statistics or not learning.when.can_meet(score.when):
                 continue
-            if learned.needs_target and not is_supervised(learned, score):
+            if learning.per_group and score.division and score.division.keeps_groups:
                 continue
-            if learned.per_group and score.division and score.division.keeps_groups:
-                continue
-            if reach(learned.data.rows, score) is wanted:
-                yield learned, score
+            if reach(learning.data.rows, score) is wanted and (
+                not learning.needs_target or reads_labels(learning, score)
+            ):
+                yield learning, score
 
 
-def only_on_target(learned: Learned, score: Score) -> bool:
-    return learned not in features_of(score).marks and learned not in score.data.marks
+def only_on_target(learning: Learning, score: Score) -> bool:
+    return learning not in ancestors(joined(features_of(score).node, score.data.node), Learning)
 
 
-def resampled_from(trace: Trace, wanted: Reach) -> Iterator[tuple[Resampled, Score]]:
+def resampled_from(graph: Graph, wanted: Reach) -> Iterator[tuple[Resampling, Score]]:
     """Each resampling whose output is among the scored rows."""
-    for score in trace.scores:
-        for event in of_type(score.data.history, Resampled):
-            if not event.when.can_precede(score.when) or reach(event.data.rows, score) is not wanted:
+    for score in graph.scores:
+        histories = [
+            score.data.history,
+            *([score.training.features.history] if score.training and wanted is Reach.SPLIT else []),
+        ]
+        for event in ancestors(joined(*histories), Resampling, score.when.condition):
+            if not event.when.can_meet(score.when) or reach(event.data.rows, score) is not wanted:
+                continue
+            if not event.copies and event not in ancestors(score.data.history, Resampling):
                 continue
             target = target_of(score)
-            is_class = event.by_column is not None and (
-                not event.by_column or target is None or target.name is None or event.by_column in target_names(score)
+            classes = {each.column.name for each in readings(event.by_class or NOTHING, score.when.condition)}
+            is_named = (
+                target is not None and isinstance(target.name, str) and any(isinstance(name, str) for name in classes)
             )
+            is_class = event.by_class is not None and (not is_named or not classes.isdisjoint(_names(target, score)))
             # Drawing with replacement from all the test rows is a bootstrap, which keeps their class balance.
             is_bootstrap = event.sampler is None and wanted is Reach.HELD_OUT_ONLY and not is_class
             if (event.copies or event.sampler or is_class) and not is_bootstrap:
                 yield event, score
 
 
-def fits_behind(score: Score) -> Iterator[Training]:
-    """The fit that made the scored model, and the earlier ones whose weights it kept."""
-    training = score.training
-    while training is not None:
-        yield training
-        training = training.earlier
+def _names(table: Table | None, score: Score) -> set[Hashable]:
+    return {each.column.name for each in readings(table.node, score.when.condition)} if table else set()
 
 
-def is_followed_by_untouched_set(trace: Trace, after: int, used: Rows) -> bool:
+def evidence_for(graph: Graph, rows: Rows, *, of_groups: bool) -> list[Evidence]:
+    return [each for each in graph.evidence if (each.entity is not None) == of_groups and related(each.rows, rows)]
+
+
+def fits_behind(score: Score) -> list[Training]:
+    """The fit that made the scored model, and the earlier ones whose results it kept."""
+    found = list(score.fits)
+    for training in found:
+        found += [each for each in training.earlier if each not in found][: 200 - len(found)]
+    return [each for each in found if each.when.can_meet(score.when)]
+
+
+def on_test_set(score: Score) -> bool:
+    held = score.held_out
+    return held is not None and score.is_explicit and held.role is not Role.VALIDATION and not score.on_folds
+
+
+def is_followed_by_untouched_set(graph: Graph, after: Score | Choice | Training, used: Rows) -> bool:
     """Whether a model of the same data is later scored on rows that had no part in the decisions."""
     return any(
-        score.when.order > after
+        score.order > after.order
         and score.is_explicit
         and not score.on_folds
+        and score.when.can_meet(after.when)
+        and not (score.rows.purpose is Role.VALIDATION and set(score.when.loops) & set(after.when.loops))
         and overlap(score.rows, used) is Overlap.NO
-        and (related(score.rows, used) or score.training is None or _shares_training(trace, score.training, used))
-        for score in trace.held_out_scores
+        and (related(score.rows, used) or score.training is None or _shares_training(graph, score.training, used))
+        for score in graph.held_out_scores
     )
 
 
-def _shares_training(trace: Trace, training: Training, used: Rows) -> bool:
-    earlier = (score.training for score in trace.scores if score.training and score.held_out is used)
+def _shares_training(graph: Graph, training: Training, used: Rows) -> bool:
+    earlier = (score.training for score in graph.held_out_scores if score.training and score.held_out is used)
     return related(training.rows, used) or any(related(training.rows, other.rows) for other in earlier)
 
 
@@ -133,26 +164,39 @@ def candidate_loops(score: Score) -> list[Loop]:
 
 
 def varies_the_split(score: Score) -> bool:
-    return score.division is not None and not score.division.varies.isdisjoint(score.when.loops)
+    return score.division is not None and not score.division.varies.isdisjoint(candidate_loops(score))
 
 
 def is_one_model_learning(score: Score) -> bool:
-    """Whether the loops around the score are epochs."""
-    training, loops = score.training, candidate_loops(score)
-    if training is None or not training.is_warm or not loops:
-        return False
-    return loops[-1] not in training.model.created.loops and loops[-1] not in score.varies
+    """Whether the innermost of the loops that change the score is over epochs."""
+    training, loops = score.training, [loop for loop in candidate_loops(score) if loop not in score.varies]
+    return training is not None and training.is_warm and bool(loops) and loops[-1] not in training.restarts_in
 
 
-def decided_by_test_scores(trace: Trace) -> Iterator[tuple[Choice, list[Score]]]:
-    """Choices among several candidates that only test scores decide."""
-    for choice in trace.choices:
+def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]:
+    """Choices among several candidates, or epochs, that only test scores decide."""
+    for choice in graph.choices:
         scores = [score for score in choice.scores if score.held_out is not None]
-        if not scores or not all(score.on_test_set for score in scores):
+        if not scores or not all(on_test_set(score) or _is_named_test_fold(score, choice) for score in scores):
             continue
-        several = len({score.training for score in scores}) > 1 or len({s.site for s in scores}) < len(scores)
+        is_epochs = is_one_model_learning(scores[-1])
+        if choice.is_only_reported and not is_epochs:
+            continue
+        several = len({score.training for score in scores if score.when.can_meet(scores[-1].when)}) > 1
+        several = several or len({(s.site, s.when.calls, s.prediction and s.prediction.model) for s in scores}) < len(
+            {s.order for s in scores if s.when.condition == scores[-1].when.condition}
+        )
         varied = any(score.how is How.CURVE or score.varies or candidate_loops(score) for score in scores)
-        if (several or varied) and not is_followed_by_untouched_set(
-            trace, choice.when.order, scores[-1].held_out or scores[-1].rows
+        if (several or varied or choice.is_tuner) and not is_followed_by_untouched_set(
+            graph, choice, scores[-1].held_out or scores[-1].rows
         ):
             yield choice, scores
+
+
+def _is_named_test_fold(score: Score, choice: Choice) -> bool:
+    """Within one fold, the best epoch may be picked on the very rows that the fold reports."""
+    held = score.held_out
+    in_fold = any(loop.over_folds for loop in choice.when.loops)
+    return (
+        held is not None and held.role is Role.TEST and score.is_explicit and in_fold and is_one_model_learning(score)
+    )

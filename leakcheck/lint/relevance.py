@@ -1,86 +1,164 @@
-"""Tell, without parsing it, that nothing is fitted, split or cross-validated in a script or in what it imports."""
+"""Which code can lead to a finding, by what it and all that it may call mention.
+
+The interpreter records a split, a training or a score only at a name that the catalog gives a topic, and holds rows
+out by hand only where it has a model to score or a name to go by. So code with no such signs needs no run of its own.
+"""
 
 import os
-import re
 from collections.abc import Iterator
+from enum import IntFlag, auto
+from functools import cache
 
+from leakcheck.domain.rows import Role
 from leakcheck.errors import Unreadable
-from leakcheck.workspace.magics import STRING_OR_COMMENT
-from leakcheck.workspace.modules import ModuleFinder
-from leakcheck.workspace.source import read_bytes
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Catalog
+from leakcheck.workspace.files import Files
+from leakcheck.workspace.index import Chain, Index, Mentions
 
-# Each pattern opens with a literal, which `re` scans for quickly. A test checks them against the catalog.
-SIGNS = [
-    re.compile(pattern)
-    for pattern in (
-        rb"fit(?:(?<!\wfit)|(?<=partial_fit))(?<!def fit)(?:\s*\(|_[a-z]+\s*\()",
-        rb"rain(?:(?<=Train)|(?<=train)(?:(?<![a-z]train)|(?<=[^a-z][xyd]train)|(?<=dftrain)))",
-        rb"_(?:split\b(?<=random_split)|val_(?:score|predict)|validate(?<=\bcross_validate)|test_score)",
-        rb"_curve(?:(?<=learning_curve)|(?<=validation_curve))",
-        rb"KFold|(?:Shuffle|Series|Predefined)Split\b|Leave(?:One|P[OG])|CurveDisplay|HardnessCV",
-        rb"cv\((?<!\wcv\()",
-        rb"ward\((?<=\.backward\()(?!\d)",
-    )
-]
-_NOT_CODE = re.compile(STRING_OR_COMMENT.encode())
-_IMPORTED = re.compile(rb"import[ \t]+(\([^)]*\)|[^\r\n#;]*)")
-_FROM = re.compile(rb"[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?")
+
+class Signs(IntFlag):
+    DIVIDES = auto()
+    TRAINS = auto()
+    SCORES = auto()
+    SAVES = auto()
+    TRAINING_PART = auto()
+    HELD_OUT_PART = auto()
+
+
+ALL = int(~Signs(0))
+DYNAMIC = "import_module", "run_cell_magic"
+TOP, WHOLE = "<top>", "<whole>"
+Place = tuple[str, str]
+"""A file, and the qualified name of a definition in it, its top level or all of it."""
+
+
+@cache
+def is_experiment(signs: int) -> bool:
+    both = Signs.TRAINS | Signs.SCORES, Signs.TRAINING_PART | Signs.HELD_OUT_PART, Signs.SCORES | Signs.HELD_OUT_PART
+    return bool(signs & Signs.DIVIDES) or any(signs & each == each for each in both)
 
 
 class Relevance:
-    def __init__(self, finder: ModuleFinder) -> None:
-        self._finder = finder
-        self._known: dict[str, bool] = {}
-        self._imports: dict[str, list[str]] = {}
+    def __init__(self, files: Files, catalog: Catalog) -> None:
+        self._files = files
+        self._catalog = catalog
+        self._known: dict[Place, int] = {}
+        self._words: dict[str, int] = {}
+        self._bits: dict[str, int] = {}
+        """Above the signs, each number has a bit for every file that was read to find them."""
+        self._asked = self._reading = 0
 
-    def could_leak(self, path: str, raw: bytes, own_names: list[str]) -> bool:
-        """`own_names` are the splitters and the like that the user's settings add."""
-        if any(name.rpartition(".")[2].encode() in raw for name in own_names):
-            return True
-        start = os.path.abspath(path)
-        pending, seen = [start], {start}
+    def signs(self, path: str, name: str) -> int:
+        start = path, name
+        if start not in self._known:
+            self._solve(start)
+        self._asked |= self._known[start]
+        return self._known[start] & ALL
+
+    def take_files_read(self) -> list[str]:
+        """Those on which the answers since the last call depend."""
+        asked, self._asked = self._asked, 0
+        return [path for path, bit in self._bits.items() if asked & bit]
+
+    def _solve(self, start: Place) -> None:
+        """Functions may call each other, so signs spread backwards through all that is reached."""
+        signs: dict[Place, int] = {}
+        callers: dict[Place, list[Place]] = {start: []}
+        pending = [start]
+        for place in pending:
+            self._reading = 0
+            signs[place], callees = self._own(place)
+            signs[place] |= self._reading
+            for callee in callees:
+                if callee in self._known:
+                    signs[place] |= self._known[callee]
+                    continue
+                if callee not in callers:
+                    pending.append(callee)
+                callers.setdefault(callee, []).append(place)
         while pending:
-            module = pending.pop()
-            if module not in self._known:
-                self._scan(module, raw if module == start else None)
-            if self._known[module]:
-                return True
-            fresh = [imported for imported in self._imports[module] if imported not in seen]
-            seen.update(fresh)
-            pending += fresh
-        # Nothing that these lead to is relevant, so no later search needs to go through them.
-        self._imports.update({module: [] for module in seen})
-        return False
+            place = pending.pop()
+            for caller in callers[place]:
+                if signs[place] & ~signs[caller]:
+                    signs[caller] |= signs[place]
+                    pending.append(caller)
+        self._known.update(signs)
 
-    def _scan(self, path: str, raw: bytes | None) -> None:
+    def _index(self, path: str) -> Index | None:
+        if path not in self._bits:
+            self._bits[path] = (ALL + 1) << len(self._bits)
+        self._reading |= self._bits[path]
         try:
-            raw = read_bytes(path) if raw is None else raw
+            return self._files.file(path).index if path.endswith(".py") or os.path.isfile(path) else None
         except Unreadable:
-            raw = b""
-        self._known[path] = _has_sign(raw) and _has_sign(_NOT_CODE.sub(_if_code, raw))
-        names = () if self._known[path] else set(_imported_names(raw))
-        self._imports[path] = [found for name in names if (found := self._finder.find(path, name))]
+            return None
 
+    def _own(self, place: Place) -> tuple[int, list[Place]]:
+        path, name = place
+        index = self._index(path)
+        if index is None:
+            return ALL, []
+        if name == WHOLE:
+            imported = [each for bound in index.imports for each in self._imported(path, index, bound, (), set())]
+            return 0, [(path, TOP), *((path, each) for each in index.definitions), *imported]
+        mentions = index.top if name == TOP else index.definitions.get(name)
+        if mentions is None:
+            return ALL, []
+        # After a change of the search path, an import may mean any of the project's modules.
+        signs, known = ALL * (name == TOP and index.changes_search_path), self._words
+        for word in mentions.words.union([chain[0] for chain in mentions.chains]):
+            signs |= known[word] if word in known else self._signs_of(word)
+        callees = [each for chain in mentions.chains for each in self._resolve(path, index, chain, set())]
+        callees += [(path, method) for method in index.methods.get(name, ())]
+        if "." in name:
+            callees += self._own_methods(path, index, name.partition(".")[0], mentions, set())
+        for chain in mentions.chains & {(bound,) for bound in index.imports}:
+            for _, way in index.imports[chain[0]]:
+                signs |= self._signs_of(way[-1]) if way else 0
+        return signs, callees
 
-def _has_sign(code: bytes) -> bool:
-    return any(sign.search(code) for sign in SIGNS)
+    def _signs_of(self, word: str) -> int:
+        topic = self._catalog.topics.get(word)
+        signs = ALL if word in DYNAMIC else int(Signs[topic.upper()]) if topic else 0
+        for role in guesses.roles_in(word):
+            signs |= Signs.TRAINING_PART.value if role is Role.TRAIN else Signs.HELD_OUT_PART.value
+        self._words[word] = signs
+        return signs
 
+    def _own_methods(
+        self, path: str, index: Index, owner: str, mentions: Mentions, seen: set[Place]
+    ) -> Iterator[Place]:
+        """What a method may call on its own object."""
+        seen.add((path, owner))
+        yield from ((path, each) for each in index.methods.get(owner, ()) if each.partition(".")[2] in mentions.words)
+        for chain in index.definitions[owner].chains:
+            for base_path, base in self._resolve(path, index, chain, set()):
+                inner = self._index(base_path)
+                if inner and base in inner.methods and (base_path, base) not in seen:
+                    yield from self._own_methods(base_path, inner, base, mentions, seen)
 
-def _if_code(token: re.Match[bytes]) -> bytes:
-    """Strings may hold code: f-strings, the magics of an exported notebook, and the names of its parts' files."""
-    is_prose = token[0].startswith((b"#", b'"""', b"'''")) and token.string[token.start() - 1 : token.start()] != b"f"
-    return b"" if is_prose or not re.search(rb"[(=]|\.\w+.$", token[0]) else token[0]
+    def _resolve(self, path: str, index: Index, chain: Chain, seen: set[Place]) -> list[Place]:
+        name = chain[0]
+        found = [(path, name)] if name in index.definitions else [(path, TOP)] if name in index.top.assigned else []
+        if (name in index.imports or (not found and "*" in index.imports)) and (path, name) not in seen:
+            seen.add((path, name))
+            found += self._imported(
+                path, index, name if name in index.imports else "*", chain[name in index.imports :], seen
+            )
+        return found
 
-
-def _imported_names(raw: bytes) -> Iterator[str]:
-    for match in _IMPORTED.finditer(raw):
-        start = _FROM.fullmatch(raw, raw.rfind(b"\n", 0, match.start()) + 1, match.start())
-        if start is None:
-            continue
-        package = start[1].decode() if start[1] else ""
-        if package:
-            yield package
-        prefix = package + "." if package.strip(".") else package
-        for item in match[1].strip(b"()").decode(errors="replace").split(","):
-            if words := item.split():
-                yield prefix + words[0]
+    def _imported(self, path: str, index: Index, bound: str, rest: Chain, seen: set[Place]) -> Iterator[Place]:
+        for module, way in index.imports[bound]:
+            chain = (*(() if bound == "*" else way), *rest)
+            target = self._files.find_module(path, module)
+            while target is not None:
+                inner = self._index(target)
+                if not chain:
+                    yield target, WHOLE
+                    break
+                yield from (
+                    self._resolve(target, inner, chain, seen) if inner else [(target, TOP)] * target.endswith(".py")
+                )
+                folder = os.path.dirname(target) if target.endswith("__init__.py") else target
+                target, chain = self._files.finder.below(folder, chain[0]), chain[1:]

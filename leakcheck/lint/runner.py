@@ -1,58 +1,93 @@
 """One run of the linter: find the files, check them, and apply the settings to what they give."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from leakcheck.lint import registry
 from leakcheck.lint.baseline import Baseline
-from leakcheck.lint.cache import Entry
-from leakcheck.lint.finding import FileResult, Finding, Report, Skipped, Suppression, in_file
-from leakcheck.lint.jobs import Job, check_files
+from leakcheck.lint.finding import FileResult, Finding, Report, Skipped, in_file
+from leakcheck.lint.jobs import Checker, Progress, Stages
+from leakcheck.lint.linking import Linker
+from leakcheck.lint.merging import merge
 from leakcheck.settings import SettingsFinder
 from leakcheck.workspace import discover
+from leakcheck.workspace.projects import Projects
 
-Progress = Callable[[int, int], None]
+
+class Selection(NamedTuple):
+    """What the user asked to have checked."""
+
+    files: dict[str, str]
+    """By absolute path, each file's path as it was given."""
+    folders: tuple[str, ...] = ()
+    contents: Mapping[str, bytes] = {}
+    """Stand in for files on disk, by absolute path."""
+
+    def with_content(self, content: bytes) -> "Selection":
+        return self._replace(contents=dict.fromkeys(self.files, content))
 
 
-def find_jobs(paths: Iterable[str], settings: SettingsFinder, *, cache: bool) -> list[Job]:
-    def files() -> Iterator[str]:
-        for path in paths:
-            governing = settings.for_file(path)
-            if governing.force_exclude and governing.excludes(path + "/" * os.path.isdir(path)):
-                continue
-            if os.path.isdir(path):
-                yield from discover.walk(path, lambda found: settings.for_file(found).excludes(found))
-            else:
-                yield path
+def select(paths: Iterable[str], settings: SettingsFinder) -> Selection:
+    files: dict[str, str] = {}
+    folders = []
+    for path in paths:
+        governing, is_folder = settings.for_file(path), os.path.isdir(path)
+        if not (governing.force_exclude and governing.excludes(path + "/" * is_folder)):
+            folders += [os.path.abspath(path)] * is_folder
+            for found in _walk(path, settings) if is_folder else [path]:
+                files.setdefault(os.path.normpath(os.path.join(settings.cwd, found)), found)
+    return Selection(files, tuple(folders))
 
-    jobs: dict[str, Job] = {}
-    for path in files():
-        governing = settings.for_file(path)
-        entry = Entry(governing.root, path, governing.options) if cache else None
-        jobs.setdefault(os.path.normpath(os.path.join(settings.cwd, path)), Job(path, governing.options, entry))
-    return list(jobs.values())
+
+def _walk(folder: str, settings: SettingsFinder) -> Iterator[str]:
+    return discover.walk(folder, lambda found: settings.for_file(found).excludes(found))
+
+
+def check_programs(selection: Selection, checker: Checker) -> dict[Stages, FileResult]:
+    """The result of every program that passes through one of the selected files."""
+    checker.check([(path,) for path in selection.files])
+    projects = Projects(selection.folders)
+    by_project: dict[str | None, list[str]] = {}
+    for path in selection.files:
+        by_project.setdefault(None if selection.contents else projects.root_of(path), []).append(path)
+    programs: list[Stages] = []
+    for root, named in by_project.items():
+        if root is None:
+            programs += [(path,) for path in named]
+            continue
+        is_whole = any(os.path.join(root, "").startswith(os.path.join(folder, "")) for folder in selection.folders)
+        others = [] if is_whole else [path for path in _walk(root, checker.settings) if projects.root_of(path) == root]
+        programs += Linker(checker, list(dict.fromkeys([*named, *others]))).programs_through(named)
+    checker.save()
+    return {stages: checker.results[stages] for stages in programs}
 
 
 def lint(
-    jobs: list[Job],
+    selection: Selection,
     settings: SettingsFinder,
     *,
+    cache: bool = False,
     use_baseline: bool = True,
     parallel: bool = False,
     progress: Progress | None = None,
 ) -> Report:
-    results: dict[str, FileResult] = dict.fromkeys((job.path for job in jobs), FileResult())
-    for done, (job, result) in enumerate(check_files(jobs, parallel=parallel), 1):
-        results[job.path] = result
-        if progress:
-            progress(done, len(jobs))
-    findings = [f for f in _merged(results, settings) if settings.for_file(f.path).reports(f.code, f.path)]
-    skipped = [item for result in results.values() for item in result.skipped]
-    notices = list(_unused_suppressions(results, settings))
-    new = _not_in_baselines(findings, fully_checked(results, skipped), settings, notices) if use_baseline else findings
+    named = selection.files
+    checker = Checker(settings, selection.contents, cache=cache, parallel=parallel, progress=progress)
+    results = check_programs(selection, checker)
+    merged = merge(results, named, settings)
+    findings = [each for each in merged.findings if settings.for_file(each.path).reports(each.code, each.path)]
+    own = (item for stages, result in results.items() if stages[-1] in named for item in result.skipped)
+    skipped = [item._replace(path=named[item.path]) for item in dict.fromkeys(own)]
+    notices = list(_unused_suppressions(results, named, settings))
+    checked = fully_checked(named.values(), skipped)
+    new = _not_in_baselines(findings, checked, settings, notices) if use_baseline else findings
     fails = any(settings.for_file(finding.path).fails(finding.severity) for finding in new)
     status = 2 if any(item.matters for item in skipped) else int(fails)
-    return Report(new, skipped, notices, list(results), status, len(findings) - len(new))
+    known = len(findings) - len(new)
+    return Report(
+        new, skipped, notices, list(named.values()), status, known, tuple(merged.evaluations), tuple(merged.unfollowed)
+    )
 
 
 def fully_checked(paths: Iterable[str], skipped: list[Skipped]) -> list[str]:
@@ -60,33 +95,12 @@ def fully_checked(paths: Iterable[str], skipped: list[Skipped]) -> list[str]:
     return [path for path in paths if path not in partial]
 
 
-def _merged(results: dict[str, FileResult], settings: SettingsFinder) -> list[Finding]:
-    """A leak in an imported module is reported once, however many files lead to it."""
-    with_findings = {path: result for path, result in results.items() if result.findings}
-    given = {os.path.abspath(path): path for path in results} if with_findings else {}
-
-    def shown(path: str, importer: str) -> str:
-        return given.get(path) or (path if path == importer or os.path.isabs(importer) else os.path.relpath(path))
-
-    merged: dict[tuple[str, int, int, str], Finding] = {}
-    for importer, result in with_findings.items():
-        for finding in result.findings:
-            trace = tuple(place._replace(path=shown(place.path, importer)) for place in finding.trace)
-            renamed = finding._replace(path=shown(finding.path, importer), trace=trace)
-            is_own = renamed.path == importer
-            if is_own or (renamed.order not in merged and not settings.for_file(finding.path).excludes(finding.path)):
-                merged[renamed.order] = renamed
-    return [merged[order] for order in sorted(merged)]
-
-
-def _unused_suppressions(results: dict[str, FileResult], settings: SettingsFinder) -> Iterator[str]:
-    def absolute(suppression: Suppression) -> Suppression:
-        return suppression._replace(path=os.path.abspath(suppression.path))
-
-    used = {absolute(suppression) for result in results.values() for suppression in result.used}
-    for path, cell, line, selector in (
-        s for result in results.values() for s in result.unused if absolute(s) not in used
-    ):
+def _unused_suppressions(
+    results: Mapping[Stages, FileResult], named: Mapping[str, str], settings: SettingsFinder
+) -> Iterator[str]:
+    used = {suppression for result in results.values() for suppression in result.used}
+    unused = (each for path in named for each in results[path,].unused if each not in used)
+    for path, cell, line, selector in (each._replace(path=named[each.path]) for each in unused):
         plugins = settings.for_file(path).options.plugins
         problem = "silences nothing; remove it"
         if not any(registry.matches(selector, rule) for rule in registry.rules(plugins).values()):

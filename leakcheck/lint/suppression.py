@@ -1,16 +1,16 @@
 """`# leakcheck: ignore[CODE]` on a statement, and `# leakcheck: ignore-file[CODE]`."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import libcst as cst
 
-from leakcheck.flow.trace import Site
 from leakcheck.lint.finding import Suppression
 from leakcheck.lint.registry import Rule, matches
-from leakcheck.workspace.magics import STRING_OR_COMMENT
-from leakcheck.workspace.syntax import Unit
+from leakcheck.workspace.magics import STRING_OR_COMMENT, mask
+from leakcheck.workspace.source import Cell, split_lines
+from leakcheck.workspace.syntax import Site
 
 _DIRECTIVE = re.compile(r"#\s*leakcheck:\s*ignore(-file)?(?![\w-])\s*(?:\[([^\]]*)\]?)?")
 
@@ -23,19 +23,19 @@ class Directive(NamedTuple):
 
 
 class Suppressions:
-    def __init__(self, units: Iterable[Unit]) -> None:
+    def __init__(self) -> None:
         self._by_path: dict[str, list[Directive]] = {}
+        self._cells: set[tuple[str, Cell]] = set()
         self.used: dict[Suppression, None] = {}
-        for unit in units:
-            self.add(unit)
 
-    def add(self, unit: Unit) -> None:
-        self._by_path.setdefault(unit.path, []).extend(_directives(unit))
+    def add(self, path: str, cell: Cell) -> None:
+        if (path, cell) not in self._cells:
+            self._cells.add((path, cell))
+            self._by_path.setdefault(path, []).extend(_directives(path, cell))
 
     def silences(self, rule: Rule, site: Site) -> bool:
         unit = site.unit
-        if unit.path not in self._by_path:
-            self.add(unit)
+        self.add(unit.path, unit.cell)
         candidates = [d for d in self._by_path[unit.path] if matches(d.suppression.selector, rule)]
         if not candidates:
             return False
@@ -57,14 +57,14 @@ class Suppressions:
         return tuple(d.suppression for d in self._by_path.get(path, ()) if d.suppression not in self.used)
 
 
-def _directives(unit: Unit) -> Iterator[Directive]:
-    code = unit.masked.code
-    if "leakcheck" not in code:
+def _directives(path: str, cell: Cell) -> Iterator[Directive]:
+    if "leakcheck" not in cell.text:
         return
+    code, lines = mask(cell.text, is_cell=cell.number is not None).code or cell.text, split_lines(cell.text)
     for token in re.finditer(STRING_OR_COMMENT, code):
         if token[0].startswith("#") and (directive := _DIRECTIVE.search(token[0])):
             line = code.count("\n", 0, token.start()) + 1
-            stands_alone = unit.lines[line - 1].lstrip().startswith("#")
+            stands_alone = lines[line - 1].lstrip().startswith("#")
             for selector in (directive[2] if directive[2] is not None else "all").replace(",", " ").split() or [""]:
-                suppression = Suppression(unit.path, unit.cell.number, line, selector)
+                suppression = Suppression(path, cell.number, line, selector)
                 yield Directive(suppression, bool(directive[1]), stands_alone)

@@ -15,6 +15,7 @@ class Style(NamedTuple):
     rules: Mapping[str, Rule] = {}
     contents: Mapping[str, bytes] = {}
     """Files that were read from standard input."""
+    verbose: bool = False
 
 
 def render(output_format: str, report: Report, style: Style) -> str:

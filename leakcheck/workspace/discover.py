@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from leakcheck.workspace.projects import git, nearest
+
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
@@ -33,7 +35,42 @@ def patterns(lines: Iterable[str]) -> "GitIgnoreSpec":
 
 def walk(folder: str, excluded: Callable[[str], bool]) -> Iterator[str]:
     """Yield paths in sorted order. A folder that can't be listed is yielded itself, so that reading it says why."""
-    yield from _walk(folder, os.path.abspath(folder), _ignores_above(os.path.abspath(folder)), excluded, top=True)
+    absolute = os.path.abspath(folder)
+    listed = _listed_by_git(absolute)
+    if not listed:
+        yield from _walk(folder, absolute, _ignores_above(absolute), excluded, top=True)
+        return
+    is_entered: dict[str, bool] = {"": True}
+
+    def enters(inner: str) -> bool:
+        if inner not in is_entered:
+            above, name = os.path.split(inner)
+            path = os.path.join(absolute, inner, "")
+            is_environment = any(os.path.exists(path + marker) for marker in ENVIRONMENT_MARKERS)
+            is_entered[inner] = (
+                enters(above) and name not in NEVER_ENTERED and not is_environment and not excluded(path)
+            )
+        return is_entered[inner]
+
+    for inner in sorted({os.path.normpath(each) for each in listed}, key=lambda each: each.split(os.sep)):
+        shown, path = inner if folder == "." else os.path.join(folder, inner), os.path.join(absolute, inner)
+        if _is_code(os.path.basename(inner)):
+            if enters(os.path.dirname(inner)) and os.path.lexists(path) and not excluded(path):
+                yield shown
+        elif os.path.exists(os.path.join(path, ".git")) and not os.path.islink(path) and enters(inner) and inner != ".":
+            yield from walk(shown, excluded)
+
+
+def _is_code(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and not name.startswith("._")
+
+
+def _listed_by_git(folder: str) -> list[str]:
+    """The tracked files and those that aren't ignored. None outside a repository, or in a folder that git ignores."""
+    if nearest(folder, (".git",)) is None:
+        return []
+    listed = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return [os.fsdecode(name) for name in (listed or b"").split(b"\0") if name]
 
 
 def _walk(
@@ -51,7 +88,7 @@ def _walk(
         ignores += _ignore_file(absolute)
     prefix, absolute_prefix = "" if shown == "." else os.path.join(shown, ""), os.path.join(absolute, "")
     for name, is_folder in sorted(entries.items()):
-        if name in NEVER_ENTERED or not (is_folder or name.lower().endswith(SUFFIXES)) or name.startswith("._"):
+        if name in NEVER_ENTERED or not (is_folder or _is_code(name)):
             continue
         matched = absolute_prefix + name + "/" * is_folder
         if _ignored(matched, ignores) or excluded(matched):

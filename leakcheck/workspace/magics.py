@@ -51,7 +51,8 @@ def mask(text: str, *, is_cell: bool = True) -> Masked:
     if is_cell and (magic := _CELL_MAGIC.match(text)):
         sign, name = magic.groups()
         if name not in _RUNS_ITS_BODY if sign == "%%" else name in _FOREIGN and _is_whole_cell(text, magic.end()):
-            return Masked("", 0, ((text.count("\n", 0, magic.end()) + 1, sign + name),))
+            line = sign + name + text[magic.end() : _line_end(text, magic.end())].rstrip()
+            return Masked("", 0, ((text.count("\n", 0, magic.end()) + 1, line),))
     pieces, hidden = [], []
     position, number = 0, 1
     while position < len(text):

@@ -3,6 +3,7 @@
 import os
 
 PROJECT_MARKERS = frozenset({".git", "pyproject.toml", "setup.py", "setup.cfg"})
+SOURCE_FOLDERS = frozenset({"src", "scripts", "stages", "steps"})
 LEVELS_ABOVE = 3
 
 
@@ -44,6 +45,21 @@ class ModuleFinder:
             above = [*above[:LEVELS_ABOVE], *above[LEVELS_ABOVE:][-1:]]
             self._roots[folder] = above + [os.path.join(f, "src") for f in above if "src" in self._listing(f)]
         return self._roots[folder]
+
+    def working_folder(self, folder: str, path: str) -> str:
+        """Where a script in `folder` is likely to be run from, given a relative path that it uses."""
+        first, slash, _ = path.removeprefix("./").partition("/")
+        above = [root for root in self.roots(folder) if folder.startswith(root)]
+        for root in above:
+            names = self._listing(root)
+            if first in names or "dvc.yaml" in names:
+                return root
+        sources = [root for root in above if os.path.basename(root) in SOURCE_FOLDERS]
+        return os.path.dirname(sources[-1]) if sources and slash else folder
+
+    def below(self, folder: str, name: str) -> str | None:
+        """What a dotted name means in one folder."""
+        return self._below(folder, name.split("."))
 
     def _below(self, folder: str, parts: list[str]) -> str | None:
         for position, part in enumerate(parts, 1):

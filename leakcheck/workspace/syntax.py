@@ -3,8 +3,9 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -12,14 +13,15 @@ import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from leakcheck.errors import Unreadable
-from leakcheck.workspace.magics import STRING_OR_COMMENT, mask
-from leakcheck.workspace.source import Cell, Source, has_conflict, split_lines
+from leakcheck.workspace.magics import STRING_OR_COMMENT, Masked, mask
+from leakcheck.workspace.source import Cell, has_conflict, split_lines
 
-MAX_CODE_CHARACTERS = 2_000_000
 MAX_STATEMENT_CHARACTERS = 50_000
 MAX_NESTING = 100
 MAX_BRANCHES = 2_000
 
+_LEFT_OUT = "\ue000"
+_MARGIN = re.compile(r"^[ \t]+", re.MULTILINE)
 _VALIDATE = cst.CSTNode.__post_init__
 _NOT_CODE = re.compile(STRING_OR_COMMENT + r"|\\\r?\n")
 _BRACKET_OR_NEWLINE = re.compile(r"[()\[\]{}\n]")
@@ -43,22 +45,54 @@ class _Unvisited(cst.Module):
 
 
 class Unit:
-    """One parsed cell."""
+    """Parsed Python: a cell, a script, or the body of one of a script's functions."""
 
-    def __init__(self, path: str, cell: Cell) -> None:
+    def __init__(self, path: str, cell: Cell, masked: Masked, code: str, lines_above: int = 0) -> None:
         self.path = path
         self.cell = cell
-        self.masked = mask(cell.text, is_cell=cell.number is not None)
-        self.module = parse(self.masked.code)
+        self.masked = masked
+        self.module = parse(code)
+        self._lines_above = lines_above
         self._positions: dict[cst.CSTNode, tuple[int, Mapping[cst.CSTNode, CodeRange]]] = {}
         self._lines_before: dict[cst.CSTNode, int] = {}
-        self._lines: list[str] | None = None
+        self._bodies: dict[cst.CSTNode, Unit] = {}
 
-    @property
+    @staticmethod
+    def of(path: str, cell: Cell) -> "Unit":
+        masked = mask(cell.text, is_cell=cell.number is not None)
+        return Unit(path, cell, masked, masked.code)
+
+    @staticmethod
+    def outline(path: str, cell: Cell, masked: Masked, bodies: Iterable[tuple[int, int]]) -> "Unit":
+        """Parse all but the bodies on these lines. Most of a library's functions are never called from one program."""
+        lines = split_lines(masked.code)
+        for first, last in sorted(bodies, reverse=True):
+            margin = lines[first - 1][: -len(lines[first - 1].lstrip())]
+            lines[first - 1 : last] = [f'{margin}"""{_LEFT_OUT}{first} {last}' + "\n" * (last - first) + '"""\n']
+        return Unit(path, cell, masked, "".join(lines))
+
+    def body(self, top: cst.CSTNode, function: cst.FunctionDef) -> tuple["Unit", cst.CSTNode, Sequence[cst.CSTNode]]:
+        """A function's statements, with their unit and its top-level statement."""
+        statements = function.body.body
+        if function not in self._bodies:
+            match statements:
+                case [cst.SimpleStatementLine([cst.Expr(cst.SimpleString(text))])] if text.startswith(_LEFT_OUT, 3):
+                    first, last = map(int, text[3 + len(_LEFT_OUT) : -3].split())
+                    code = "if 1:\n" + "".join(self._code_lines[first - 1 : last])
+                    self._bodies[function] = Unit(self.path, self.cell, self.masked, code, first - 2)
+                case _:
+                    return self, top, statements
+        inner = self._bodies[function]
+        wrapper = cst.ensure_type(inner.module.body[0], cst.If)
+        return inner, wrapper, wrapper.body.body
+
+    @cached_property
+    def _code_lines(self) -> list[str]:
+        return split_lines(self.masked.code)
+
+    @cached_property
     def lines(self) -> list[str]:
-        if self._lines is None:
-            self._lines = split_lines(self.cell.text)
-        return self._lines
+        return split_lines(self.cell.text)
 
     def code(self, node: cst.CSTNode) -> str:
         return self.module.code_for_node(node)
@@ -68,7 +102,7 @@ class Unit:
         if top not in self._positions:
             alone = _Unvisited([top], default_indent=self.module.default_indent)  # type: ignore[list-item]
             positions = MetadataWrapper(alone, unsafe_skip_copy=True).resolve(PositionProvider)
-            self._positions[top] = self._offset(top), positions
+            self._positions[top] = self._lines_above + self._offset(top), positions
         offset, positions = self._positions[top]
         start, end = positions[node].start, positions[node].end
         indent = self.masked.indent
@@ -83,18 +117,21 @@ class Unit:
         return known[top]
 
 
-def parse_cells(source: Source) -> tuple[list[Unit], list[tuple[Cell, str]]]:
-    """The cells that parse, and the others with the reason."""
-    if sum(len(cell.text) for cell in source.cells) > MAX_CODE_CHARACTERS:
-        raise Unreadable(f"more code than the limit of {MAX_CODE_CHARACTERS:,} characters")
-    units, failures = [], []
-    with _without_validation():
-        for cell in source.cells:
-            try:
-                units.append(Unit(source.path, cell))
-            except Unreadable as error:
-                failures.append((cell, str(error)))
-    return units, failures
+class Site(NamedTuple):
+    """A place in the code."""
+
+    unit: Unit
+    top: cst.CSTNode
+    """The top-level statement of the unit that holds the node."""
+    statement: cst.CSTNode
+    node: cst.CSTNode
+
+    @property
+    def span(self) -> Span:
+        return self.unit.span(self.top, self.node)
+
+    def at(self, node: cst.CSTNode) -> "Site":
+        return Site(self.unit, self.top, self.statement, node)
 
 
 @contextmanager
@@ -108,14 +145,16 @@ def _without_validation() -> Iterator[None]:
 
 
 def parse(code: str) -> cst.Module:
-    _check_limits(code)
+    check_limits(code)
     try:
-        return cst.parse_module(code)
+        with _without_validation():
+            # libcst refuses a block whose margin doesn't begin with its parent's. Python also reads a tab as one column.
+            return cst.parse_module(_MARGIN.sub(lambda margin: " " * len(margin[0]), code) if " \t" in code else code)
     except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, ValueError, SyntaxError) as error:
         raise Unreadable(_why_invalid(code, error)) from error
 
 
-def _check_limits(code: str) -> None:
+def check_limits(code: str) -> None:
     """libcst's parser recurses on the native stack, and overflowing that kills the process."""
     if len(code) < MAX_STATEMENT_CHARACTERS // 10 and sum(map(code.count, "([{")) <= MAX_NESTING:
         return

@@ -1,0 +1,177 @@
+"""What a value was made from. A value points at one node, and a node at its inputs, so a new value costs one node."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple, TypeVar
+
+from leakcheck.domain.conditions import ALWAYS, Condition, compatible
+from leakcheck.domain.sizes import Size
+from leakcheck.workspace.syntax import Site
+
+Kind = TypeVar("Kind", bound="Node")
+MAX_SIGNALS = 256
+
+
+class Node:
+    inputs: tuple["Node", ...] = ()
+    order = 0
+
+    @property
+    def signals(self) -> frozenset["Node"]:
+        """The loops, predictions and scores behind it, which the interpreter asks for too often to walk the graph."""
+        return NO_SIGNALS
+
+
+NO_SIGNALS: frozenset[Node] = frozenset()
+NOTHING = Node()
+
+
+def signals_of(nodes: Iterable[Node]) -> frozenset[Node]:
+    found = NO_SIGNALS
+    for node in nodes:
+        if (more := node.signals) and more is not found:
+            found = found | more if found else more
+    if len(found) > MAX_SIGNALS:
+        return frozenset(sorted(found, key=lambda signal: signal.order)[-MAX_SIGNALS // 2 :])
+    return found
+
+
+class Junction(Node):
+    signals = NO_SIGNALS
+
+    def __init__(self, *inputs: Node) -> None:
+        self.inputs = inputs
+        self.signals = signals_of(inputs)
+
+
+def joined(*nodes: Node | None) -> Node:
+    distinct = [node for node in dict.fromkeys(nodes) if node is not NOTHING and node is not None]
+    return NOTHING if not distinct else distinct[0] if len(distinct) == 1 else Junction(*distinct)
+
+
+class Guarded(Junction):
+    """Its input counts only under a condition."""
+
+    def __init__(self, node: Node, condition: Condition) -> None:
+        super().__init__(node)
+        self.condition = condition
+
+
+class Blend(Junction):
+    """Shaped by its inputs, but no longer the value of any one of their columns."""
+
+
+def blended(*nodes: Node | None) -> Node:
+    node = joined(*nodes)
+    return node if node is NOTHING or type(node) is Blend else Blend(node)
+
+
+class Read(Junction):
+    """A column as its source has it. Its input is what happened to all of the source's unnamed columns."""
+
+    def __init__(self, table: Hashable, name: Hashable, rest: Node = NOTHING) -> None:
+        super().__init__(rest)
+        self.table = table
+        self.name = name
+
+
+class Write(Junction):
+    """A value was stored as a column."""
+
+    def __init__(self, name: Hashable, value: Node, site: Site) -> None:
+        super().__init__(value)
+        self.name = name
+        self.site = site
+
+
+class Signal(Node):
+    @cached_property
+    def signals(self) -> frozenset[Node]:
+        return signals_of(self.inputs) | {self}
+
+
+class Trait(Signal):
+    """A fact about a value that all values made from it share."""
+
+
+DATE, DTYPE, REPEATED, NOISE = Trait(), Trait(), Trait(), Trait()
+REMAINDER = Trait()
+"""A position was taken modulo something, as when rows are dealt in turn."""
+CARRIED = Trait()
+"""The value was left by a loop's earlier pass."""
+
+
+class Loop(Signal):
+    """A loop. As an input it says that the value changes from pass to pass."""
+
+    def __init__(self, site: Site, order: int, names: str = "") -> None:
+        self.site = site
+        self.order = order
+        self.names = names
+        """What the code calls its variables and the thing that it runs over."""
+        self.over_folds = False
+        self.is_unrolled = False
+        self.counter: Hashable = None
+        self.bounds: tuple[Size, Size] | None = None
+        self.step: Size | None = None
+
+
+class Moment(NamedTuple):
+    order: int
+    condition: Condition
+    loops: tuple[Loop, ...]
+    calls: tuple[Site, ...]
+    """The calls of the user's own functions that lead here, outermost first."""
+
+    def can_meet(self, other: "Moment") -> bool:
+        """False where no one run of the program reaches both."""
+        return compatible(self.condition, other.condition)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Operation(Node):
+    """Something that the program does at one place and time."""
+
+    site: Site
+    when: Moment
+    inputs: tuple[Node, ...] = ()
+    is_signal: ClassVar[bool] = False
+
+    @property
+    def order(self) -> int:  # type: ignore[override]
+        return self.when.order
+
+    @cached_property
+    def signals(self) -> frozenset[Node]:
+        inherited = signals_of(self.inputs)
+        return inherited | {self} if self.is_signal else inherited
+
+
+def _order(node: Node) -> int:
+    return node.order
+
+
+def signals(node: Node, kind: type[Kind]) -> list[Kind]:
+    """The signals of one kind, in the order in which they happened."""
+    every = node.signals
+    return sorted([each for each in every if type(each) is kind], key=_order) if every else []
+
+
+def loops_in(node: Node) -> frozenset[Loop]:
+    return frozenset([each for each in node.signals if type(each) is Loop])
+
+
+def ancestors(
+    node: Node, kind: type[Kind], condition: Condition = ALWAYS, *, stop: type[Node] | None = None
+) -> list[Kind]:
+    """All nodes of one kind that lead to this one under a condition, in the order in which they happened."""
+    pending, seen = [node], {node}
+    for current in pending:
+        if type(current) is stop or (type(current) is Guarded and not compatible(current.condition, condition)):
+            continue
+        for each in current.inputs:
+            if each not in seen:
+                seen.add(each)
+                pending.append(each)
+    return sorted([each for each in pending if type(each) is kind], key=_order)

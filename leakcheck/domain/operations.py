@@ -1,0 +1,355 @@
+"""The operations that matter to a leak. Rules, stories and remedies read these, and never the source's text."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+from leakcheck.domain.conditions import Condition, compatible
+from leakcheck.domain.lineage import (
+    NOTHING,
+    Blend,
+    Guarded,
+    Loop,
+    Node,
+    Operation,
+    Read,
+    Trait,
+    Write,
+    ancestors,
+    signals_of,
+)
+from leakcheck.domain.models import Model
+from leakcheck.domain.rows import Masked, Overlap, Role, Rows, Side, Window, overlap, related, within
+from leakcheck.domain.tables import Table
+from leakcheck.domain.values import Call, Value
+
+operation = dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+FAR = 1000
+"""An offset in rows whose size the code doesn't show."""
+
+
+@operation
+class Learning(Operation):
+    """A step was fitted, or a statistic taken."""
+
+    label: str
+    data: Table
+    call: Call
+    step: Model | None = None
+    target: Table | None = None
+    is_statistic: bool = False
+    reads_labels: bool = False
+    about: Node = NOTHING
+    """The columns that a statistic singles out, by reading them or by picking rows with them."""
+    needs_target: bool = False
+    """A correlation counts only if it is with the target."""
+    per_group: bool = False
+    is_guess: bool = False
+
+    @cached_property
+    def signals(self) -> frozenset[Node]:
+        return frozenset([signal for signal in signals_of(self.inputs) if type(signal) is Loop])
+
+
+@operation
+class Stateless(Operation):
+    """The value went through a step that learns nothing."""
+
+    recipe: Hashable
+
+
+@operation
+class Shift(Operation):
+    """The value comes from the rows between two offsets from its own."""
+
+    label: str
+    low: int
+    high: int
+    in_time: bool = False
+    """Whether the operation alone shows that the rows are a time series."""
+    is_fill: bool = False
+    is_look_up: bool = False
+    """It is by position, so which row is the present one is a matter of view."""
+    of_one_recording: bool = False
+    """It cuts windows from one of several recordings."""
+
+
+@operation
+class Resampling(Operation):
+    label: str
+    data: Table
+    copies: bool
+    call: Call | None = None
+    sampler: Model | None = None
+    by_class: Node | None = None
+    """Where rows are drawn from one class by hand, the column that defines it."""
+    is_guess: bool = False
+
+
+@operation
+class Division(Operation):
+    """Rows were set apart: by a splitting function, a splitter, a slice or a mask."""
+
+    data: Table
+    parts: tuple[Rows, ...]
+    call: Call | None = None
+    at_random: bool = False
+    by_row: bool = True
+    """False by group, by time, or in a way that we can't see."""
+    keeps_groups: bool = False
+    ignores_groups: bool = False
+    """Groups were handed to a splitter that doesn't use them."""
+    is_sample: bool = False
+    """Only one part is drawn."""
+    is_labelled: bool = False
+    """Labels were divided along with the features."""
+    varies: frozenset[Loop] = frozenset()
+    """The loops on whose passes it divides the rows differently."""
+    by: Node = NOTHING
+    """For a mask, the values that it tests."""
+
+
+@operation
+class Shuffle(Operation):
+    makes_positions: bool = False
+    """It draws a permutation, so the rows are divided at random where that is cut."""
+
+
+@operation
+class Evidence(Operation):
+    """The code shows that rows are in time order or, with an entity, that several of them belong to one."""
+
+    rows: Rows
+    entity: str | None = None
+
+
+@operation
+class Training(Operation):
+    model: Model
+    features: Table
+    target: Table | None
+    settings: Hashable = None
+    call: Call | None = None
+    watched: tuple[Table, ...] = ()
+    """What drives early stopping, a checkpoint or a schedule."""
+    is_warm: bool = False
+    """Whether the model keeps its weights between fits."""
+    earlier: tuple[Training, ...] = ()
+    """The fits whose results this one starts from."""
+    restarts_in: tuple[Loop, ...] = ()
+    """The loops on each pass of which the model starts from fresh weights."""
+
+    @property
+    def rows(self) -> Rows:
+        return self.features.rows
+
+
+@operation
+class Tuning(Operation):
+    """The value is, or was built from, a search's winning parameters."""
+
+    is_signal: ClassVar[bool] = True
+    search: Training
+    data: Table
+    """All that the search saw."""
+
+
+@operation
+class Prediction(Operation):
+    model: Model
+    features: Table
+    training: Training | None
+    call: Call
+    others: Table | None = None
+    """More of the same rows that the model was given, which may be their labels."""
+    keeps_earlier: bool = False
+    """The predictions that it was given still count, as in a chain of networks."""
+
+    @cached_property
+    def signals(self) -> frozenset[Node]:
+        kept = (Prediction, Loop, Comparison) if self.keeps_earlier else (Loop,)
+        return frozenset([self, *(signal for signal in signals_of(self.inputs) if isinstance(signal, kept))])
+
+
+@operation
+class Comparison(Operation):
+    """Predictions met the labels of their rows. A reduction of the result is a score."""
+
+    is_signal: ClassVar[bool] = True
+    predicted: Table
+    truth: Table
+
+
+class How(Enum):
+    """How a score is computed."""
+
+    METRIC = auto()
+    METHOD = auto()
+    BY_HAND = auto()
+    TABLE = auto()
+    CURVE = auto()
+    CROSS_VALIDATION = auto()
+    FOLD_TABLE = auto()
+    """Cross-validation that returns more than scores."""
+    SEARCH = auto()
+    LOGGED = auto()
+    """A fit is given a second set of rows, and reports its score on them."""
+    TAIL = auto()
+    """Keras's `validation_split`."""
+    UNSEEN = auto()
+    """Code that we can't see is given predictions and their labels, or a model and held-out rows."""
+    PREDICTED = auto()
+    """A labelled part is predicted, and not scored."""
+    EXPORT = auto()
+    """A held-out part leaves the program, for other code to score."""
+
+
+@operation
+class Score(Operation):
+    how: How
+    metric: str
+    data: Table
+    target: Table | None = None
+    model: Model | None = None
+    prediction: Prediction | None = None
+    fits: list[Training] = field(default_factory=list)
+    """The model's training. A loop may train after it scores, so this can be filled in at the loop's end."""
+    call: Call | None = None
+    higher_is_better: bool | None = None
+    is_blend: bool = False
+    """One of several models whose predictions were combined into the scored ones."""
+    varies: frozenset[Loop] = frozenset()
+    """Loops that change the predictions after the model made them, as a threshold does."""
+
+    @cached_property
+    def signals(self) -> frozenset[Node]:
+        return frozenset([self, *(signal for signal in signals_of(self.inputs) if isinstance(signal, Loop | Trait))])
+
+    @property
+    def rows(self) -> Rows:
+        return self.data.rows
+
+    @property
+    def training(self) -> Training | None:
+        return self.fits[0] if self.fits else None
+
+    @property
+    def held_out(self) -> Rows | None:
+        """The part that was set aside to be scored, or None for a training score."""
+        part, trained = self.rows.part, self.training.rows if self.training else None
+        if part and part.role is not Role.TRAIN:
+            is_only_a_name = part.parent is None
+            return None if is_only_a_name and trained is not None and within(trained, part) else part
+        if trained is not None and related(trained, self.rows) and overlap(trained, self.rows) is not Overlap.YES:
+            return self.rows if part is None or part is trained.part or part is self.rows.root else None
+        if trained is not None and part is None and trained.purpose is Role.TRAIN and not related(trained, self.rows):
+            return self.rows
+        return None
+
+    @property
+    def rests_on_a_guess(self) -> bool:
+        """Whether only a name, or code that we can't see, says that this scores held-out rows."""
+        held, trained = self.held_out, self.training.rows if self.training else None
+        if held is None or trained is None or self.how in (How.UNSEEN, How.EXPORT):
+            return True
+        is_cut = isinstance(held, Window | Masked) and related(held, trained) and not within(held, trained)
+        return not (held.is_divided or is_cut)
+
+    @property
+    def is_cross_validation(self) -> bool:
+        """Whether one call divides the rows, fits and scores."""
+        return self.how in (How.CROSS_VALIDATION, How.FOLD_TABLE, How.SEARCH, How.TAIL)
+
+    @property
+    def is_explicit(self) -> bool:
+        return self.how not in (How.EXPORT, How.LOGGED, How.PREDICTED)
+
+    @property
+    def on_folds(self) -> bool:
+        held = self.held_out
+        return (isinstance(held, Side) and held.partition.folds) or any(
+            loop.over_folds and self.division and loop in self.division.varies for loop in self.when.loops
+        )
+
+    @cached_property
+    def division(self) -> Division | None:
+        """Where the scored rows were set apart."""
+        divisions = ancestors(self.data.history, Division, self.when.condition)
+        held = self.held_out
+        return next((d for d in reversed(divisions) if held in d.parts), divisions[-1] if divisions else None)
+
+
+@operation
+class Ranking(Operation):
+    """The value is the best of some scores, a comparison of them, or in their order. Using it may pick a winner."""
+
+    is_signal: ClassVar[bool] = True
+    scores: tuple[Score, ...]
+    is_best: bool = False
+    rival: Value | None = None
+    """For a comparison, what the score has to beat."""
+
+
+@operation
+class Choice(Operation):
+    """Scores pick a winner."""
+
+    scores: tuple[Score, ...]
+    steers_training: bool = False
+    """As a learning-rate schedule does."""
+    is_tuner: bool = False
+    is_only_reported: bool = False
+    """The best score is taken, and not the candidate that has it."""
+
+
+class Reading(NamedTuple):
+    """A value reads a column, in the rows between two offsets from its own."""
+
+    column: Read | Write
+    low: int
+    high: int
+    shift: Shift | None
+    """The last operation that moved it."""
+    is_direct: bool
+    """No other stored column lies between."""
+
+    @property
+    def key(self) -> Hashable:
+        return (self.column.table, self.column.name) if isinstance(self.column, Read) else self.column
+
+    @property
+    def in_own_row(self) -> bool:
+        return self.low <= 0 <= self.high
+
+
+def readings(node: Node, condition: Condition) -> list[Reading]:
+    """The columns that a value is computed from, row by row."""
+    Visit = tuple[Node, int, int, Shift | None, Read | None, int]
+    start: Visit = node, 0, 0, None, None, 0
+    pending, seen, found = [start], {start}, []
+    for current, low, high, shift, read, writes in pending:
+        kind = type(current)
+        if kind is Guarded and not compatible(current.condition, condition):  # type: ignore[attr-defined]
+            continue
+        if isinstance(current, Shift):
+            low, high = (max(-FAR, min(FAR, a + b)) for a, b in ((low, current.low), (high, current.high)))
+            shift = current if shift is None or (current.high > 0 and shift.high <= 0) else shift
+        elif isinstance(current, Read):
+            # What lies below a column's reading can still move it, but is no column of its own.
+            read = read or current
+        elif isinstance(current, Write) and read is None:
+            found.append(Reading(current, low, high, shift, writes == 0))
+            writes = min(writes + 1, 2)
+        is_end = kind in (Blend, Learning, Prediction, Score) or not current.inputs
+        if is_end and read is not None and kind is not Learning:
+            found.append(Reading(read, low, high, shift, writes <= 1))
+        for each in () if is_end else current.inputs:
+            visit = each, low, high, shift, read, writes
+            if visit not in seen:
+                seen.add(visit)
+                pending.append(visit)
+    return found

@@ -1,0 +1,328 @@
+"""Sets of rows, as a tree of cuts below each data set, and whether two of them overlap."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from enum import Enum, auto
+from typing import NamedTuple, TypeVar
+
+from leakcheck.domain.sizes import ZERO, Size
+
+
+class Role(Enum):
+    TRAIN = auto()
+    VALIDATION = auto()
+    TEST = auto()
+
+
+class Overlap(Enum):
+    YES = auto()
+    NO = auto()
+    UNKNOWN = auto()
+
+
+class Partition(NamedTuple):
+    """Two partitions of the same rows with equal keys put the same rows on each side."""
+
+    key: Hashable
+    folds: bool = False
+
+
+class Mask(NamedTuple):
+    """What a Boolean array tests."""
+
+    key: Hashable
+    negated: bool = False
+    equals: Hashable = None
+    """Where a column is compared with a constant, as when rows are picked class by class: the constant, in a tuple."""
+    picks: Rows | None = None
+    """The rows for which it is true, where the code shows them."""
+
+    @property
+    def inverse(self) -> Mask:
+        return self._replace(negated=not self.negated)
+
+
+Cut = TypeVar("Cut", bound="Rows")
+
+
+class Rows:
+    """Equal cuts of the same rows are one object, so `is` means "the same rows".
+
+    Which rows they are never changes. What they are for is learned as the program names and uses them.
+    """
+
+    role: Role | None = None
+    is_named = False
+    """Whether a variable's name has had its say on the role."""
+    is_divided = False
+    """Whether a splitting function made it, so that the role is more than a guess."""
+    is_recording = False
+    """They lie inside one row of another table, as the moments of one recording do."""
+
+    def __init__(self, parent: Rows | None) -> None:
+        self.parent = parent
+        self.root: Rows = parent.root if parent else self
+        self._cuts: dict[Hashable, Rows] = {}
+
+    @property
+    def size(self) -> Size:
+        return Size.of(self)
+
+    def lineage(self) -> Iterator[Rows]:
+        rows: Rows | None = self
+        while rows is not None:
+            yield rows
+            rows = rows.parent
+
+    @property
+    def part(self) -> Rows | None:
+        """The nearest enclosing rows that have a role."""
+        rows: Rows | None = self
+        while rows is not None and rows.role is None:
+            rows = rows.parent
+        return rows
+
+    @property
+    def purpose(self) -> Role | None:
+        return part.role if (part := self.part) else None
+
+    def _interned(self, key: Hashable, cut: Cut) -> Cut:
+        return self._cuts.setdefault(key, cut)  # type: ignore[return-value]
+
+    def side(self, partition: Partition, position: int) -> Side:
+        return self._interned((Side, partition, position), Side(self, partition, position))
+
+    def called(self, key: Hashable, role: Role | None = None) -> Portion:
+        portion = self._interned((Portion, key), Portion(self, key))
+        portion.role = portion.role or role
+        return portion
+
+    def where(self, mask: Mask) -> Rows:
+        if mask.picks is not None:
+            return self.without(self.at(mask.picks)) if mask.negated else self.at(mask.picks)
+        return self._interned(mask, Masked(self, mask))
+
+    def between(self, low: Size | None, high: Size | None) -> Rows:
+        size = self.size
+        low = ZERO if low is None else size.plus(low) if low.is_negative else low
+        high = size if high is None else size.plus(high) if high.is_negative else high
+        if (low, high) == (ZERO, size):
+            return self
+        if isinstance(self, Union):
+            start = ZERO
+            for member in self.members:
+                end = start.plus(member.size)
+                if (low, high) == (start, end):
+                    return member
+                start = end
+        return self._interned((Window, low, high), Window(self, low, high))
+
+    def without(self, taken: Rows) -> Rows:
+        while isinstance(taken, Reordered) and taken.parent is not None and taken is not self:
+            taken = taken.parent
+        if taken.parent is self:
+            if isinstance(taken, Side) and taken.position < 2:
+                return self.side(taken.partition, 1 - taken.position)
+            if isinstance(taken, Masked):
+                return self.where(taken.mask.inverse)
+            if isinstance(taken, Window) and taken.low == ZERO:
+                return self.between(taken.high, None)
+        return self.where(Mask(taken, negated=True))
+
+    def at(self, index: Rows) -> Rows:
+        """The rows that an array of positions picks, given the rows that those positions were cut from."""
+        if related(self, index):
+            return index if not within(self, index) or self is index else self
+        if isinstance(index, Union):
+            return union(self.at(member) for member in index.members)
+        above = self if index.parent is None or isinstance(index.parent, Source) else self.at(index.parent)
+        cut: Rows
+        if index.parent is None:
+            cut = self._interned(index, Portion(self, index))
+        elif isinstance(index, Side):
+            cut = above.side(index.partition, index.position)
+        elif isinstance(index, Window):
+            cut = above.between(index.low, None if index.high == index.parent.size else index.high)
+        elif isinstance(index, Masked):
+            cut = above.where(index.mask)
+        elif isinstance(index, Portion):
+            cut = above.called(index.key)
+        else:
+            cut = above._interned(index, type(index)(above))
+        if cut.role is None and cut is not self:
+            cut.role, cut.is_named, cut.is_divided = index.role, index.is_named, index.is_divided
+        return cut
+
+
+class Source(Rows):
+    """A data set of its own."""
+
+    def __init__(self, role: Role | None = None, *, is_summary: bool = False) -> None:
+        super().__init__(None)
+        self.role = role
+        self.is_summary = is_summary
+        """One row for each group, column or candidate of something else."""
+
+
+class Side(Rows):
+    def __init__(self, parent: Rows, partition: Partition, position: int) -> None:
+        super().__init__(parent)
+        self.partition = partition
+        self.position = position
+
+
+class Window(Rows):
+    def __init__(self, parent: Rows, low: Size, high: Size) -> None:
+        super().__init__(parent)
+        self.low = low
+        self.high = high
+
+    @property
+    def size(self) -> Size:
+        return self.high.minus(self.low)
+
+
+class Masked(Rows):
+    def __init__(self, parent: Rows, mask: Mask) -> None:
+        super().__init__(parent)
+        self.mask = mask
+
+
+class Portion(Rows):
+    """Some of the parent's rows, picked in a way that the code doesn't show."""
+
+    def __init__(self, parent: Rows, key: Hashable) -> None:
+        super().__init__(parent)
+        self.key = key
+
+
+class Drawn(Rows):
+    """The parent's rows, resampled."""
+
+
+class Reordered(Rows):
+    """All of the parent's rows, in another order."""
+
+    @property
+    def size(self) -> Size:
+        return self.parent.size if self.parent else ZERO
+
+
+class Union(Rows):
+    def __init__(self, members: tuple[Rows, ...]) -> None:
+        super().__init__(None)
+        self.members = members
+        self.sources: frozenset[Rows] = frozenset().union(*map(sources, members))
+        roles = {member.purpose for member in members}
+        self.role = roles.pop() if len(roles) == 1 else None
+        self.is_named = self.role is not None
+
+
+def union(parts: Iterable[Rows]) -> Rows:
+    members = tuple(dict.fromkeys(parts))
+    return members[0] if len(members) == 1 else members[0]._interned(members, Union(members))
+
+
+def sources(rows: Rows) -> frozenset[Rows]:
+    root = rows.root
+    return root.sources if isinstance(root, Union) else frozenset({root})
+
+
+def related(a: Rows, b: Rows) -> bool:
+    """Whether they were cut from a common data set."""
+    return a.root is b.root or not sources(a).isdisjoint(sources(b))
+
+
+def within(inner: Rows, outer: Rows) -> bool:
+    """True only where every row of `inner` is known to come from `outer`."""
+    if inner is outer:
+        return True
+    wholes = {outer, *(outer.members if isinstance(outer, Union) else ())}
+    pending, seen = [inner], {inner}
+    while pending:
+        rows = pending.pop()
+        if wholes.isdisjoint(rows.lineage()):
+            if not isinstance(rows.root, Union):
+                return False
+            pending += set(rows.root.members) - seen
+            seen.update(rows.root.members)
+    return True
+
+
+def overlap(a: Rows, b: Rows) -> Overlap:
+    return _overlap(a, b, {})
+
+
+def _overlap(a: Rows, b: Rows, known: dict[tuple[Rows, Rows], Overlap]) -> Overlap:
+    if (a, b) in known:
+        return known[a, b]
+    path_a, path_b = list(a.lineage())[::-1], list(b.lineage())[::-1]
+    if a.root is b.root:
+        fork = next((n for n, (x, y) in enumerate(zip(path_a, path_b, strict=False)) if x is not y), None)
+        verdict = Overlap.YES if fork is None else _below_fork(path_a[fork:], path_b[fork:])
+    elif not related(a, b):
+        verdict = Overlap.NO
+    elif within(a, b) or within(b, a):
+        verdict = Overlap.YES
+    elif isinstance(a.root, Union) and not _built_from(b.root, a.root):
+        verdicts = {_overlap(member, b, known) for member in a.root.members}
+        evenly_cut = all(isinstance(rows, Side | Drawn | Reordered) or not rows.role for rows in path_a[1:])
+        evenly_cut &= not (len(path_a) > 1 and isinstance(path_a[1], Window | Masked | Portion) and b.part is not None)
+        if verdicts == {Overlap.NO}:
+            verdict = Overlap.NO
+        else:
+            verdict = Overlap.YES if Overlap.YES in verdicts and evenly_cut else Overlap.UNKNOWN
+    else:
+        verdict = _overlap(b, a, known)
+    known[a, b] = verdict
+    return verdict
+
+
+def _built_from(whole: Rows, piece: Rows) -> bool:
+    pending, seen = [whole], set()
+    while pending:
+        rows = pending.pop()
+        if isinstance(rows, Union) and rows not in seen:
+            seen.add(rows)
+            pending += [member.root for member in rows.members]
+    return piece in seen
+
+
+def _below_fork(a: list[Rows], b: list[Rows]) -> Overlap:
+    """The overlap of two chains of cuts that start from the same rows."""
+    verdict = _siblings(a[0], b[0])
+    if verdict is Overlap.NO:
+        return verdict
+    cuts_a, cuts_b = ([rows for rows in path if not isinstance(rows, Reordered)] for path in (a, b))
+    masks = [[rows for rows in cuts if isinstance(rows, Masked | Portion)] for cuts in (cuts_a, cuts_b)]
+    if any(_siblings(x, y) is Overlap.NO for x in masks[0] for y in masks[1]):
+        return Overlap.NO
+    # Where each side is picked by something that we can't see, the picks may well exclude each other.
+    is_hidden = [any(rows.role and not isinstance(rows, Side | Window) for rows in cuts) for cuts in (cuts_a, cuts_b)]
+    return Overlap.UNKNOWN if cuts_a and cuts_b and any(is_hidden) else verdict
+
+
+def _siblings(a: Rows, b: Rows) -> Overlap:
+    if isinstance(a, Side) and isinstance(b, Side):
+        return Overlap.NO if a.partition == b.partition else Overlap.YES
+    if isinstance(a, Window) and isinstance(b, Window):
+        if a.high.at_most(b.low) or b.high.at_most(a.low):
+            return Overlap.NO
+        # A partial overlap stays unknown: a test window rightly reaches back into the training rows for its lags.
+        nested = (a.low.at_most(b.low) and b.high.at_most(a.high)) or (b.low.at_most(a.low) and a.high.at_most(b.high))
+        return Overlap.YES if nested and a.role in (b.role, None) else Overlap.UNKNOWN
+    if isinstance(a, Masked) and isinstance(b, Masked):
+        is_other_class = a.mask.key == b.mask.key and not a.mask.negated and not b.mask.negated
+        is_apart = a.mask == b.mask.inverse or (is_other_class and a.mask.equals != b.mask.equals)
+        return Overlap.NO if is_apart else Overlap.UNKNOWN
+    if isinstance(a, Portion) and isinstance(b, Portion):
+        return Overlap.NO if a.role and b.role and a.role is not b.role else Overlap.UNKNOWN
+    for first, second in (a, b), (b, a):
+        if isinstance(first, Masked) and first.mask.key is second and first.mask.negated:
+            return Overlap.NO
+        if isinstance(first, Portion) and not isinstance(second, Reordered):
+            return Overlap.UNKNOWN
+        if isinstance(first, Masked) and (first.role or isinstance(second, Window)):
+            return Overlap.UNKNOWN
+    return Overlap.YES

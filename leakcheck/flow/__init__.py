@@ -1,1 +1,0 @@
-"""From source to trace: an abstract interpreter that works out what a program does with rows."""

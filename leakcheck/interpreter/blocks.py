@@ -1,0 +1,65 @@
+"""What a block of statements assigns, read from its syntax."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import libcst as cst
+
+
+class Assigned(NamedTuple):
+    variables: frozenset[str]
+    lasting: frozenset[str]
+    """Attributes, and variables that are declared `global` or `nonlocal`."""
+    yields: bool
+
+
+def assigned_in(body: Sequence[cst.CSTNode]) -> Assigned:
+    variables, lasting, yields = set(), set(), False
+    for statement in _statements(body):
+        kind = type(statement)
+        if kind is cst.Assign or kind is cst.AugAssign or kind is cst.AnnAssign:
+            for target in [each.target for each in statement.targets] if kind is cst.Assign else [statement.target]:
+                for leaf in leaves(target):
+                    if type(leaf) is cst.Name:
+                        variables.add(leaf.value)
+                    elif type(leaf) is cst.Attribute:
+                        lasting.add(leaf.attr.value)
+        elif kind is cst.Global or kind is cst.Nonlocal:
+            lasting.update(item.name.value for item in statement.names)
+        yields = yields or type(getattr(statement, "value", None)) is cst.Yield
+    return Assigned(frozenset(variables), frozenset(lasting), yields)
+
+
+def leaves(target: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    if isinstance(target, cst.Tuple | cst.List):
+        for element in target.elements:
+            yield from leaves(element.value)
+    else:
+        yield target
+
+
+def name_of(target: cst.CSTNode) -> str:
+    """The last name in `a`, `a.b`, `a.b()` or `a["b"]`."""
+    match target:
+        case cst.Name(name) | cst.Attribute(attr=cst.Name(name)):
+            return name
+        case cst.Subscript(slice=[cst.SubscriptElement(cst.Index(cst.SimpleString() as key))]):
+            return key.raw_value
+        case cst.Tuple([first, *_]) | cst.List([first, *_]):
+            return name_of(first.value)
+        case cst.Subscript(value=inner) | cst.Call(args=[cst.Arg(inner), *_]) | cst.Call(func=inner):
+            return name_of(inner)
+    return ""
+
+
+def _statements(body: Sequence[cst.CSTNode]) -> Iterator[Any]:
+    pending: list[Any] = list(body)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, cst.BaseSmallStatement):
+            yield node
+        elif isinstance(node, cst.SimpleStatementLine | cst.BaseSuite):
+            pending += node.body
+        elif not isinstance(node, cst.FunctionDef | cst.ClassDef):
+            pending += filter(None, [getattr(node, name, None) for name in ("body", "orelse", "finalbody")])
+            pending += [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]

@@ -1,0 +1,40 @@
+"""Every library's entries in one catalog."""
+
+from collections.abc import Iterable
+
+from leakcheck.domain.models import Facts, Kind
+from leakcheck.libraries import boosting, extensions, keras, sklearn, storage, torch, trainers, tuners
+from leakcheck.libraries.context import Catalog
+from leakcheck.libraries.learning import protocol, splits
+from leakcheck.libraries.python import builtins, options, strings
+from leakcheck.libraries.tables import arrays, frames, grouping, polars, sampling, statistics, time_order
+
+# Where a name's import is missing, the first of these that has it is meant.
+LIBRARIES = (
+    builtins, sklearn, arrays, frames, grouping, polars, sampling, statistics, time_order, strings, options, storage,
+    boosting, keras, torch, trainers, tuners, extensions,
+)  # fmt: skip
+USER_FACTS = {
+    "transformers": sklearn.MIXING,
+    "supervised-transformers": sklearn.SUPERVISED,
+    "stateless-transformers": sklearn.STATELESS,
+    "samplers": Facts(Kind.SAMPLER, copies=True),
+}
+
+
+def build(entries: Iterable[tuple[str, str]] = ()) -> Catalog:
+    """`entries` are the user's: pairs of a key of the settings and a dotted name."""
+    catalog = Catalog()
+    for library in LIBRARIES:
+        library.register(catalog)
+    catalog.topics.update(dict.fromkeys(protocol.FITS | protocol.FITS_AND_APPLIES, "trains"))
+    catalog.topics.update(dict.fromkeys(protocol.PREDICTS | protocol.SCORES, "scores"))
+    for key, name in entries:
+        own = Catalog()
+        if key in USER_FACTS:
+            protocol.classes(own, "user", "it", USER_FACTS[key])
+        else:
+            own.function("user", "it", "*arrays", splits.split_arrays)
+            catalog.topics[name.rpartition(".")[2]] = "divides"
+        catalog.overrides[name] = own.libraries["user"]["it"]
+    return catalog

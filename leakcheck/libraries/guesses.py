@@ -1,0 +1,154 @@
+"""All that is read from names. A finding that rests on one of these is a warning at most."""
+
+import re
+from functools import lru_cache
+
+from leakcheck.domain.rows import Role
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_AFFIXED = (
+    r"(?:x|y|df|d|ds|data|all)?(?:{})(?:x|y|s|df|ds|dl|set|sets|data|dataset|loader|dataloader|gen|idx|index|list)?"
+)
+_ROLES = {
+    Role.TRAIN: re.compile(_AFFIXED.format("train|training|tr|trn|trainval")),
+    Role.VALIDATION: re.compile(
+        _AFFIXED.format("val|valid|vali|validation|validate|dev|eval|vld|calib|calibration|cal") + "|[xy]va?|va|cv"
+    ),
+    Role.TEST: re.compile(_AFFIXED.format("test|testing|tst|holdout") + "|[xy]?te"),
+}
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_NO_ROWS = _set(
+    "size ratio frac fraction rate percent pct num n count len length steps step every interval freq epoch epochs "
+    "time transform transforms tf tfms aug augment kwargs params args config cfg opt mode is do use only fn func op"
+)
+_DATES = _set("date dates datetime time timestamp day month week year ds dt period")
+_SURE_ENTITIES = _set("patient subject participant speaker subj")
+_ENTITIES = _SURE_ENTITIES | _set(
+    "user customer client person student recording session household player driver device machine engine lesion member"
+)
+_SETTINGS = _set("args arg opt opts options cfg conf config configs hparams params settings flags hp kwargs")
+_NETWORKS = _set("model net network classifier encoder decoder backbone generator discriminator cnn rnn lstm gnn")
+_SCORES = _set(
+    "loss losses acc accuracy auc auroc f1 score scores metric metrics error errors err mse rmse mae mape r recall "
+    "precision ndcg dice iou miou psnr ssim bleu rouge perplexity ppl prec criterion mrr hits correct eer wer"
+)
+_LOSSES = _set("loss losses error errors err mse rmse mae mape perplexity ppl criterion eer wer")
+_EVALUATES = _set("test testing evaluate evaluation eval validate validation valid val score evaluator tester")
+_LABELS = _set("y label labels target targets truth true gt gold")
+
+
+@lru_cache(maxsize=16384)
+def words(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+@lru_cache(maxsize=16384)
+def roles_in(name: str) -> frozenset[Role]:
+    return frozenset(role for word in words(name) for role, pattern in _ROLES.items() if pattern.fullmatch(word))
+
+
+@lru_cache(maxsize=16384)
+def role_of(name: str) -> Role | None:
+    """What the rows under this name are for. A `train_val` part is still to be divided, and so is for training."""
+    roles = roles_in(name)
+    if roles == {Role.TRAIN, Role.VALIDATION} and "eval" not in words(name) and "split" not in words(name):
+        roles = frozenset({Role.TRAIN})
+    if roles == {Role.TEST, Role.VALIDATION} and "eval" in words(name):
+        roles = frozenset({Role.TEST})
+    return next(iter(roles)) if len(roles) == 1 and _NO_ROWS.isdisjoint(words(name)) else None
+
+
+def role_of_path(path: str) -> Role | None:
+    """By the file's name, or else by one of the two folders above it."""
+    parts = [part for part in re.split(r"[\\/]", path) if part][-3:]
+    found = next((roles for part in reversed(parts) if (roles := roles_in(part))), frozenset())
+    return next(iter(found)) if len(found) == 1 else None
+
+
+def promises_held_out(name: str) -> bool:
+    """`eval_loader` may well read the training rows without augmentation. `val_loader` shouldn't."""
+    return role_of(name) in (Role.VALIDATION, Role.TEST) and not {"eval", "cv", "cal", "te", "va"} & set(words(name))
+
+
+def is_date(name: str) -> bool:
+    return not _DATES.isdisjoint(words(name))
+
+
+def is_entity(name: str) -> bool:
+    """Of a column that identifies a patient, a user or the like."""
+    found = words(name)
+    if len(found) == 1:
+        return found[0] in _SURE_ENTITIES or (found[0].endswith("id") and found[0][:-2] in _ENTITIES)
+    return len(found) == 2 and found[0] in _ENTITIES and found[1] in ("id", "nbr", "no", "number")
+
+
+def entity_among(names: str) -> str | None:
+    """The kind of entity that a loop runs over, by the names of its variables."""
+    singular = (word.removesuffix("s") for word in words(names))
+    return next((word for word in singular if word in _SURE_ENTITIES or word in ("person", "sub")), None)
+
+
+def is_settings(name: str) -> bool:
+    return bool(words(name)) and words(name)[-1] in _SETTINGS
+
+
+def is_network(name: str) -> bool:
+    return any(word in _NETWORKS or word.endswith(("net", "model")) for word in words(name)[-2:])
+
+
+def is_score(name: str) -> bool:
+    return not _SCORES.isdisjoint(words(name))
+
+
+def is_loss(name: str) -> bool:
+    return not _LOSSES.isdisjoint(words(name))
+
+
+def is_labels(name: str) -> bool:
+    return not _LABELS.isdisjoint(words(name))
+
+
+def evaluates(function: str) -> bool:
+    return not _EVALUATES.isdisjoint(words(function))
+
+
+def trains(function: str) -> bool:
+    return not {"train", "fit", "training", "finetune"}.isdisjoint(words(function))
+
+
+def splits(function: str) -> bool:
+    return any(word.startswith(("split", "kfold", "fold")) for word in words(function))
+
+
+def stops_early(name: str) -> bool:
+    """Of an unknown object or function that is given a score."""
+    return any(word.startswith(("stop", "earlystop", "plateau", "sched", "checkpoint")) for word in words(name))
+
+
+def learns_only_categories(name: str) -> bool:
+    found = set(words(name))
+    return bool(found & {"le", "lb", "ohe", "onehot", "labelencoder", "binarizer", "tokenizer"}) or (
+        bool(found & {"encoder", "encoders", "enc"}) and "target" not in found
+    )
+
+
+def is_regressor(label: str) -> bool:
+    return re.search(r"Regress(?<!LogisticRegress)|Ridge(?!Class)|Lasso|ElasticNet|SVR|OLS", label) is not None
+
+
+def is_regression_loss(name: str) -> bool:
+    return not {"mse", "mae", "squared", "absolute", "huber"}.isdisjoint(words(name))
+
+
+def is_unit_test(path: str, name: str, bases: list[str] | None = None) -> bool:
+    """As pytest and unittest collect them. A script that is only named `test.py` is a program like any other."""
+    file = re.split(r"[\\/]", path)[-1]
+    is_collected = file.startswith("test_") or file.endswith("_test.py") or file == "conftest.py"
+    if bases is not None:
+        return any(base.endswith("TestCase") for base in bases) or (is_collected and name.startswith("Test"))
+    return is_collected and name.startswith("test")

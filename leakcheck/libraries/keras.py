@@ -1,0 +1,198 @@
+"""Keras and TensorFlow."""
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import joined, loops_in
+from leakcheck.domain.models import INHERITED, Facts, Kind, Model
+from leakcheck.domain.operations import How
+from leakcheck.domain.rows import Role
+from leakcheck.domain.tables import Form, Grain, Table
+from leakcheck.domain.values import NONE, Call, Dict, List, Ref, Scalar, Value, lineage_of, text_of, tuple_of
+from leakcheck.interpreter import calls
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Catalog, Context, Refine, Special
+from leakcheck.libraries.learning import estimators, networks, protocol, scores, stopping
+from leakcheck.libraries.learning.protocol import classes
+from leakcheck.libraries.python import scalars, strings
+from leakcheck.libraries.signature import Arguments
+from leakcheck.libraries.tables import arrays, indexing
+from leakcheck.libraries.tables.conversion import as_table, data_in, dataset, required
+
+KERAS = "keras tensorflow tf_keras"
+
+
+def network(context: Context, args: Arguments) -> Value:
+    """A network, or one of its layers. It keeps what any step among its arguments has learned."""
+    inner = [item for value in args.call.values for item in (value.items if type(value) is List else [value])]
+    if len(inner) == 1 and type(inner[0]) is not Model and args.name.endswith(("Parallel", "compile")):
+        return inner[0]
+    model = estimators.new_model(context, Facts(Kind.NETWORK), args.name, args.call.on(), args.qualified)
+    learned = [fit.learned for each in inner if type(each) is Model for fit in estimators.fits_of(context, each)]
+    model.slots[INHERITED] = Scalar(
+        joined(
+            *loops_in(lineage_of(inner)),
+            *learned,
+            *[each.slots[INHERITED].node for each in inner if type(each) is Model and INHERITED in each.slots],
+        )
+    )
+    for each in inner:
+        networks.adopt(context, model, each)
+    return model
+
+
+def _from_slices(context: Context, args: Arguments) -> Value:
+    members = args["tensors"]
+    if args.name == "from_generator":
+        made = calls.call(context.py, members, args.call.on())
+        table = as_table(context, made)
+        return replace(table, form=Form.DATASET, grain=Grain.ALL) if table else Table.of(None, Form.DATASET)
+    if type(members) is List and members.exact and members.items:
+        parts = [required(context, item) for item in members.items]
+        return dataset(tuple_of(*parts), parts)
+    return required(context, members).derived(Form.DATASET)
+
+
+def _windows(context: Context, args: Arguments) -> Value:
+    features, target = (
+        indexing.windows(context, required(context, args["data"]), args.site),
+        as_table(context, args["targets"]),
+    )
+    return dataset(tuple_of(features, target), [features, target]) if target else features
+
+
+def from_folder(context: Context, folder: Value, subset: Value) -> Value:
+    """Pictures or texts with their labels, or the two sides of those that `subset` names."""
+    table = required(
+        context, strings.listing(context, folder) if type(folder) is not Table or not folder.is_data else folder
+    )
+    table = replace(table.some_columns(), form=Form.LOADER)
+    part = text_of(subset)
+    if part is None:
+        return table
+    sides = [table.with_rows(table.rows.called(role, role)) for role in (Role.TRAIN, Role.VALIDATION)]
+    return tuple_of(*sides) if part == "both" else sides[part != "training"]
+
+
+def _flow_from(context: Context, model: Model, call: Call) -> Value:
+    return from_folder(context, next(iter(call.values), NONE), call.keywords.get("subset", NONE))
+
+
+def _load_data(context: Context, args: Arguments) -> Value:
+    parts = [
+        context.source((args.qualified.split(".")[-2], role), role, Form.ARRAY) for role in (Role.TRAIN, Role.TEST)
+    ]
+    return tuple_of(
+        *[tuple_of(*[replace(part.column(n), form=Form.ARRAY, name=None) for n in (0, 1)]) for part in parts]
+    )
+
+
+def _batch(context: Context, table: Table, args: Arguments) -> Value:
+    is_dataset = table.form in (Form.DATASET, Form.LOADER)
+    return replace(table, slots={}, form=Form.LOADER if is_dataset and "batch" in args.name else table.form)
+
+
+class Tape(Special):
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        return networks.backward(context, call.args[0], call) if name == "gradient" and call.args else NONE
+
+
+class Session(Special):
+    """TensorFlow 1 runs one graph, and what is fetched says whether that trains it."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        feed = call.keywords.get("feed_dict") or (call.args[1] if len(call.args) > 1 else NONE)
+        fed = data_in(context, feed.values if type(feed) is Dict else [feed])
+        if name != "run" or not fed or not call.values:
+            return Scalar()
+        fetches = call.values[0]
+        listed = fetches.items if type(fetches) is List else [fetches]
+        predicted = estimators.predict(context, self.model, fed[0], call, fed[1] if len(fed) > 1 else None)
+        if any(_is_update(each) for each in listed):
+            networks.backward(context, predicted, call)
+        names = [scalars.name_of(each) or getattr(each, "variable", None) or "" for each in listed]
+        results = [
+            Scalar(scores.record(context, call, How.METHOD, name, predicted, fed[-1]))
+            if guesses.is_score(name) and len(fed) > 1
+            else predicted
+            for name in names
+        ]
+        return context.new_list(results) if type(fetches) is List else results[0]
+
+
+def _is_update(value: Value) -> bool:
+    names = f"{scalars.name_of(value)} {getattr(value, 'maker', '')} {getattr(value, 'variable', '')}"
+    return not {"minimize", "gradients", "opt", "optimizer", "train", "update", "updates"}.isdisjoint(
+        guesses.words(names)
+    )
+
+
+def _session(context: Context, args: Arguments) -> Value:
+    return Session(estimators.new_model(context, Facts(Kind.NETWORK, is_guess=True), "the network", args.call.on()))
+
+
+def _tensors(context: Context, args: Arguments) -> Value:
+    """On data it works as NumPy does. Without, it builds a part of a graph."""
+    return (
+        arrays.elementwise(context, args)
+        if data_in(context, args.call.values)
+        else context.py.semantics.call(Ref(f"<graph>.{args.name}"), args.call.on())
+    )
+
+
+def _by_setting(*roles: str) -> Refine:
+    return lambda facts, args: facts._replace(learns=any(args.is_set(role) for role in roles))
+
+
+def register(catalog: Catalog) -> None:
+    catalog.function(KERAS, "Sequential Model layers.* applications.* Input", "", network)
+    classes(catalog, KERAS + " scikeras", "KerasClassifier KerasRegressor", Facts(Kind.MODEL))
+    classes(catalog, KERAS, "layers.Normalization", Facts(Kind.STEP))
+    classes(
+        catalog,
+        KERAS,
+        "layers.TextVectorization",
+        Facts(Kind.STEP),
+        "",
+        lambda facts, args: facts._replace(learns=text_of(args["output_mode"]) in ("tf_idf", "tf-idf")),
+    )
+    classes(catalog, KERAS, "Tokenizer layers.StringLookup layers.IntegerLookup", Facts(Kind.STEP, learns=False))
+    classes(
+        catalog,
+        KERAS,
+        "ImageDataGenerator",
+        Facts(Kind.STEP),
+        "featurewise_center=False",
+        _by_setting("featurewise_center", "featurewise_std_normalization", "zca_whitening"),
+    )
+    for package in *KERAS.split(), "ImageDataGenerator":
+        catalog.model_methods.update(
+            {(package, "flow_from_directory"): _flow_from, (package, "flow_from_dataframe"): _flow_from}
+        )
+    catalog.function(KERAS, "EarlyStopping ReduceLROnPlateau", "monitor='val_loss'", stopping.stopper)
+    catalog.function(
+        KERAS, "ModelCheckpoint", "filepath, monitor='val_loss', verbose=0, save_best_only=False", stopping.stopper
+    )
+    catalog.function(
+        KERAS,
+        "clone_model",
+        "model",
+        lambda context, args: estimators.clone(context, protocol.model_of(context, args["model"], args.call)),
+    )
+    catalog.function(
+        KERAS, "from_tensor_slices from_generator Dataset.zip", "tensors|generator|datasets:tensors", _from_slices
+    )
+    catalog.function(KERAS, "TimeseriesGenerator timeseries_dataset_from_array", "data, targets", _windows)
+    catalog.function(
+        KERAS,
+        "image_dataset_from_directory text_dataset_from_directory",
+        "directory",
+        lambda context, args: from_folder(context, args["directory"], args["subset"]),
+    )
+    catalog.function(KERAS, "load_data", "", _load_data)
+    catalog.function(KERAS, "GradientTape", "", lambda context, args: Tape(), "trains")
+    catalog.function(KERAS, "Session InteractiveSession", "", _session, "trains")
+    catalog.function(KERAS, "pad_sequences img_to_array", "sequences|img:data", arrays.array)
+    catalog.function("tensorflow", "*", "", _tensors)
+    catalog.method("batch padded_batch shuffle repeat unbatch", "", _batch)

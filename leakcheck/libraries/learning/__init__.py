@@ -1,0 +1,1 @@
+"""Splitting, fitting, predicting, scoring and choosing, whichever library does it."""

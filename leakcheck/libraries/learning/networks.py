@@ -1,0 +1,133 @@
+"""Networks, which are called and not asked to predict, and trained by `backward` and not by `fit`."""
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import blended, signals
+from leakcheck.domain.models import Facts, Kind, Model
+from leakcheck.domain.operations import Comparison, How, Prediction, Score
+from leakcheck.domain.tables import Form, leading
+from leakcheck.domain.values import NONE, Call, Dict, List, Scalar, Value
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Context
+from leakcheck.libraries.learning import estimators, protocol, scores
+from leakcheck.libraries.learning.estimators import FITTED, Fitted, Lesson
+from leakcheck.libraries.tables.conversion import as_table, tables_in
+
+ITSELF = frozenset("to cuda cpu float double half train eval requires_grad_ share_memory freeze unfreeze type".split())
+SIGNS = frozenset(
+    "parameters named_parameters state_dict load_state_dict eval zero_grad trainable_variables compile".split()
+)
+"""An unknown object that has one of these methods is a network."""
+
+
+def outermost(context: Context, model: Model) -> Model:
+    for _ in range(8):
+        model = context.owners.get(model, model)
+    return model
+
+
+def as_network(context: Context, value: Value, call: Call) -> Model:
+    model = protocol.model_of(context, value, call)
+    if model.kind is Kind.UNKNOWN:
+        model = context.models[value.fingerprint] = replace(model, facts=Facts(Kind.NETWORK, is_guess=True))
+    return model
+
+
+def adopt(context: Context, owner: Model, value: Value) -> None:
+    """A network that is stored in another is a part of it."""
+    for each in value.items[:20] if type(value) is List else [value]:
+        model = (
+            each
+            if type(each) is Model
+            else context.models.get(each.fingerprint)
+            if type(each) not in (List, Dict)
+            else None
+        )
+        if model is not None and model.kind is Kind.NETWORK and outermost(context, owner) is not model:
+            context.owners.setdefault(model, owner)
+
+
+def forward(context: Context, model: Model, call: Call) -> Value:
+    """Given predictions and their labels, a network is a loss. Given anything else, it predicts."""
+    flat = [
+        item
+        for value in call.values
+        for item in (
+            value.items[:8] if type(value) is List and value.exact else value.values if type(value) is Dict else [value]
+        )
+    ]
+    tables = tables_in(context, flat)
+    tables = [table for table in tables if table.is_data or table.rows.role or table.node.signals] or tables
+    is_loss, model = guesses.is_loss(model.label), outermost(context, model)
+    predicted = [table for table in tables if scores.is_predicted(table.node)]
+    plain = [table for table in tables if table not in predicted]
+    if predicted and is_loss:
+        return scores.of_arguments(context, call, How.METRIC, model.label, False) or Scalar()
+    if not tables:
+        return estimators.predict(context, model, context.source((model, "inputs"), form=Form.UNKNOWN), call)
+    if predicted and any(each.model is model for each in signals(predicted[0].node, Prediction)):
+        return predicted[0].holding(predicted[0].node)
+    lead = leading(*(predicted or tables))
+    others_given = next((table for table in reversed(plain) if table is not lead and table.rows is lead.rows), None)
+    if predicted:
+        lead = replace(signals(lead.node, Prediction)[-1].features.shaped(lead.node), rows=lead.rows)
+    elif others_given is not None:
+        lead = replace(lead.shaped(blended(*[table.node for table in plain[1:-1]])), claim=lead.claim)
+    return estimators.predict(context, model, lead, call, others_given)
+
+
+def backward(context: Context, loss: Value, call: Call) -> Value:
+    """Every network that the value depends on is trained, on the rows that its predictions were made or scored on."""
+    node = loss.node
+    lessons = [(score.model, score.data, score.target) for score in signals(node, Score) if score.model]
+    comparison = next(reversed(signals(node, Comparison)), None)
+    table = as_table(context, loss)
+    for prediction in scores.predictions_in(context, node) if signals(node, Prediction) else ():
+        truth = comparison.truth if comparison else prediction.others
+        lessons.append(
+            (
+                prediction.model,
+                scores.scored_rows(prediction, comparison.predicted if comparison else table, truth),
+                truth,
+            )
+        )
+    if not lessons:
+        context.py.doubt(call.site, "the loss that trains here could not be followed to a model and its data")
+    for model, features, target in {(each[0], each[1].rows): each for each in reversed(lessons)}.values():
+        if scores.is_held_out(features.rows):
+            # Gradients are also taken to attack or explain a model, and one loop may serve to train and to evaluate.
+            if context.py.condition == context.py.frames[-1].condition:
+                context.gradients.append((model, Lesson(call, features, target)))
+        elif model.final.kind in (Kind.NETWORK, Kind.UNKNOWN):
+            _train(context, model, Lesson(call, features, target))
+    return NONE
+
+
+def _train(context: Context, model: Model, lesson: Lesson) -> None:
+    training = estimators.train(context, model, lesson, is_warm=True)
+    context.py.state.write(model.slots, FITTED, Fitted(training=training))
+
+
+def step(context: Context, call: Call) -> None:
+    """An optimiser's step applies the gradients that were just taken on held-out rows."""
+    for model, lesson in context.gradients:
+        if lesson.call.site.top is call.site.top and context.py.condition == context.py.frames[-1].condition:
+            _train(context, model, lesson)
+    context.gradients.clear()
+
+
+def method(context: Context, model: Model, receiver: Value, name: str, call: Call) -> Value:
+    if name in ITSELF:
+        return receiver
+    if name in ("__call__", "forward", "call"):
+        return forward(context, model, call)
+    is_shared = (
+        name in protocol.METHODS
+        or name in ("add", "compile", "state_dict", "get_weights", "set_weights", "apply")
+        or name.startswith(("load", "reset_param"))
+    )
+    if is_shared:
+        return protocol.method(context, outermost(context, model), name, call)
+    if name in ("save", "save_weights", "save_pretrained", "summary", "zero_grad", "parameters", "named_parameters"):
+        return Scalar()
+    has_rows = any(table.is_data for table in tables_in(context, call.values))
+    return forward(context, model, call) if has_rows else Scalar()

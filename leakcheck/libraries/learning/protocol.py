@@ -1,0 +1,346 @@
+"""The methods and attributes that estimators share, whichever library they come from."""
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import ancestors, blended, joined, loops_in
+from leakcheck.domain.models import INHERITED, Facts, Kind, Model, Part
+from leakcheck.domain.operations import How, Learning
+from leakcheck.domain.tables import Form, Table
+from leakcheck.domain.values import (
+    NONE,
+    Call,
+    Const,
+    Dict,
+    List,
+    Object,
+    Ref,
+    Scalar,
+    Slice,
+    Value,
+    integer,
+    is_none,
+    lineage_of,
+    options_of,
+    text_of,
+)
+from leakcheck.interpreter import calls
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Catalog, Context, Entry, Refine
+from leakcheck.libraries.learning import estimators, scores, stopping
+from leakcheck.libraries.learning.estimators import FITTED, RESTARTED, Fitted, Lesson
+from leakcheck.libraries.python.scalars import name_of
+from leakcheck.libraries.signature import Arguments, Signature
+from leakcheck.libraries.tables import conversion
+from leakcheck.libraries.tables.conversion import as_table, features_and_target, required
+from leakcheck.workspace.syntax import Site
+
+FIT = Signature("X|x|generator|train_data|data|inputs|raw_documents|texts|df, y|target|labels=None")
+FITS = frozenset({"fit", "partial_fit", "fit_generator", "adapt", "train_on_batch", "fit_on_texts"})
+FITS_AND_APPLIES = frozenset({"fit_transform", "fit_predict"})
+RESAMPLES = frozenset({"fit_resample", "fit_sample"})
+PREDICTS = frozenset(
+    "predict predict_proba predict_log_proba decision_function predict_classes predict_generator predict_on_batch "
+    "score_samples staged_predict staged_predict_proba forecast get_forecast get_prediction inplace_predict".split()
+)
+SCORES = frozenset({"score", "evaluate", "evaluate_generator", "test_on_batch"})
+METHODS = FITS | FITS_AND_APPLIES | RESAMPLES | PREDICTS | SCORES | {"transform", "inverse_transform"}
+LEARNED = frozenset(
+    {"get_support", "get_feature_names_out", "get_score", "get_fscore", "feature_importance", "get_feature_importance"}
+)
+NETWORK_BASES = ("Module", "Model", "Layer", "Sequential", "MessagePassing", "GP", "Block", "Cell", "Chain")
+UNKNOWN = Facts(Kind.UNKNOWN, mixes=True, is_guess=True)
+
+
+def model_of(context: Context, value: Value, call: Call) -> Model:
+    """The estimator that a value is used as."""
+    value = options_of(value)[-1] if not isinstance(value, Model) else value
+    if type(value) is Model:
+        return value
+    key = value.fingerprint
+    if key not in context.models:
+        if type(value) is Object and value.of:
+            facts = Facts(Kind.NETWORK) if is_network(context, value) else _own_facts(context, value, call)
+            model = Model(facts, value.of.name, value.call, value.created, slots=dict(value.call.keywords.items()))
+        else:
+            name = name_of(value)
+            label = (value.maker.rpartition(".")[2] if type(value) is Table else "") or (
+                f"`{name}`" if name else "the model"
+            )
+            is_plain = guesses.learns_only_categories(f"{name} {label}")
+            created = context.made_at.get(key) or context.py.now()._replace(loops=tuple(loops_in(value.node)))
+            model = Model(
+                UNKNOWN._replace(learns=not is_plain), label, call.on(), created, slots={INHERITED: Scalar(value.node)}
+            )
+        context.models[key] = model
+    return context.models[key]
+
+
+def is_network(context: Context, instance: Object) -> bool:
+    bases = instance.of.library_bases if instance.of else ()
+    if any(base.endswith("DataModule") or base.endswith("BaseModel") for base in bases):
+        return False
+    has_forward = any(calls.defines(context.py, instance, name) for name in ("forward", "call", "training_step"))
+    return (has_forward and bool(bases)) or any(
+        base.endswith(NETWORK_BASES) and base.startswith(("torch", "nn", "keras", "tensorflow", "tf")) for base in bases
+    )
+
+
+def _own_facts(context: Context, instance: Object, call: Call) -> Facts:
+    """Whether one of the user's transformers learns is what its `fit` does when it is tried."""
+    py = context.py
+    if not calls.defines(py, instance, "transform"):
+        return Facts(Kind.MODEL)
+    before, target = len(context.learnings), Table.of(None, Form.SERIES)
+    py.arm(
+        frozenset(),
+        lambda: calls.call_method(py, instance, "fit", call.on(Table.of(None, Form.FRAME), target)) and None,
+    )  # type: ignore[arg-type,return-value]
+    learned = context.learnings[before:]
+    return Facts(
+        Kind.STEP,
+        learns=bool(learned),
+        mixes=True,
+        picks_columns=True,
+        reads_labels=any(reads(each, target) for each in learned),
+    )
+
+
+def reads(learning: Learning, target: Table) -> bool:
+    return learning.reads_labels or target.node in ancestors(learning.about, type(target.node))
+
+
+def lesson_of(context: Context, call: Call) -> Lesson:
+    args = Arguments("fit", FIT, call)
+    given = args["X"] if not is_none(args["X"]) else next(iter(call.values), NONE)
+    features, target = features_and_target(context, required(context, given))
+    labels = args["y"]
+    if target is None and not is_none(labels) and type(labels) is not Const:
+        target = required(context, labels)
+    return Lesson(call, features, target, groups=call.keywords.get("groups", NONE))
+
+
+def method(context: Context, model: Model, name: str, call: Call) -> Value:
+    py = context.py
+    if (handler := context.catalog.model_methods.get((model.library.partition(".")[0], name))) is not None:
+        return handler(context, model, call)
+    if model.kind is Kind.FROZEN and name in FITS:
+        return model
+    if name in FITS or name in FITS_AND_APPLIES or name in RESAMPLES:
+        return _fit(context, model, name, call) if call.values else model
+    if name in ("transform", "texts_to_sequences", "flow", "standardize"):
+        return _transform(context, model, call)
+    if name == "inverse_transform":
+        table = as_table(context, next(iter(call.values), NONE))
+        return table.derived(Form.ARRAY) if table else Scalar(lineage_of(call.values))
+    if name in PREDICTS:
+        return _predict(context, model, call)
+    if name in SCORES:
+        return score(context, model, name, call)
+    if name in LEARNED:
+        return attribute(context, model, name + "_", call.site)
+    if name in ("set_params", "set_output", "compile"):
+        for key, value in call.keywords.items():
+            py.state.write(model.slots, "output" if name == "set_output" else key, value)
+        py.state.write(model.slots, INHERITED, Scalar(lineage_of([model.slots.get(INHERITED, NONE), *call.spread])))
+        return model
+    if name in ("get_params", "get_xgb_params"):
+        return Scalar(model.node)
+    if name in ("set_weights", "load_weights", "load_state_dict", "reset_parameters", "apply", "load_model", "load"):
+        return restore(context, model, call)
+    if name == "add":
+        inner = [
+            fit.learned for value in call.args if type(value) is Model for fit in estimators.fits_of(context, value)
+        ]
+        py.state.write(
+            model.slots,
+            INHERITED,
+            Scalar(joined(model.slots.get(INHERITED, NONE).node, lineage_of(call.values), *inner)),
+        )
+    return model if name in ("get_booster", "state_dict", "get_weights", "copy") else Scalar()
+
+
+def restore(context: Context, model: Model, call: Call) -> Value:
+    """Weights are put back, so each pass of the enclosing loops starts afresh."""
+    context.py.state.write(model.slots, RESTARTED, Scalar(joined(*context.py.loops)))
+    source = next((each for value in call.args for each in options_of(value) if type(each) is Model), None)
+    if source is not None and FITTED in source.slots and source is not model:
+        context.py.state.write(model.slots, FITTED, source.slots[FITTED])
+    context.restored.add(model)
+    return model
+
+
+def _fit(context: Context, model: Model, name: str, call: Call) -> Value:
+    lesson = lesson_of(context, call)
+    if name in RESAMPLES:
+        return estimators.resample(context, model, lesson)
+    is_unknown = model.final.kind is Kind.UNKNOWN
+    if (
+        name == "fit_transform"
+        or name == "adapt"
+        or estimators.is_step(model)
+        and not (model.final.facts.also_predicts and name == "fit" and lesson.target)
+    ):
+        if model.kind is not Kind.FROZEN:
+            estimators.fit_step(context, model, lesson)
+        if name not in FITS_AND_APPLIES:
+            return model
+        result = estimators.transform(context, model, lesson.features, call)
+        given = next(iter(call.values))
+        if model.slots.get("copy", NONE).fingerprint is False and type(given) is Table and type(result) is Table:
+            context.py.change(given, result)
+        return _clusters(result) if name == "fit_predict" else result
+    lesson = stopping.with_watched(context, model, lesson)
+    training = estimators.fit_model(context, model, lesson, is_warm=name in ("partial_fit", "train_on_batch"))
+    if is_unknown:
+        learned = estimators.fit_step(context, replace(model, slots={}, parts=()), lesson)
+        context.py.state.write(model.slots, FITTED, Fitted(learned, training))
+    logged = stopping.log_scores(context, model, training, call)
+    if name == "fit_predict":
+        return estimators.predict(context, model, lesson.features, call)
+    is_history = model.final.kind is Kind.NETWORK or name == "train_on_batch"
+    return Scalar(logged, name="history", is_something=True) if is_history else model
+
+
+def _clusters(result: Value) -> Value:
+    return result.holding(blended(result.node), Form.ARRAY) if type(result) is Table else result
+
+
+def _transform(context: Context, model: Model, call: Call) -> Value:
+    if not call.values:
+        return Scalar()
+    lesson = lesson_of(context, call)
+    if lesson.target is not None and model.facts.cross_fits and model.library.startswith("category_encoders"):
+        # Given labels, these encoders use them.
+        model = replace(model, slots={})
+        estimators.fit_step(context, model, lesson)
+    result = estimators.transform(context, model, lesson.features, call)
+    if lesson.target is not None and model.library.startswith(("keras", "tensorflow")) and type(result) is Table:
+        return conversion.dataset(context.new_list([result, lesson.target]), [result, lesson.target])
+    return result
+
+
+def _predict(context: Context, model: Model, call: Call) -> Value:
+    given = [value for value in call.values if as_table(context, value) or type(value) is Ref]
+    if not given:
+        return forecast(context, model, call)
+    table, labels = features_and_target(context, required(context, given[0]))
+    if model.final.facts.clusters:
+        return context.py.each([estimators.transform(context, model, table, call)], _clusters)
+    return estimators.predict(context, model, table, call, labels)
+
+
+def forecast(context: Context, model: Model, call: Call) -> Value:
+    """A prediction for rows that the call doesn't name. The labels that it meets will say which they are."""
+    return estimators.predict(context, model, Table.of(None, Form.UNKNOWN), call)
+
+
+def score(context: Context, model: Model, name: str, call: Call, how: How = How.METHOD) -> Value:
+    if not call.values:
+        return Scalar()
+    lesson = lesson_of(context, call)
+    if estimators.is_step(model) and not model.final.facts.also_predicts:
+        return Scalar()
+    predicted = estimators.predict(context, model, lesson.features, call)
+    higher_is_better = True if name == "score" else None
+    return Scalar(
+        scores.record(context, call, how, name, predicted, lesson.target, higher_is_better), is_something=True
+    )
+
+
+def attribute(context: Context, model: Model, name: str, site: Site) -> Value:
+    if name in model.slots:
+        return context.py.present(model.slots[name])
+    if name in ("named_steps", "named_transformers_", "named_estimators_"):
+        return Dict({part.name: part.model for part in model.parts})
+    if name in ("steps", "transformers_"):
+        return context.new_list(context.new_list([Const(part.name), part.model]) for part in model.parts)
+    if (
+        model.kind is Kind.NETWORK
+        and not name.endswith("_")
+        and name not in ("history", "layers", "training", "device")
+    ):
+        return model
+
+    def learned(fitted: Fitted) -> Value:
+        if name == "best_estimator_":
+            return estimators.winner(context, model, fitted)
+        if name in ("best_params_", "best_index_"):
+            return estimators.tuned(context, fitted)
+        if name in ("best_score_", "cv_results_", "grid_scores_"):
+            return Scalar(fitted.search, is_something=True)
+        if (
+            name in ("classes_", "n_features_in_", "feature_names_in_", "n_iter_", "vocabulary_", "word_index")
+            or not name.endswith("_")
+            and name not in ("params", "pvalues")
+        ):
+            return Scalar(symbol=context.graph.symbol(model, name), name=name)
+        lineage = fitted.learned if fitted.training is None else estimators.learned_by(context, fitted.training)
+        found = ancestors(lineage, Learning, stop=Learning)
+        if name in ("labels_", "embedding_") and found:
+            return found[-1].data.holding(lineage, Form.ARRAY)
+        return Scalar(lineage, is_something=True)
+
+    return estimators.with_fit(context, model, learned)
+
+
+def item(context: Context, model: Model, key: Value) -> Value:
+    if type(key) is Slice and model.parts:
+        return replace(model, parts=model.parts[integer(key.low) : integer(key.high)], slots={})
+    position = integer(key)
+    if position is not None and -len(model.parts) <= position < len(model.parts):
+        return model.parts[position].model
+    return next((part.model for part in model.parts if part.name == text_of(key)), model)
+
+
+def parts_of(context: Context, listed: Value, call: Call) -> list[Part]:
+    """`("name", step, columns)`, or any of those but the step left out."""
+    parts = []
+    for each in listed.items[: estimators.MAX_PARTS] if type(listed) is List else [listed]:
+        fields = list(each.items) if type(each) is List else [each]
+        name = text_of(fields[0]) if len(fields) > 1 and type(fields[0]) in (Const, Scalar) else None
+        fields = fields[1:] if len(fields) > 1 and type(fields[0]) in (Const, Scalar) else fields
+        if not fields or text_of(fields[0]) == "drop" or is_none(fields[0]):
+            continue
+        is_plain = type(fields[0]) is Const
+        model = (
+            estimators.new_model(context, Facts(Kind.STEP, learns=False), "passthrough", call.on())
+            if is_plain
+            else model_of(context, fields[0], call)
+        )
+        parts.append(Part(name or model.label.lower(), model, fields[1] if len(fields) > 1 else None))
+    return parts
+
+
+def classes(
+    catalog: Catalog, packages: str, names: str, facts: Facts, signature: str = "", refine: Refine | None = None
+) -> None:
+    """Register estimator classes. A parameter in the role `steps`, `*` or `estimator` holds the parts."""
+
+    def build(context: Context, args: Arguments) -> Value:
+        roles, call = args.signature.parameters, args.call
+        listed = (
+            context.new_list(args.rest)
+            if "*" in roles and roles["*"].position == 0 and facts.kind in COMPOSITES
+            else args["steps"]
+        )
+        parts = parts_of(context, listed, call) if not is_none(listed) else []
+        wrapped = (
+            [args["estimator"]]
+            if "estimator" in roles
+            else [args["remainder"]]
+            if type(args["remainder"]) is Model
+            else []
+        )
+        parts += [Part("estimator", model_of(context, each, call)) for each in wrapped if not is_none(each)]
+        own = refine(facts, args) if refine else facts
+        model = estimators.new_model(context, own, args.name, call, args.qualified, parts)
+        names = {position: role for role, (_, position, _) in roles.items() if role != "*"}
+        is_listed = listed is not args["steps"]
+        model.slots.update({names.get(n, f"#{n}"): value for n, value in enumerate(() if is_listed else call.args)})
+        for role in "steps", "estimator":
+            model.slots.pop(role, None)
+        return model
+
+    catalog.add(packages, names, Entry(Signature(signature), build, facts=facts))
+
+
+COMPOSITES = Kind.PIPELINE, Kind.COLUMNS, Kind.UNION

@@ -1,0 +1,105 @@
+"""What a variable's name adds to a value: what to call it, and what its rows are for."""
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import NOTHING, signals
+from leakcheck.domain.models import VARIABLE, Model
+from leakcheck.domain.operations import Comparison, Score
+from leakcheck.domain.rows import Role, Rows
+from leakcheck.domain.tables import Form, Grain, Lost, Table
+from leakcheck.domain.values import Binding, Const, Either, List, Object, Scalar, Value
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Context
+from leakcheck.libraries.learning import scores
+from leakcheck.libraries.tables.conversion import NAME, as_table
+from leakcheck.workspace.syntax import Site
+
+
+def bind(context: Context, value: Value, binding: Binding) -> Value:
+    if type(value) is Table:
+        return _bind_table(context, value, binding)
+    if type(value) is Either:
+        if not any(type(option) in (Table, Object, List) for _, option in value.options):
+            return value
+        return Either([(condition, bind(context, option, binding)) for condition, option in value.options])
+    if type(value) is Scalar and binding.is_assignment and not value.name:
+        return replace(value, name=binding.name, symbol=value.fingerprint)
+    if type(value) is Object and binding.is_assignment and NAME not in value.slots:
+        value.slots[NAME] = Const(binding.name)
+    elif type(value) is Model and binding.is_assignment:
+        value.slots.setdefault(VARIABLE, Const(binding.name))
+    elif type(value) is List and binding.is_assignment and not value.is_tuple:
+        value.slots.setdefault(NAME, Const(binding.name))
+        if not value.exact and (role := guesses.role_of(binding.name)) and (table := as_table(context, value)):
+            name_rows(table.rows, role, binding.is_assignment)
+    return value
+
+
+def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
+    name = binding.name
+    if table.node.signals and scores.is_predicted(table.node):
+        is_loss = (
+            binding.is_assignment
+            and guesses.is_loss(name)
+            and not signals(table.node, Score)
+            and not signals(table.node, Comparison)
+        )
+        if is_loss:
+            return table.shaped(
+                Comparison(binding.site, context.py.now(), predicted=table, truth=table.holding(NOTHING))
+            )
+        return table
+    if (
+        table.grain is not Grain.ALL
+        and table.variable is not None
+        and not (table.form is Form.FRAME and binding.is_assignment)
+    ):
+        return table
+    if binding.is_assignment or table.variable is None:
+        shaped_at = table.shaped_at or (binding.site if binding.is_assignment and table.is_data else None)
+        table = replace(table, variable=name, shaped_at=shaped_at)
+    role = guesses.role_of(name)
+    if role is None or table.grain is not Grain.ALL or table.is_summary or table.is_blank or signals(table.node, Score):
+        return table
+    rows = table.rows
+    if (
+        type(table.sequence) is Lost
+        and binding.is_assignment
+        and rows.purpose is not role
+        and (rows.is_named or rows.role is None)
+        and not (rows.purpose and Role.TRAIN not in (role, rows.purpose))
+    ):
+        # Code that we couldn't follow may have kept only some of the rows.
+        table = replace(table.with_rows(rows.called(role, role)), variable=name, slots=table.slots)
+        table.rows.is_named = True
+    elif not rows.is_named:
+        name_rows(rows, role, binding.is_assignment)
+        if table.mask is not None and binding.is_assignment and rows.role is role and not rows.is_divided:
+            # It is the rows that a mask picks which its name speaks of.
+            rows.role, rows.is_named = None, False
+            name_rows(rows.where(table.mask), role, True)
+    elif table.mask is not None:
+        name_rows(rows.where(table.mask), role, binding.is_assignment)
+    elif rows.role is Role.TRAIN and binding.is_assignment and guesses.promises_held_out(name):
+        return replace(table, claim=table.claim or binding)
+    return table
+
+
+def name_rows(rows: Rows, role: Role, is_assignment: bool) -> None:
+    """The first assignment decides. A parameter's name only fills a gap, or tells validation from test."""
+    if rows.is_named:
+        return
+    if is_assignment:
+        rows.role, rows.is_named = role, True
+    elif rows.purpose is None or (
+        rows.role is not None and rows.role is not Role.TRAIN and role is not Role.TRAIN and rows.is_divided
+    ):
+        rows.role = role
+
+
+def as_held_out(table: Table, site: Site) -> Table:
+    """The table is handed to a framework as its validation or test set."""
+    if table.rows.purpose is None and table.rows.parent is not None:
+        table.rows.role = Role.VALIDATION
+    elif table.rows.role is Role.TRAIN and table.claim is None and type(table.sequence) is not Lost:
+        return replace(table, claim=Binding(table.variable or "", site))
+    return table

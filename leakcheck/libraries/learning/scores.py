@@ -1,0 +1,176 @@
+"""A score is a reduction over rows of a value that depends on predictions and on those rows' labels."""
+
+from collections.abc import Sequence
+
+from leakcheck.domain.conditions import compatible
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import NOTHING, Node, joined, loops_in, signals
+from leakcheck.domain.models import Kind
+from leakcheck.domain.operations import Comparison, How, Prediction, Score, readings
+from leakcheck.domain.rows import Role, Rows, related, within
+from leakcheck.domain.tables import Form, Grain, Table
+from leakcheck.domain.values import Call, Scalar, Value
+from leakcheck.libraries.context import Catalog, Context, Entry
+from leakcheck.libraries.signature import Arguments, Signature
+from leakcheck.libraries.tables.conversion import as_table, required, tables_in
+from leakcheck.workspace.syntax import Site
+
+MAX_PREDICTIONS = 12
+
+
+def predictions_in(context: Context, node: Node) -> list[Prediction]:
+    """Of a chain of networks on the same rows, each model counts once."""
+    if not node.signals:
+        return []
+    found = signals(node, Prediction) or [
+        s.prediction for s in signals(node, Score) if s.prediction and s.how is How.UNSEEN
+    ]
+    possible = [each for each in found if compatible(each.when.condition, context.py.condition)] or found
+    distinct = {
+        (each.model, each.training, each.features.rows, each.when.condition): each for each in reversed(possible)
+    }
+    return list(reversed(distinct.values()))[-MAX_PREDICTIONS:]
+
+
+def is_predicted(node: Node) -> bool:
+    return any(type(signal) is Prediction for signal in node.signals)
+
+
+def compared(context: Context, a: Table, b: Table, site: Site) -> Node:
+    """Note it if one of two tables that meet row by row is predictions, and the other may be their labels."""
+    if not a.node.signals and not b.node.signals:
+        return NOTHING
+    for predicted, truth in (a, b), (b, a):
+        if is_predicted(predicted.node) and not is_predicted(truth.node) and _may_be_labels(context, predicted, truth):
+            return Comparison(site, context.py.now(), predicted=predicted, truth=truth)
+    return NOTHING
+
+
+def _may_be_labels(context: Context, predicted: Table, truth: Table) -> bool:
+    if truth.is_blank or truth.is_summary or truth.form is Form.POSITIONS or not (truth.is_data or truth.rows.role):
+        return False
+    prediction = signals(predicted.node, Prediction)[-1]
+    training = prediction.training
+    if training is None or training.target is None or prediction.model.kind is Kind.NETWORK:
+        return True
+    # A model that was given labels is not scored against its own input.
+    condition = context.py.condition
+    labels = {reading.key for reading in readings(training.target.node, condition)}
+    own = {reading.key for reading in readings(truth.node, condition)}
+    return bool(own & labels) or not own or not own <= {r.key for r in readings(prediction.features.node, condition)}
+
+
+def scored_rows(prediction: Prediction, predicted: Table | None, truth: Table | None) -> Table:
+    """The features of the rows that are scored, which may be only some of those that were predicted."""
+    features = prediction.features
+    for table in filter(None, (predicted, truth)):
+        is_part = table.rows is not features.rows and within(table.rows, features.rows)
+        is_better_known = (
+            features.rows.part is None and table.rows.part is not None and not related(table.rows, features.rows)
+        )
+        if is_part or is_better_known:
+            cut = features.with_rows(table.rows, table.history)
+            return replace(cut, variable=(truth or table).variable or features.variable, claim=table.claim)
+    return features if features.claim or not truth else replace(features, claim=truth.claim)
+
+
+def record(
+    context: Context,
+    call: Call,
+    how: How,
+    metric: str,
+    predicted: Value,
+    truth: Table | None,
+    higher_is_better: bool | None = None,
+) -> Node:
+    """Record a score for each model whose predictions these are."""
+    predictions, table = predictions_in(context, predicted.node), as_table(context, predicted)
+    is_blend = len({(each.model, each.training) for each in predictions if each.when.can_meet(predictions[0].when)}) > 1
+    changing = loops_in(predicted.node) - (loops_in(truth.node) if truth else frozenset())
+    scores = []
+    for prediction in predictions:
+        score = Score(
+            call.site,
+            context.py.now()._replace(condition=context.py.now().condition | prediction.when.condition),
+            tuple(loops_in(predicted.node)),
+            how=how,
+            metric=metric,
+            data=scored_rows(prediction, table, truth),
+            target=truth,
+            model=prediction.model,
+            prediction=prediction,
+            fits=[prediction.training] if prediction.training else [],
+            call=call,
+            higher_is_better=higher_is_better,
+            is_blend=is_blend,
+            varies=changing - loops_in(prediction.inputs[0] if prediction.inputs else NOTHING),
+        )
+        scores.append(score)
+    context.graph.scores += scores
+    return joined(*scores)
+
+
+def reduced(context: Context, table: Table, call: Call, metric: str) -> Scalar | None:
+    """The score that a reduction of this table is, if it is one."""
+    comparisons = signals(table.node, Comparison)
+    if not comparisons:
+        given = next((each.others for each in signals(table.node, Prediction) if each.others), None)
+        if given is None or metric != "item":
+            return None
+        return Scalar(record(context, call, How.BY_HAND, "loss", table, given), is_something=True)
+    last = comparisons[-1]
+    predicted = last.predicted if is_predicted(last.predicted.node) else table
+    if table.rows is not predicted.rows and within(table.rows, predicted.rows):
+        predicted = predicted.with_rows(table.rows, table.history)
+    score = record(context, call, How.BY_HAND, metric, predicted, last.truth)
+    return Scalar(joined(score, *signals(table.node, Score)), is_something=True)
+
+
+def of_arguments(
+    context: Context, call: Call, how: How, metric: str, higher_is_better: bool | None = None
+) -> Value | None:
+    """The score of a call that is given predictions and labels in any order. None if it is given no predictions."""
+    values = [value for value in call.values if value.node.signals or as_table(context, value)]
+    predicted = next((value for value in reversed(values) if predictions_in(context, value.node)), None)
+    if predicted is None:
+        return None
+    others = tables_in(context, [value for value in values if value is not predicted])
+    truth = next((table for table in others if not is_predicted(table.node)), others[0] if others else None)
+    score = record(context, call, how, metric, predicted, truth, higher_is_better)
+    return Scalar(score, name=metric, is_something=True)
+
+
+def _of_unseen_model(context: Context, args: Arguments, how: How, higher_is_better: bool | None) -> Value:
+    """The predictions were made where we can't see, but their labels may still be known as held out."""
+    given: Sequence[Value] = args.call.args[:2] or args.call.values[:2]
+    tables = [required(context, value) for value in given]
+    held = next((table for table in tables if table.rows.purpose in (Role.VALIDATION, Role.TEST)), None)
+    if held is None:
+        if any(table.rows.purpose is None for table in tables) and not context.py.is_showing:
+            context.py.doubt(args.site, f"the predictions that `{args.name}` scores could not be followed to a model")
+        return Scalar(name=args.name, is_something=True)
+    changing = frozenset().union(*[loops_in(value.node) for value in given[1:]]) - loops_in(given[0].node)
+    score = Score(
+        args.site, context.py.now(), tuple(changing), how=how, metric=args.name, data=held.holding(NOTHING),
+        target=held, call=args.call, higher_is_better=higher_is_better, varies=changing,
+    )  # fmt: skip
+    context.graph.scores.append(score)
+    return Scalar(score, name=args.name, is_something=True)
+
+
+def metrics(
+    catalog: Catalog, packages: str, names: str, how: How = How.METRIC, *, higher_is_better: bool | None
+) -> None:
+    def handler(context: Context, args: Arguments) -> Value:
+        found = of_arguments(context, args.call, how, args.name, higher_is_better)
+        return found or _of_unseen_model(context, args, how, higher_is_better)
+
+    catalog.add(packages, names, Entry(Signature(""), handler, "scores", higher_is_better=higher_is_better))
+
+
+def is_held_out(rows: Rows) -> bool:
+    return rows.purpose in (Role.VALIDATION, Role.TEST)
+
+
+def is_row_by_row(table: Table) -> bool:
+    return table.grain is Grain.ROW and bool(signals(table.node, Comparison))

@@ -1,0 +1,177 @@
+"""Calls into code that we can't see."""
+
+from collections.abc import Hashable, Sequence
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import NOTHING, blended, joined, loops_in, signals
+from leakcheck.domain.models import Kind, Model
+from leakcheck.domain.operations import How, Score
+from leakcheck.domain.rows import Role
+from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole, leading, stack
+from leakcheck.domain.values import Call, Const, Object, Scalar, Value, lineage_of, options_of
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Context
+from leakcheck.libraries.learning import choices, estimators, protocol, scores, splits
+from leakcheck.libraries.tables.conversion import data_in, role_in_arguments, tables_in
+from leakcheck.workspace.syntax import Site
+
+
+def call(
+    context: Context, name: str, arguments: Call, receiver: Value | None = None, identity: Hashable = None
+) -> Value:
+    """`name` is what the code calls it, and `identity` is equal for calls of one function."""
+    bare = name.rpartition(".")[2]
+    given = data_in(context, [*([receiver] if receiver else []), *arguments.values])
+    lineage = lineage_of(arguments.values)
+    if lineage.signals:
+        if not given or signals(lineage, Score) and not scores.is_predicted(lineage):
+            if signals(lineage, Score):
+                return _given_scores(context, name, arguments)
+        elif (score := _given_predictions(context, bare, arguments, given)) is not None:
+            return score
+    models = [model for value in arguments.values if (model := known_model(context, value))]
+    if models and (result := _given_model(context, bare, arguments, models[0], given)) is not None:
+        return result
+    role = role_in_arguments(context, arguments) or (guesses.role_of(bare) if len(guesses.words(bare)) > 1 else None)
+    if given:
+        return _from_data(context, name, arguments, given, role)
+    is_class = bare[:1].isupper()
+    plain = [value.fingerprint for value in arguments.values if type(value) in (Const, Scalar, Table)]
+    key = (
+        identity or name,
+        tuple(plain),
+        tuple(arguments.keywords),
+        context.py.now().order if is_class and not role else None,
+    )
+    opaque = next(iter(tables_in(context, arguments.args[:1])), None)
+    inherited = joined(
+        *loops_in(joined(lineage, receiver.node if receiver else NOTHING)),
+        *[model.node for model in models],
+        blended(opaque.node) if opaque else NOTHING,
+    )
+    made = replace(context.source(key, role, lineage=inherited), maker=name)
+    context.made_at.setdefault(made.fingerprint, context.py.now())
+    context.given[made.origin] = tables_in(context, arguments.args)
+    return made
+
+
+def known_model(context: Context, value: Value) -> Model | None:
+    value = options_of(value)[-1]
+    if type(value) is Object and protocol.is_network(context, value):
+        return protocol.model_of(context, value, value.call)
+    model = (
+        value
+        if type(value) is Model
+        else context.models.get(value.fingerprint)
+        if type(value) in (Table, Object)
+        else None
+    )
+    return model if model and model.final.kind in (Kind.MODEL, Kind.NETWORK, Kind.UNKNOWN) else None
+
+
+def _given_scores(context: Context, name: str, arguments: Call) -> Value:
+    lineage = lineage_of(arguments.values)
+    if guesses.stops_early(name) and not name.endswith(("save_checkpoint", "Checkpoint")):
+        choices.choose(context, choices.scores_in(context, lineage), arguments.site, steers_training=True)
+    return Scalar(lineage, is_something=True)
+
+
+def _given_predictions(context: Context, name: str, arguments: Call, given: Sequence[Table]) -> Value | None:
+    predicted = [table for table in given if scores.is_predicted(table.node)]
+    if not predicted or len(predicted) == len(given):
+        return None
+    is_metric = guesses.is_score(name) or guesses.evaluates(name)
+    labels = [table for table in given if table not in predicted and table.form is not Form.POSITIONS]
+    if is_metric or any(guesses.is_labels(f"{table.variable} {table.name}") or table.name == 1 for table in labels):
+        higher_is_better = False if guesses.is_loss(name) else None
+        return scores.of_arguments(context, arguments, How.METRIC if is_metric else How.UNSEEN, name, higher_is_better)
+    compared = scores.compared(context, predicted[0], labels[0], arguments.site) if labels else NOTHING
+    return predicted[0].shaped(compared)
+
+
+def _given_model(context: Context, name: str, arguments: Call, model: Model, given: Sequence[Table]) -> Value | None:
+    held = [table for table in given if scores.is_held_out(table.rows)]
+    training = [table for table in given if table.rows.purpose is Role.TRAIN]
+    if guesses.trains(name) and training:
+        estimators.fit_model(
+            context, model, estimators.Lesson(arguments, training[0]), is_warm=model.final.kind is Kind.NETWORK
+        )
+        if held:
+            context.py.doubt(arguments.site, f"what `{name}` does with the held-out rows could not be followed")
+        return None
+    if held and not training and (guesses.evaluates(name) or guesses.is_score(name)):
+        predicted = estimators.predict(context, model, held[0], arguments)
+        return Scalar(scores.record(context, arguments, How.UNSEEN, name, predicted, held[-1]), is_something=True)
+    if given and "predict" in guesses.words(name):
+        return estimators.predict(context, model, given[0], arguments)
+    return None
+
+
+def _from_data(context: Context, name: str, arguments: Call, given: Sequence[Table], role: Role | None) -> Table:
+    """The result has the rows of what went in, and whatever had shaped that."""
+    lead = leading(*given)
+    if len({table.rows.purpose for table in given} - {None}) > 1 and lead.grain is Grain.ALL:
+        lead = stack([table for table in given if table.rows.purpose])
+    for table in given:
+        if scores.is_held_out(table.rows) and table.grain is Grain.ALL and not scores.is_predicted(table.node):
+            context.exports.append((table, arguments.site, False))
+    others = blended(*[table.node for table in given if table is not lead], *loops_in(lineage_of(arguments.values)))
+    result = lead.some_columns().shaped(others)
+    form = (
+        lead.form
+        if lead.form in (Form.DATASET, Form.LOADER)
+        else Form.OPAQUE
+        if name.rpartition(".")[2][:1].isupper()
+        else Form.UNKNOWN
+    )
+    is_dataset = any(
+        word in ("dataset", "loader", "dataloader", "generator", "iterator")
+        for word in guesses.words(name.rpartition(".")[2])
+    )
+    sequence = lead.sequence if is_dataset and lead.form in (Form.DATASET, Form.LOADER) else Lost()
+    history = joined(*[table.history for table in given])
+    result = replace(
+        result,
+        form=Form.DATASET if is_dataset and form is not Form.LOADER else form,
+        maker=name,
+        sequence=sequence,
+        history=history,
+        whole=Whole.NONE,
+        origin=object(),
+    )
+    if role and lead.grain is Grain.ALL and lead.rows.purpose is None:
+        result = replace(result.with_rows(lead.rows.called(role, role)), maker=name)
+    context.made_at[result.fingerprint] = context.py.now()
+    context.given[result.origin] = list(given)
+    return result
+
+
+def unpack(context: Context, table: Table, names: Sequence[str], site: Site) -> Sequence[Value]:
+    """Several values out of one that we can't see into. Their names may say which part each is."""
+    roles = [guesses.role_of(name) for name in names]
+    given = context.given.get(table.origin, [])
+    by_role = {each.rows.purpose: each for each in reversed(given) if each.rows.purpose}
+    is_whole = table.grain is Grain.ALL and not scores.is_predicted(table.node)
+    if is_whole and len(by_role) > 1:
+        same = [given[n] if len(given) == len(names) else by_role.get(role) for n, role in enumerate(roles)]
+        return [
+            replace(each.some_columns(), sequence=Lost()) if each else table.column(n) for n, each in enumerate(same)
+        ]
+    if is_whole and len(set(roles) - {None}) > 1:
+        source = (
+            next((each for each in given if not each.is_data), None)
+            if not table.is_data and guesses.splits(table.maker)
+            else None
+        )
+        whole = replace(source, origin=table.origin) if source else table
+        return splits.by_names(context, whole, roles, site, is_data=table.is_data or source is not None)
+    form = table.form if table.form is Form.OPAQUE else Form.UNKNOWN
+    return [
+        replace(
+            table.column(n),
+            form=form,
+            sure=table.sure and not table.columns,
+            name=n if table.grain is not Grain.ALL else None,
+        )
+        for n in range(len(names))
+    ]

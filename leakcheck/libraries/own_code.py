@@ -1,0 +1,227 @@
+"""What a call of the user's own code means, beyond what its statements do."""
+
+import os
+from collections.abc import Callable
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import NOTHING, joined, signals
+from leakcheck.domain.models import Facts, Kind, Model
+from leakcheck.domain.operations import How, Score
+from leakcheck.domain.tables import Form, Grain, Table
+from leakcheck.domain.values import (
+    NONE,
+    Call,
+    Const,
+    Dict,
+    Either,
+    Function,
+    List,
+    Object,
+    Ref,
+    Scalar,
+    Value,
+    is_none,
+    tuple_of,
+)
+from leakcheck.interpreter import calls
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Context
+from leakcheck.libraries.learning import estimators, networks, protocol, scores, unknown
+from leakcheck.libraries.signature import Arguments
+from leakcheck.libraries.tables.conversion import as_table, data_in, is_dataset
+
+Body = Callable[[], Value]
+
+
+def enter(context: Context, function: Function, receiver: Value | None, call: Call, body: Body) -> Value:
+    name = function.name
+    if context.catalog.overrides and receiver is None:
+        module = os.path.basename(function.scope.path).removesuffix(".py")
+        if entry := context.catalog.override(f"{module}.{name}"):
+            return entry.handler(context, Arguments(name, entry.signature, call))
+    if type(receiver) is Object:
+        if name in ("forward", "call", "__call__", "__init__") and protocol.is_network(context, receiver):
+            return _network(context, receiver, name, call, body)
+        if name in protocol.METHODS and call.values and context.py.frames[-1].receiver is not receiver:
+            return _estimator(context, receiver, name, call, body)
+    before = len(context.graph.predictions), len(context.graph.scores)
+    result = body()
+    if len(context.graph.predictions) > before[0] and guesses.evaluates(name):
+        return _as_evaluation(context, function, call, result, *before)
+    return result
+
+
+def _network(context: Context, instance: Object, name: str, call: Call, body: Body) -> Value:
+    """A network's layers can't divide rows, so `forward` isn't entered, unless it is given predictions to score."""
+    model = protocol.model_of(context, instance, call)
+    outer = context.py.frames[-1].receiver
+    if name == "__init__":
+        is_layer = outer is not instance and type(outer) is Object and protocol.is_network(context, outer)
+        has_only_layers = not any(calls.defines(context.py, instance, each) for each in _own_methods(instance))
+        return NONE if is_layer or has_only_layers else body()
+    given = data_in(context, call.values)
+    is_loss = (
+        len(given) > 1
+        and scores.is_predicted(given[0].node) != scores.is_predicted(given[1].node)
+        and model not in context.owners
+    )
+    if is_loss and not guesses.is_loss(model.label) and model not in context.trainings and len(given) == 2:
+        result = body()
+        if signals(result.node, Score):
+            return result
+    return networks.forward(context, model, call)
+
+
+def _own_methods(instance: Object) -> list[str]:
+    layers = (
+        "forward",
+        "call",
+        "__init__",
+        "reset_parameters",
+        "init_weights",
+        "_init_weights",
+        "_initialize_weights",
+        "_make_layer",
+        "__repr__",
+    )
+    return [
+        name
+        for each in (instance.of.order if instance.of else ())
+        for name in each.body.slots
+        if isinstance(name, str) and name not in layers
+    ]
+
+
+def _estimator(context: Context, instance: Object, name: str, call: Call, body: Body) -> Value:
+    """One of the user's classes that follows scikit-learn's interface."""
+    py, graph = context.py, context.graph
+    if (
+        name in ("fit", "fit_transform")
+        and calls.defines(py, instance, "transform")
+        and not calls.defines(py, instance, "predict")
+    ):
+        outer = context.own_step
+        if outer is None and instance.of:
+            step = estimators.new_model(context, Facts(Kind.STEP, mixes=True), instance.of.name, instance.call)
+            context.own_step = step, call
+        try:
+            return body()
+        finally:
+            context.own_step = outer
+    if name in protocol.FITS and calls.defines(py, instance, "predict"):
+        before = len(graph.trainings)
+        result = body()
+        if len(graph.trainings) == before and data_in(context, call.values[:1]):
+            estimators.fit_model(context, _as_model(context, instance, call), protocol.lesson_of(context, call))
+        return result
+    if name not in protocol.PREDICTS and name not in protocol.SCORES:
+        return body()
+    model = context.models.get(instance)
+    if model is not None and model in context.trainings and model.kind is not Kind.NETWORK:
+        return protocol.method(context, model, name, call)
+    before, scored = len(graph.predictions), len(graph.scores)
+    result = body()
+    if name in protocol.PREDICTS and len(graph.predictions) > before and not scores.is_predicted(result.node):
+        return graph.predictions[-1].features.holding(graph.predictions[-1], Form.ARRAY)
+    return (
+        _as_evaluation(context, None, call, result, before, scored)
+        if name in protocol.SCORES and len(graph.predictions) > before
+        else result
+    )
+
+
+def _as_model(context: Context, instance: Object, call: Call) -> Model:
+    if instance not in context.models and instance.of and not protocol.is_network(context, instance):
+        context.models[instance] = replace(
+            estimators.new_model(context, Facts(Kind.MODEL), instance.of.name, instance.call), created=instance.created
+        )
+    return protocol.model_of(context, instance, call)
+
+
+def _as_evaluation(
+    context: Context, function: Function | None, call: Call, result: Value, predictions: int, scored: int
+) -> Value:
+    """A function that is named as an evaluation predicts held-out rows and returns numbers. Those are its scores."""
+    graph = context.graph
+    made = [each for each in graph.predictions[predictions:] if scores.is_held_out(each.features.rows)]
+    if not made or is_none(result) or len({each.features.rows for each in made}) > 1:
+        return result
+    found = [score for score in graph.scores[scored:] if scores.is_held_out(score.rows)]
+    lineage = joined(*found[:4])
+
+    def with_score(value: Value, depth: int = 0) -> Value:
+        nonlocal lineage
+        if type(value) is List and value.exact and depth < 2 and value.items:
+            return tuple_of(*[with_score(item, depth + 1) for item in value.items])
+        if type(value) is Dict and value.slots and depth < 2:
+            return Dict({key: with_score(item, depth + 1) for key, item in value.slots.items()})
+        is_rows = (
+            (table := as_table(context, value)) is not None
+            and table.is_data
+            and not table.is_blank
+            and table.grain is Grain.ALL
+        )
+        if (
+            signals(value.node, Score)
+            or is_rows
+            or not isinstance(value, Scalar | Table | List | Dict | Const)
+            or is_none(value)
+        ):
+            return value
+        if lineage is NOTHING:
+            predicted = made[-1].features.holding(made[-1])
+            lineage = scores.record(context, call, How.UNSEEN, function.name if function else "score", predicted, None)
+        return Scalar(lineage, is_something=True)
+
+    return context.py.each([result], with_score) if type(result) is Either else with_score(result)
+
+
+def inherited(context: Context, instance: Object, name: str, call: Call) -> Value:
+    """A method of a library's class, which one of the user's derives from."""
+    py, bases = context.py, instance.of.library_bases if instance.of else []
+    if name == "__init__":
+        if any(".datasets." in base or base.endswith("ImageFolder") for base in bases) and call.values:
+            py.state.write(instance.slots, Form.DATASET, py.semantics.call(Ref(bases[0]), call))
+        return NONE
+    if protocol.is_network(context, instance):
+        if name == "__call__" and (
+            own := next((each for each in ("forward", "call") if calls.defines(py, instance, each)), None)
+        ):
+            return calls.call_method(py, instance, own, call)
+        return networks.method(context, protocol.model_of(context, instance, call), instance, name, call)
+    if name == "fit_transform" and calls.defines(py, instance, "transform"):
+        calls.call_method(py, instance, "fit", call)
+        return calls.call_method(py, instance, "transform", call.on(*call.args[:1]))
+    if name == "score" and calls.defines(py, instance, "predict") and len(call.args) > 1:
+        predicted = calls.call_method(py, instance, "predict", call.on(call.args[0]))
+        return Scalar(scores.record(context, call, How.METHOD, name, predicted, as_table(context, call.args[1]), True))
+    if name in protocol.METHODS and (name != "transform" or call.values):
+        return (
+            protocol.method(context, _library_model(context, instance, bases, call), name, call)
+            if name not in protocol.FITS
+            else _fitted(context, instance, bases, name, call)
+        )
+    if name in ("set_params", "set_output", "to", "cuda"):
+        return instance
+    receiver = (
+        as_table(context, instance)
+        if is_dataset(context, instance) and not py.frames[-1].receiver is instance
+        else None
+    )
+    return unknown.call(context, f"{instance.of.name if instance.of else ''}.{name}", call, receiver, (instance, name))
+
+
+def _fitted(context: Context, instance: Object, bases: list[str], name: str, call: Call) -> Value:
+    protocol.method(context, _library_model(context, instance, bases, call), name, call)
+    return instance
+
+
+def _library_model(context: Context, instance: Object, bases: list[str], call: Call) -> Model:
+    if instance not in context.models and instance.of:
+        facts = next(
+            (entry.facts for base in bases if (entry := context.catalog.find(base)) and entry.facts), protocol.UNKNOWN
+        )
+        context.models[instance] = replace(
+            estimators.new_model(context, facts, instance.of.name, instance.call), created=instance.created
+        )
+    return protocol.model_of(context, instance, call)

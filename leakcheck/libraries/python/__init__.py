@@ -1,0 +1,1 @@
+"""Built-ins and the standard library."""

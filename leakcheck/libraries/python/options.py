@@ -1,0 +1,115 @@
+"""A program's options: from the command line, or from a YAML, JSON or TOML file. A branch on one may go either way."""
+
+import json
+import os
+import tomllib
+
+from leakcheck.domain.lineage import joined
+from leakcheck.domain.values import NONE, Call, Const, List, Ref, Scalar, Value, text_of
+from leakcheck.errors import Unreadable
+from leakcheck.interpreter import calls
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Catalog, Context, Special
+from leakcheck.libraries.python.strings import absolute
+from leakcheck.libraries.signature import Arguments
+from leakcheck.workspace import source
+
+MAX_SETTINGS_BYTES = 200_000
+SUFFIXES = (".yaml", ".yml", ".json", ".toml")
+
+
+def plain(value: Value) -> object:
+    if type(value) is List and value.exact and all(type(item) is Const for item in value.items):
+        return [item.fingerprint for item in value.items]
+    return value.value if type(value) is Const else value.default if type(value) is Scalar else None
+
+
+class Parser(Special):
+    def __init__(self) -> None:
+        self.defaults: dict[str, object] = {}
+
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        if name in ("add_argument", "add_option"):
+            flags = sorted(filter(None, map(text_of, call.args)), key=lambda flag: not flag.startswith("--"))
+            key = text_of(call.keywords.get("dest")) or (flags[0].lstrip("-").replace("-", "_") if flags else "")
+            self.defaults[key] = plain(call.keywords.get("default", NONE))
+        elif name.startswith("parse"):
+            parsed = Scalar(symbol=self, default=self.defaults, name="args", is_something=True)
+            return context.new_list([parsed, Scalar()]) if "known" in name else parsed
+        return self
+
+
+def setting(context: Context, owner: Scalar, key: Value) -> Value:
+    """An attribute or an entry of some options."""
+    stored = context.settings.get(owner.fingerprint, {}).get(key.fingerprint)
+    if stored is not None:
+        return context.py.present(stored)
+    name, default = plain(key), None
+    if isinstance(owner.default, dict) and isinstance(name, str | int):
+        default = owner.default.get(name)
+    label = name if isinstance(name, str) else owner.name
+    return Scalar(
+        joined(owner.lineage, key.node),
+        context.graph.symbol(owner.fingerprint, key.fingerprint),
+        default=default,
+        name=label,
+    )
+
+
+def store_setting(context: Context, owner: Scalar, key: Value, value: Value) -> None:
+    context.py.state.write(context.settings.setdefault(owner.fingerprint, {}), key.fingerprint, value)
+
+
+def read_settings(context: Context, path: Value) -> Value:
+    found = absolute(context, path)
+    if found is not None and not os.path.isfile(found):
+        found = context.py.files.above(context.py.program, text_of(path) or "") or found
+    default = None
+    if found is not None and found.endswith(SUFFIXES):
+        context.py.imported.add(found)
+        default = _parsed(found)
+    return Scalar(symbol=("settings", found or path.fingerprint), default=default, name="config", is_something=True)
+
+
+def _parsed(path: str) -> object:
+    import yaml
+
+    try:
+        if os.path.getsize(path) > MAX_SETTINGS_BYTES:
+            return None
+        text = source.read_bytes(path).decode("utf-8-sig")
+        return (
+            json.loads(text)
+            if path.endswith(".json")
+            else tomllib.loads(text)
+            if path.endswith(".toml")
+            else yaml.safe_load(text)
+        )
+    except (OSError, ValueError, Unreadable, RecursionError, yaml.YAMLError):
+        return None
+
+
+def unknown_settings(context: Context, name: str, key: object) -> Scalar | None:
+    return (
+        Scalar(symbol=context.graph.symbol(key, name), name=name, is_something=True)
+        if guesses.is_settings(name)
+        else None
+    )
+
+
+def _run_main(context: Context, args: Arguments) -> Value:
+    """`fire.Fire(main)` and the like call a function with options that we don't see."""
+    if args.call.args and type(args.call.args[0]) is not Ref:
+        calls.call(context.py, args.call.args[0], Call(args.site, spread=[Scalar()]))
+    return NONE
+
+
+def register(catalog: Catalog) -> None:
+    catalog.function(
+        "argparse optparse configargparse", "ArgumentParser OptionParser", "", lambda context, args: Parser()
+    )
+    catalog.function("fire typer absl", "Fire typer.run app.run", "", _run_main)
+    catalog.function("dvc", "params_show", "", lambda context, args: read_settings(context, Const("params.yaml")))
+    catalog.function(
+        "omegaconf", "OmegaConf.load", "file_:path", lambda context, args: read_settings(context, args["path"])
+    )

@@ -1,0 +1,201 @@
+"""Reading and writing files. What one part of a program saves, another may load."""
+
+import os
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import NOTHING, Loop, joined, loops_in
+from leakcheck.domain.operations import Resampling
+from leakcheck.domain.rows import Drawn
+from leakcheck.domain.tables import Form, Grain, Table, Whole
+from leakcheck.domain.values import NONE, Call, Const, Dict, List, Scalar, Value, is_none, options_of, text_of
+from leakcheck.interpreter.joining import join
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Catalog, Context, Special
+from leakcheck.libraries.learning import closing
+from leakcheck.libraries.python import builtins, options, scalars, strings
+from leakcheck.libraries.signature import Arguments
+from leakcheck.libraries.tables import sampling
+from leakcheck.libraries.tables.conversion import as_table
+from leakcheck.libraries.tables.names import column_keys
+from leakcheck.workspace.syntax import Site
+
+
+class Handle(Special):
+    """An open file."""
+
+    def __init__(self, path: Value) -> None:
+        self.path = path
+
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        if name in ("read", "readlines", "splitlines", "readline"):
+            return (
+                self
+                if name == "read" and (text_of(self.path) or "").endswith(options.SUFFIXES)
+                else load(context, self.path, Form.UNKNOWN)
+            )
+        if (
+            name in ("write", "writelines", "writerows")
+            and call.args
+            and (table := as_table(context, call.args[0]))
+            and table.is_data
+        ):
+            closing.export(context, replace(table, grain=Grain.ALL), call.site)
+        return NONE
+
+    def element(self, context: Context, loop: Loop) -> Value:
+        return context.py.semantics.element(load(context, self.path, Form.UNKNOWN), loop)
+
+    def item(self, context: Context, key: Value, site: Site) -> Value:
+        return context.py.semantics.item(load(context, self.path, Form.OPAQUE), key, site)
+
+
+def _path(value: Value) -> Value:
+    return value.path if type(value) is Handle else value
+
+
+def _key(context: Context, path: Value) -> object:
+    return strings.absolute(context, path) or path.fingerprint
+
+
+def load(context: Context, path: Value, form: Form) -> Value:
+    path = _path(path)
+    if type(path) is Table and path.is_data:
+        # Each row names a file of its own.
+        row = replace(
+            path.some_columns(), form=form if form is not Form.OPAQUE else Form.UNKNOWN, sure=True, name=None, mask=None
+        )
+        return replace(row, origin=context.graph.symbol(path.origin, "contents"), whole=Whole.ALL)
+    key = _key(context, path)
+    saved = context.files.get(key)
+    if saved is not None:
+        return context.py.each([context.py.present(saved)], lambda each: _as_loaded(context, each, form))
+    if isinstance(key, str):
+        context.graph.loaded.add(key)
+    table = context.source(key, scalars.role_in_path(context, path), form, joined(*loops_in(path.node)))
+    return table
+
+
+def _as_loaded(context: Context, saved: Value, form: Form) -> Value:
+    copy = builtins.copied(context, saved)
+    return replace(copy, form=form, variable=None) if type(copy) is Table and form is Form.FRAME else copy
+
+
+def save(context: Context, path: Value, value: Value, site: Site, suffix: str = "") -> Value:
+    path = _path(path)
+    closing.export(context, value, site)
+    key = _key(context, path)
+    if isinstance(key, str):
+        key += suffix if not key.endswith(suffix) else ""
+        if any(type(each) is not Const and type(each) is not Scalar for each in options_of(value)):
+            context.graph.saved.add(key)
+    elif type(value) is Table and value.grain is Grain.ROW:
+        return _save_row(context, path, value, site)
+    # A file outlives the run that wrote it, so an arm that the options exclude from this run may have written it too.
+    copy, earlier = builtins.copied(context, value), context.files.get(key)
+    condition = context.py.condition
+    context.files[key] = (
+        join([(condition, copy), (frozenset(), earlier)]) if earlier is not None and condition else copy
+    )
+    return NONE
+
+
+def _save_row(context: Context, path: Value, row: Table, site: Site) -> Value:
+    """One file for each row, in a folder that another stage may list."""
+    start = (
+        context.prefixes.get(path.fingerprint)
+        if type(path) is Table
+        else next(iter(scalars.as_scalar(path).text), None)
+    )
+    folder = strings.absolute(context, Const(os.path.dirname(start))) if isinstance(start, str) else None
+    if folder is not None:
+        key = folder + os.sep
+        files = context.memo.setdefault(key, List(context.new_list([]).contents, context.py.now()._replace(loops=())))
+        event = sampling.copies_in(context, files, row, site) if type(files) is List else NOTHING
+        table = replace(row, grain=Grain.ALL, loop=None, form=Form.UNKNOWN)
+        if event is not NOTHING or key not in context.files:
+            context.files[key] = table.with_rows(Drawn(table.rows), event) if type(event) is Resampling else table
+        context.graph.saved.add(key)
+    return NONE
+
+
+def _read_table(context: Context, args: Arguments) -> Value:
+    table = load(context, args["path"], Form.FRAME)
+    index = text_of(args["index_col"])
+    if type(table) is Table and (args.is_set("parse_dates") or (index and guesses.is_date(index))):
+        context.note(table.rows, args.site)
+    if type(table) is Table:
+        context.note_hints(table, args.site)
+    names = column_keys(args["usecols"])
+    return table.select(names) if type(table) is Table and names else table
+
+
+def read_series(context: Context, args: Arguments) -> Value:
+    """A download of prices, in time order."""
+    table = context.source((args.name, *[value.fingerprint for value in args.call.values]), None, Form.FRAME)
+    context.note(table.rows, args.site)
+    return table
+
+
+def _load_object(context: Context, args: Arguments) -> Value:
+    path = _path(args["path"])
+    name = text_of(path) or scalars.name_of(path)
+    is_settings = args.qualified.startswith(("yaml", "toml", "ruamel")) or (
+        args.qualified.startswith("json")
+        and guesses.is_settings(os.path.splitext(name)[0].removesuffix("_path").removesuffix("_file"))
+    )
+    if is_settings:
+        return options.read_settings(context, path)
+    is_array = args.qualified.startswith(("numpy", "np")) and not name.endswith(".npz")
+    return load(context, path, Form.UNKNOWN if is_array else Form.OPAQUE)
+
+
+def _save_table(context: Context, table: Table, args: Arguments) -> Value:
+    return Scalar() if is_none(args["path"]) else save(context, args["path"], table, args.site)
+
+
+def _save_arrays(context: Context, args: Arguments) -> Value:
+    entries = {**{f"arr_{n}": value for n, value in enumerate(args.rest)}, **args.call.keywords}
+    return save(context, args["path"], Dict(dict(entries.items())), args.site, ".npz")
+
+
+def _save(context: Context, args: Arguments) -> Value:
+    return save(
+        context,
+        args["path"],
+        args["value"],
+        args.site,
+        ".npy" if args.name == "save" and args.qualified.startswith("n") else "",
+    )
+
+
+def register(catalog: Catalog) -> None:
+    readers = "read_csv read_table read_excel read_parquet read_feather read_json read_hdf read_sql read_sql_query "
+    readers += "read_stata read_orc read_fwf read_ipc read_pickle scan_csv scan_parquet"
+    catalog.function("pandas polars", readers, "filepath_or_buffer|path|io|source|sql|path_or_buf:path", _read_table)
+    catalog.function("seaborn", "load_dataset", "name:path", _read_table)
+    catalog.function(
+        "builtins gzip codecs io h5py csv",
+        "open File reader DictReader",
+        "file|filename|name:path",
+        lambda context, args: Handle(_path(args["path"])),
+    )
+    serialisers = "pickle _pickle cPickle dill cloudpickle joblib json torch"
+    catalog.function(
+        f"{serialisers} numpy yaml ruamel toml tomllib", "load", "file|filename|f|stream|fp:path", _load_object
+    )
+    catalog.function("yaml json", "safe_load full_load loads", "stream:path", _load_object)
+    catalog.function("numpy scipy", "loadtxt genfromtxt fromfile loadmat load_npz", "fname|file:path", _load_object)
+    catalog.function("sklearn", "joblib.load", "filename:path", _load_object)
+    catalog.function("keras tensorflow", "load_model", "filepath:path", _load_object)
+    catalog.function(serialisers, "dump", "obj|value:value, file|filename|fp:path", _save, "saves")
+    catalog.function("sklearn torch", "joblib.dump torch.save", "obj|value:value, f|filename:path", _save, "saves")
+    catalog.function("numpy scipy", "save savetxt save_npz", "file|fname:path, arr|X:value", _save, "saves")
+    catalog.function("numpy", "savez savez_compressed", "file:path, *args", _save_arrays, "saves")
+    writers = "to_csv to_parquet to_pickle to_feather to_excel to_json to_hdf write_csv write_parquet save_to_disk"
+    catalog.method(writers, "path_or_buf|path|excel_writer|file:path", _save_table, "saves")
+    catalog.function(
+        "yfinance fix_yahoo_finance pandas_datareader quandl nsepy",
+        "download DataReader get_data_yahoo get get_history Ticker",
+        "",
+        read_series,
+    )

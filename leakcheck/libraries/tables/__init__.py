@@ -1,0 +1,1 @@
+"""pandas, NumPy, polars and tensors, which share most of their vocabulary."""

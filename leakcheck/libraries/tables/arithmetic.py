@@ -1,0 +1,112 @@
+"""Operators on tables."""
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import NOISE, NOTHING, blended, joined, signals
+from leakcheck.domain.operations import FAR, Score
+from leakcheck.domain.rows import Mask, Window
+from leakcheck.domain.tables import Form, Grain, Table, Whole, leading
+from leakcheck.domain.values import Const, Value
+from leakcheck.libraries.context import Context
+from leakcheck.libraries.learning import choices, scores
+from leakcheck.libraries.python.scalars import COMPARISONS, OPPOSITES, size_of
+from leakcheck.libraries.tables.conversion import as_table
+from leakcheck.libraries.tables.indexing import moved
+from leakcheck.workspace.syntax import Site
+
+
+def unary(table: Table, operator: str) -> Table:
+    if operator != "BitInvert":
+        return table.derived()
+    # What isn't known as a mask stands for the rows that it has: `~data.test_mask`.
+    return replace(table.derived(), mask=table.mask.inverse if table.mask else Mask(table.fingerprint, negated=True))
+
+
+def binary(context: Context, operator: str, left: Value, right: Value, site: Site) -> Table:
+    """At least one side is a table."""
+    a, b = as_table(context, left), as_table(context, right)
+    if (
+        a
+        and b
+        and a.is_data != b.is_data
+        and not (a if b.is_data else b).rows.role
+        and not (a if b.is_data else b).node.signals
+    ):
+        a, b = (a, None) if a.is_data else (None, b)
+    if a and b:
+        result = combined(context, a, b, site)
+    else:
+        table, other = (a, right) if a else (b, left)
+        assert table is not None
+        result = replace(table.shaped(blended(other.node)), is_computed=table.is_computed or other.node is not NOTHING)
+        if table.form is Form.POSITIONS and operator in ("Add", "Subtract"):
+            result = replace(result, form=Form.POSITIONS)
+    if operator in COMPARISONS:
+        return _compared(context, operator, result, left, right, site)
+    if operator in ("BitAnd", "BitOr") and a and b:
+        return replace(result, mask=_both(operator, a.mask or Mask(a.fingerprint), b.mask or Mask(b.fingerprint)))
+    return result
+
+
+def _both(operator: str, a: Mask, b: Mask) -> Mask:
+    """By De Morgan, so that `~a & ~b` is known as the complement of `a | b`."""
+    return Mask(frozenset((a, b))) if operator == "BitAnd" else Mask(frozenset((a.inverse, b.inverse)), negated=True)
+
+
+def _compared(context: Context, operator: str, result: Table, left: Value, right: Value, site: Site) -> Table:
+    plain = OPPOSITES.get(operator, operator)
+    if type(left) is not Table:
+        left, right, plain = right, left, {"LessThan": "GreaterThan", "GreaterThan": "LessThan"}.get(plain, plain)
+    if plain == "Equal" and signals(result.node, Score):
+        choices.locate_best(context, joined(left.node, right.node), site)
+    subject = left.origin if type(left) is Table else left.fingerprint
+    is_negated = operator in OPPOSITES
+    if type(left) is Table and left.mask and plain == "Equal" and type(right) is Const:
+        mask = left.mask if bool(right.value) != is_negated else left.mask.inverse
+    elif plain == "Equal" and not (type(right) is Table and right.is_data):
+        mask = Mask(subject, is_negated, (right.fingerprint,))
+    else:
+        mask = Mask((plain, subject, right.fingerprint if type(right) is Table else size_of(right)), is_negated)
+    return replace(result, mask=mask, is_computed=True, name=result.name if type(right) is not Table else None)
+
+
+def in_step(context: Context, table: Table, lead: Table, site: Site) -> Table:
+    """A table that is used row for row with another. If it is a later slice of the same rows, it holds later values."""
+    own, other = table.rows, lead.rows
+    if own is other:
+        return table
+    parents = [rows.parent if isinstance(rows, Window) else rows for rows in (own, other)]
+    lows = [rows.low if isinstance(rows, Window) else size_of(Const(0)) for rows in (own, other)]
+    if parents[0] is parents[1] and lows[0] != lows[1] and table.grain is Grain.ALL:
+        is_later = lows[1].at_most(lows[0])
+        table = moved(context, table, site, "offset slices", *((1, FAR) if is_later else (-FAR, -1)))
+        table = replace(table, is_computed=False)
+    return replace(table, rows=other, sequence=lead.sequence)
+
+
+def combined(context: Context, a: Table, b: Table, site: Site) -> Table:
+    """Each value of the result is made from one of each."""
+    lead = leading(a, b)
+    if isinstance(a.rows, Window) and isinstance(b.rows, Window) and a.rows.parent is b.rows.parent:
+        lead = a if a.rows.low.at_most(b.rows.low) else b
+    other = b if lead is a else a
+    comparison = scores.compared(context, a, b, site)
+    if other.is_summary or other.is_blank or (NOISE in other.node.signals and other.rows is not lead.rows):
+        return replace(lead.shaped(joined(blended(other.node), comparison)), is_computed=True)
+    other = in_step(context, other, lead, site)
+    history = joined(lead.history, other.history)
+    if lead.columns and other.rest is None and other.columns and lead.rest is None:
+        return replace(lead.beside(other).shaped(comparison), is_computed=True, history=history)
+    is_same = lead.origin == other.origin
+    result = lead.shaped(
+        joined(other.node if not (lead.columns and other.columns) else blended(other.node), comparison)
+    )
+    return replace(
+        result,
+        name=lead.name if is_same else None,
+        origin=lead.origin if is_same else object(),
+        whole=lead.whole if is_same or lead.form is Form.FRAME else Whole.NONE,
+        history=history,
+        is_computed=True,
+        shaped_at=None,
+        grain=lead.grain if other.grain is not Grain.ALL or lead.is_data else other.grain,
+    )

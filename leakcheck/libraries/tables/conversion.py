@@ -1,0 +1,276 @@
+"""Lists of rows, dicts of columns and the user's data set objects, as tables."""
+
+from collections.abc import Iterable, Sequence
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import NOTHING, Loop, Node, ancestors, joined, signals
+from leakcheck.domain.operations import Learning, Score
+from leakcheck.domain.rows import Role, Source
+from leakcheck.domain.tables import Columns, Form, Grain, Lost, Table, Whole, leading, stack
+from leakcheck.domain.values import Call, Const, Dict, List, Object, Ref, Scalar, Value, options_of, tuple_of
+from leakcheck.interpreter import calls, containers
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Context, Special
+from leakcheck.libraries.python.scalars import name_of, role_in_path
+
+MAX_NESTING = 3
+MAX_PARTS = 40
+NAME = object()
+"""The slot in which an object keeps the first name that it was given."""
+
+
+def as_table(context: Context, value: Value | None, depth: int = 0) -> Table | None:
+    if type(value) is Table:
+        return value if not depth else _last_table(context.py.present(value))
+    if value is None or type(value) in (Const, Scalar) or depth > MAX_NESTING:
+        return None
+    if isinstance(value, Special):
+        return value.as_table(context)
+    if type(value) is List:
+        return _from_list(context, value, depth)
+    if type(value) is Dict:
+        return _from_dict(context, value, depth)
+    if type(value) is Object:
+        return _from_object(context, value, depth)
+    options = options_of(value)
+    return (
+        next(filter(None, (as_table(context, each, depth + 1) for each in options)), None)
+        if options != [value]
+        else None
+    )
+
+
+def _last_table(value: Value) -> Table | None:
+    return next((each for each in reversed(options_of(value)) if type(each) is Table), None)
+
+
+def tables_in(context: Context, values: Iterable[Value], depth: int = 0) -> list[Table]:
+    distinct = list(dict.fromkeys(value for value in values if type(value) is not Const))[:MAX_PARTS]
+    return [table for value in distinct if (table := as_table(context, value, depth))]
+
+
+def data_in(context: Context, values: Iterable[Value]) -> list[Table]:
+    """Those that are known to have rows, or are named as if they had."""
+    return [table for table in tables_in(context, values) if table.is_data or table.rows.role or table.node.signals]
+
+
+def required(context: Context, value: Value) -> Table:
+    """An argument that must be data. What the code doesn't show to be a table is a data set of its own."""
+    table = as_table(context, value) or opaque(context, value)
+    return table if table.form is not Form.OPAQUE else replace(table, form=Form.UNKNOWN)
+
+
+def opaque(context: Context, value: Value) -> Table:
+    """An unknown object for a value of which nothing shows what it is."""
+    name = name_of(value)
+    role = guesses.role_of(name)
+    if type(value) is Ref and role:
+        # `X_train` and `y_train` are columns of the same rows.
+        table = context.source((value.name.rpartition(".")[0], role), role).column(name)
+    else:
+        table = context.source(value.fingerprint, role, lineage=value.node)
+    table.rows.is_named = table.rows.is_named or role is not None
+    return replace(table, variable=name or None, name=None, maker=value.name if type(value) is Ref else "")
+
+
+def of_plain_values(lineage: Node, form: Form = Form.ARRAY) -> Table:
+    """A table of numbers that have no rows behind them. One of scores or statistics is a summary."""
+    is_summary = bool(signals(lineage, Score) or ancestors(lineage, Learning))
+    return Table.of(Source(is_summary=is_summary), form, lineage)
+
+
+def _from_list(context: Context, sequence: List, depth: int) -> Table | None:
+    parts = tables_in(context, sequence.items, depth + 1)
+    parts = [part for part in parts if part.is_data] or parts
+    if not parts:
+        return None
+    plain = joined(*[item.node for item in sequence.items if type(item) is Scalar])
+    around = sequence.created.loops if sequence.created else None
+    is_one_row = all(
+        part.grain is not Grain.ALL and (sequence.exact or (around is not None and part.loop in (None, *around)))
+        for part in parts
+    )
+    if is_one_row or (sequence.is_tuple and all(part.rows is parts[0].rows for part in parts)):
+        row = leading(*parts)
+        return row if len(parts) == 1 and plain is NOTHING else row.holding(joined(plain, *[p.node for p in parts]))
+    stacked = stack(parts).shaped(plain) if plain is not NOTHING else stack(parts)
+    first = sequence.items[0]
+    members = first if isinstance(first, List | Dict) and parts[0].grain is not Grain.ALL else stacked.members
+    form = stacked.form if stacked.form in (Form.POSITIONS, Form.FRAME) else Form.UNKNOWN
+    if parts[0].grain is Grain.ALL:
+        return replace(stacked, form=form if stacked.is_data else Form.OPAQUE, variable=None)
+    is_batches = all(part.grain is Grain.BATCH for part in parts)
+    history = joined(stacked.history, sequence.contents.history)
+    table = replace(stacked, form=form, grain=Grain.ALL, loop=None, members=members, history=history)
+    variable = table.variable if is_batches else None
+    return replace(table, variable=variable, sequence=table.sequence if is_batches else Lost())
+
+
+def _from_dict(context: Context, mapping: Dict, depth: int) -> Table | None:
+    parts = {key: table for key, value in mapping.slots.items() if (table := as_table(context, value, depth + 1))}
+    others = as_table(context, mapping.others, depth)
+    if not parts:
+        return others
+    lead = leading(*parts.values())
+    if len({table.rows.purpose for table in parts.values()} - {None}) > 1:
+        return replace(stack(list(parts.values())[:MAX_PARTS]), form=Form.OPAQUE, sequence=Lost(), members=None)
+    columns = Columns({key: (parts.get(key) or value).node for key, value in mapping.slots.items()})
+    table = lead.holding(others.node if others else NOTHING)
+    history = joined(*[part.history for part in parts.values()])
+    return replace(table, columns=columns, rest=table.rest if others else None, history=history)
+
+
+def dataset(members: Value, parts: Sequence[Table]) -> Table:
+    """A data set whose samples are like `members`, which holds these tables."""
+    lead = leading(*parts)
+    history = joined(*[part.history for part in parts])
+    return replace(
+        parts[0].derived(Form.DATASET),
+        rows=lead.rows,
+        sequence=lead.sequence,
+        members=members,
+        history=history,
+        grain=Grain.ALL,
+        loop=None,
+    )
+
+
+def sample(context: Context, table: Table, grain: Grain, loop: Loop | None) -> Value:
+    """One row or one batch of a table, in the shape of its members."""
+
+    def in_these_rows(member: Value, depth: int = 0) -> Value:
+        member = options_of(member)[-1]
+        if type(member) is List and member.exact and depth < 2:
+            return tuple_of(*[in_these_rows(item, depth + 1) for item in member.items])
+        if type(member) is Dict and member.slots and depth < 2:
+            return Dict({key: in_these_rows(item, depth + 1) for key, item in member.slots.items()})
+        own = as_table(context, member, 1) or table.holding(member.node)
+        form = own.form if own.form in (Form.POSITIONS, Form.ARRAY) else Form.UNKNOWN
+        own = replace(own, rows=table.rows, history=table.history, sequence=table.sequence, members=None, form=form)
+        return replace(own, slots={}, grain=grain, loop=loop, variable=table.variable, claim=table.claim, maker="")
+
+    if table.members is not None:
+        return in_these_rows(table.members)
+    form = Form.UNKNOWN if table.form in (Form.DATASET, Form.LOADER, Form.SERIES, Form.FRAME) else table.form
+    return replace(table, slots={}, grain=grain, loop=loop, form=form, maker="", is_blank=False, mask=table.mask)
+
+
+def features_and_target(context: Context, table: Table) -> tuple[Table, Table | None]:
+    """Of a data set that holds both."""
+    members = sample(context, table, table.grain, table.loop) if table.members else None
+    if type(members) is List and len(found := tables_in(context, members.items)) > 1:
+        return found[0], found[1]
+    return table, None
+
+
+def is_dataset(context: Context, instance: Object) -> bool:
+    bases = instance.of.library_bases if instance.of else ()
+    is_sized = calls.defines(context.py, instance, "__getitem__") or calls.defines(context.py, instance, "__iter__")
+    return is_sized or any(
+        base.endswith(("Dataset", "ImageFolder", "Loader", "Sequence")) or ".datasets." in base for base in bases
+    )
+
+
+def role_in_arguments(context: Context, call: Call) -> Role | None:
+    """What the arguments that build a data set say that its rows are for: `train=True`, a mode, a path."""
+    for name, value in call.keywords.items():
+        if type(value) is Const and isinstance(value.value, bool) and len(roles := guesses.roles_in(name)) == 1:
+            if value.value or Role.TRAIN in roles:
+                return next(iter(roles)) if value.value else Role.TEST
+    plain = [value for value in call.values if type(value) in (Const, Scalar) or _is_setting(value)]
+    words = [
+        role
+        for value in plain
+        if type(value) is Const and len(guesses.words(str(value.value))) == 1 and (role := role_in_path(context, value))
+    ]
+    roles_found = set(words) or {
+        role for value in plain if not _is_count(value) and (role := role_in_path(context, value))
+    }
+    return roles_found.pop() if len(roles_found) == 1 else None
+
+
+def _is_setting(value: Value) -> bool:
+    return type(value) is Table and not value.is_data and isinstance(value.name, str)
+
+
+def _is_count(value: Value) -> bool:
+    is_bare = type(value) is Table or (type(value) is Scalar and not value.text)
+    return is_bare and guesses.role_of(name_of(value)) is None
+
+
+def _from_object(context: Context, instance: Object, depth: int) -> Table | None:
+    if not is_dataset(context, instance) or (instance, "open") in context.memo:
+        return None
+    context.memo[instance, "open"] = instance
+    try:
+        members = _one_sample(context, instance)
+    finally:
+        del context.memo[instance, "open"]
+    given = data_in(context, instance.call.values)
+    parts = _parts_of(context, members)
+    base = instance.slots.get(Form.DATASET)
+    if type(base) is Table:
+        table = base
+    elif parts and (not given or any(part.rows.root is each.rows.root for part in parts for each in given)):
+        table = dataset(members, parts)
+    else:
+        rows = leading(*given) if given else context.source((instance.of, *_distinguishing(instance.call)))
+        table = replace(
+            rows.derived(Form.DATASET), members=members if parts else None, grain=Grain.ALL, sequence=Lost()
+        )
+    return _told_apart(context, instance, table, bool(given))
+
+
+def _one_sample(context: Context, instance: Object) -> Value:
+    py, site = context.py, instance.call.site
+    loop = context.sample_loops.setdefault(instance, Loop(site, py.now().order))
+    loops, py.loops = py.loops, (*py.loops, loop)
+    try:
+        if calls.defines(py, instance, "__getitem__"):
+            return calls.call_method(py, instance, "__getitem__", Call(site, [containers.position(loop)]))
+        return containers.element(py, instance, loop) if calls.defines(py, instance, "__iter__") else Scalar()
+    finally:
+        py.loops = loops
+
+
+def _parts_of(context: Context, members: Value) -> list[Table]:
+    members = options_of(members)[-1]
+    inner = members.items if type(members) is List else members.values if type(members) is Dict else [members]
+    return [table for table in tables_in(context, inner, 1) if table.is_data]
+
+
+def _distinguishing(call: Call) -> list[object]:
+    """The arguments that may tell a data set from its siblings. A transform doesn't."""
+    named = [*enumerate(call.args), *sorted(call.keywords.items())]
+    is_plain = lambda value: type(value) in (Const, Scalar) or _is_setting(value) or type(value) is List  # noqa: E731
+    return [(key, value.fingerprint) for key, value in named if is_plain(value) and "transform" not in str(key)]
+
+
+def _told_apart(context: Context, instance: Object, table: Table, is_given_rows: bool) -> Table:
+    """Where we lost how a data set picks its rows, its arguments or its name still say which part it is."""
+    name = str(instance.slots[NAME].fingerprint) if NAME in instance.slots else ""
+    role = role_in_arguments(context, instance.call) or guesses.role_of(name)
+    rows, key = table.rows, (instance.of, *_distinguishing(instance.call))
+    is_cut = rows.parent is not None and rows.part in (None, rows) and not rows.is_named
+    if role and rows.role is None and is_cut:
+        rows.role = role
+    elif (
+        role
+        and rows.purpose is not role
+        and not (is_given_rows and rows.purpose)
+        and not (rows.purpose and role is not Role.TRAIN and rows.purpose is not Role.TRAIN)
+    ):
+        table = table.with_rows(rows.called(key, role))
+    if name and guesses.role_of(name) and not table.rows.is_named and table.rows.role:
+        table.rows.role, table.rows.is_named = guesses.role_of(name), True
+    sequence = context.memo.setdefault((instance, "sequence"), Scalar())
+    return replace(table, variable=name or None, sequence=sequence)
+
+
+def blank(rows_of: Table | None = None) -> Table:
+    table = Table.of(rows_of.rows if rows_of else None, Form.ARRAY)
+    return replace(table, is_blank=True, whole=Whole.NONE, rest=NOTHING)
+
+
+def positions(table: Table) -> Table:
+    return replace(table.holding(NOTHING), form=Form.POSITIONS, variable=None)

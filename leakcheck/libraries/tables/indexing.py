@@ -1,0 +1,330 @@
+"""Reading from a table by subscript: rows by slices, masks and positions, and columns by name."""
+
+from collections.abc import Hashable
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import NOTHING, Loop, Node, ancestors, blended, joined, loops_in, signals
+from leakcheck.domain.operations import FAR, Division, Learning, Score, Shift, Shuffle
+from leakcheck.domain.rows import Mask, Rows, related
+from leakcheck.domain.sizes import ONE, ZERO, Size
+from leakcheck.domain.tables import Columns, Form, Grain, Table, Whole
+from leakcheck.domain.values import Axes, Const, List, Range, Scalar, Slice, Symbol, Value, integer, is_none, text_of
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Context
+from leakcheck.libraries.learning import choices, scores
+from leakcheck.libraries.python.scalars import is_share, size_of
+from leakcheck.libraries.tables.conversion import as_table, sample
+from leakcheck.libraries.tables.names import Names, as_names, column_key, column_keys, pick_columns
+from leakcheck.workspace.syntax import Site
+
+LOOK_UPS = "looking back", "a look-up of later rows", "offset slices"
+
+
+def read(context: Context, table: Table, key: Value, site: Site, *, rows_first: bool = False) -> Value:
+    """`rows_first` for `loc` and `iloc`, where a lone key means rows."""
+    if type(key) is Axes or (type(key) is List and key.is_tuple and key.items and column_keys(key) is None):
+        first, *others = key.keys if type(key) is Axes else key.items
+        if type(first) is Const and first.value in (..., None):
+            first, others = Slice(), [*others[-1:]]
+        picked = pick_rows(context, table, first, site)
+        return _inside_rows(context, picked, others, site) if type(picked) is Table else picked
+    if rows_first or not _means_columns(context, table, key):
+        return pick_rows(context, table, key, site)
+    if (text := text_of(key)) is not None:
+        return member(context, table, text)
+    return pick_columns(table, key)
+
+
+def _inside_rows(context: Context, table: Table, keys: list[Value], site: Site) -> Table:
+    for key in keys[:1]:
+        compared = (
+            scores.compared(context, table, other, site)
+            if (other := as_table(context, key)) and other.grain is table.grain and other.rows is table.rows
+            else NOTHING
+        )
+        if not is_none(key) and not (type(key) is Const and key.value is ...):
+            table = pick_columns(table, key).shaped(compared)
+    return table
+
+
+def member(context: Context, table: Table, name: str) -> Table:
+    """A column, or an attribute or entry of an unknown object. `data.test_mask` is one of the object's parts."""
+    role = guesses.role_of(name) if table.form not in (Form.FRAME, Form.SERIES, Form.ARRAY) else None
+    column = table.column(name)
+    if role is None or role is table.rows.purpose or scores.is_predicted(table.node) or table.is_summary:
+        return column
+    if (
+        table.form is not Form.OPAQUE
+        and table.grain is Grain.ALL
+        and not {"mask", "idx", "index"} & set(guesses.words(name))
+    ):
+        is_whole_word = len(guesses.words(name)) == 1
+        if not is_whole_word and table.form is not Form.DATASET and table.rows.part is not None:
+            return column
+    part = table.rows.called(role, role)
+    part.is_named = True
+    is_whole = len(guesses.words(name)) == 1
+    return replace(
+        column.with_rows(part),
+        name=None if is_whole else name,
+        variable=f"{table.variable}.{name}" if table.variable else name,
+        sequence=part,
+    )
+
+
+def _means_columns(context: Context, table: Table, key: Value) -> bool:
+    if text_of(key) is not None or as_names(key):
+        return True
+    if table.form in (Form.ARRAY, Form.SERIES, Form.POSITIONS, Form.LOADER):
+        return False
+    if type(key) is List:
+        return as_table(context, key) is None and not any(integer(item) is not None for item in key.items)
+    if type(key) is Scalar:
+        return key.size is None or table.form is Form.FRAME
+    if type(key) is Table:
+        return key.is_summary or (not key.is_data and not key.rows.role and key.mask is None)
+    return type(key) is Const and table.form is Form.FRAME
+
+
+def pick_rows(context: Context, table: Table, key: Value, site: Site) -> Value:
+    if type(key) is Range:
+        key = Slice(Scalar(key.lineage, size=key.low), Scalar(key.lineage, size=key.high))
+    if integer(key) in (0, -1) or (type(key) is Slice and is_none(key.low) and integer(key.high) == 1):
+        choices.take_first(context, table.node, site)
+    if type(key) is Slice:
+        return _slice(context, table, key, site)
+    index = as_table(context, key)
+    if index is not None and (index.is_data or index.rows.role or index.mask):
+        return _by_table(context, table, index, site)
+    if type(key) is List or type(key) is Names or index is not None:
+        return table.with_rows(table.rows.called(key.fingerprint)).shaped(blended(key.node))
+    return _one_row(context, table, key, site)
+
+
+def _position(size: Size) -> tuple[Loop, Hashable] | None:
+    """The innermost loop whose position this is, give or take an offset."""
+    found = [(u.loop, u) for u, weight in size.terms if isinstance(u, Symbol) and u.loop is not None and weight == 1]
+    return max(found, key=lambda each: each[0].order) if found else None
+
+
+def _passed_over(table: Table, loop: Loop, counter: Hashable, at: Size) -> Table:
+    """The rows that a loop's position goes through."""
+    if loop.bounds is None or table.grain is not Grain.ALL:
+        return table
+    offset = at.minus(Size.of(counter))
+    offset = Size(0, frozenset(term for term in offset.terms if is_share(Size(0, frozenset({term})))))
+    low, high = (bound.plus(offset) for bound in loop.bounds)
+    is_cut = is_share(low) or is_share(high) or (high == table.rows.size and _counts_other_rows(low, table.rows))
+    return table.with_rows(table.rows.between(low, high)) if is_cut else table
+
+
+def _counts_other_rows(size: Size, rows: Rows) -> bool:
+    return any(isinstance(unknown, Rows) and unknown is not rows for unknown in size.unknowns)
+
+
+def _one_row(context: Context, table: Table, key: Value, site: Site) -> Value:
+    if table.is_summary or signals(table.node, Score):
+        return Scalar(joined(table.node, key.node))
+    if table.grain is not Grain.ALL or (table.form is Form.OPAQUE and type(key) is Const):
+        if integer(key) is None:
+            return table.shaped(joined(*loops_in(key.node)))
+        return (
+            replace(table.column(key.fingerprint), sure=False) if table.form is not Form.ARRAY else table.some_columns()
+        )
+    at, loop = size_of(key), None
+    if found := _position(at):
+        loop = found[0]
+        table = _ahead_of_loop(context, _passed_over(table, *found, at), at.minus(Size.of(found[1])), loop, site)
+    elif loops := loops_in(key.node):
+        loop = max(loops, key=lambda each: each.order)
+    elif type(key) is Const and table.form in (Form.UNKNOWN, Form.ARRAY) and table.members is None:
+        # This may as well be the first of several tables as the first row of one.
+        return replace(
+            table.column(key.value),
+            grain=Grain.ALL
+            if table.form is Form.UNKNOWN and table.name is None and not table.rows.parent
+            else Grain.ROW,
+            sure=False,
+        )
+    return sample(context, table, Grain.ROW, loop)
+
+
+def _ahead_of_loop(context: Context, table: Table, offset: Size, loop: Loop, site: Site) -> Table:
+    """`series[i + 5]` beside `series[i]` is a later value, and `series[i - 1]` an earlier one."""
+    if offset == ZERO or is_share(offset):
+        return table
+    if any(isinstance(unknown, Symbol) and unknown.loop for unknown in offset.unknowns):
+        return windows(context, table, site)
+    if offset.is_negative:
+        return moved(context, table, site, "looking back", -FAR, -1)
+    return moved(context, table, site, "a look-up of later rows", 1, FAR) if ZERO.at_most(offset) else table
+
+
+def moved(
+    context: Context,
+    table: Table,
+    site: Site,
+    label: str,
+    low: int,
+    high: int,
+    *,
+    in_time: bool = False,
+    is_fill: bool = False,
+    of_one_recording: bool = False,
+) -> Table:
+    """The values now come from other rows."""
+    when = context.py.now()
+
+    def shift(node: Node) -> Node:
+        return Shift(
+            site,
+            when,
+            (node,),
+            label=label,
+            low=low,
+            high=high,
+            in_time=in_time,
+            is_fill=is_fill,
+            is_look_up=label in LOOK_UPS,
+            of_one_recording=of_one_recording,
+        )
+
+    columns = Columns({name: shift(node) for name, node in table.columns.as_dict().items()})
+    rest = None if table.rest is None else shift(table.rest)
+    whole = table.whole if is_fill else Whole.NONE
+    return replace(
+        table.derived(),
+        columns=columns,
+        rest=rest,
+        whole=whole,
+        shaped_at=None,
+        is_computed=table.is_computed or not is_fill,
+    )
+
+
+def windows(context: Context, table: Table, site: Site) -> Table:
+    is_recording = table.grain is Grain.ROW or table.rows.root.is_recording or bool(loops_in(table.node))
+    return moved(context, table, site, "sliding windows", -FAR, -1, in_time=True, of_one_recording=is_recording)
+
+
+def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
+    if key.is_whole:
+        return table.derived(table.form)
+    low, high = (None if is_none(bound) else size_of(bound) for bound in (key.low, key.high))
+    if low is None and high is None:
+        return table.with_rows(table.rows)
+    picked_by = blended(key.node) if table.is_summary else NOTHING
+    moving = [loop for loop in loops_in(key.node) if not loop.is_unrolled or loop.over_folds]
+    start = _position(low) if low is not None and high is not None else None
+    if start and low is not None and high is not None and high.weight(start[1]) == 1:
+        width, loop = high.minus(low), start[0]
+        if width not in (loop.step, ONE) or (table.grain is Grain.ROW and width != ONE):
+            window = windows(context, _passed_over(table, *start, low), site)
+            return replace(window, grain=Grain.ROW, loop=table.loop if table.grain is Grain.ROW else loop)
+        if width != ONE:
+            return replace(_passed_over(table, *start, low).derived(table.form), grain=Grain.BATCH, loop=loop)
+    if table.grain is Grain.ROW and table.form is Form.FRAME:
+        table = context.opened(table)
+    if table.grain is not Grain.ALL:
+        is_cutting = table.grain is Grain.ROW and low is not None and high is not None and set(moving) - {table.loop}
+        return windows(context, table, site) if is_cutting else table.some_columns()
+    rows = table.rows.between(low, high)
+    return (
+        cut(context, table, rows, site, varies=frozenset(moving)).shaped(picked_by)
+        if picked_by is not NOTHING
+        else cut(context, table, rows, site, varies=frozenset(moving))
+    )
+
+
+def cut(
+    context: Context,
+    table: Table,
+    rows: Rows,
+    site: Site,
+    *,
+    by: Node = NOTHING,
+    index: Table | None = None,
+    varies: frozenset[Loop] = frozenset(),
+) -> Table:
+    """Some rows are set apart by hand. Where an index says which, it was the index that was divided."""
+    if index is not None and any(
+        rows in each.parts or index.rows in each.parts for each in ancestors(index.history, Division)
+    ):
+        division = ancestors(index.history, Division)[-1]
+        carried = replace(division, parts=tuple(table.rows.at(part) for part in division.parts))
+        same = table.with_rows(rows, index.history, carried if carried.parts != division.parts else NOTHING)
+        return replace(same, sequence=(table.sequence, index.sequence), claim=index.claim)
+    shuffles = ancestors(table.history, Shuffle)
+    at_random = bool(shuffles) and shuffles[-1].makes_positions
+    division = Division(site, context.py.now(), data=table, parts=(rows,), at_random=at_random, varies=varies, by=by)
+    return replace(
+        table.with_rows(rows, division, index.history if index else NOTHING), sequence=(table.sequence, rows)
+    )
+
+
+def _by_table(context: Context, table: Table, index: Table, site: Site) -> Value:
+    if table.is_summary:
+        if index.is_summary:
+            return table.shaped(blended(index.node))
+        return replace(index.shaped(blended(table.node)), is_computed=True)
+    if index.is_summary:
+        return (
+            table.some_columns().shaped(blended(index.node))
+            if table.form is not Form.POSITIONS
+            else table.shaped(index.node)
+        )
+    compared = (
+        scores.compared(context, table, index, site)
+        if index.mask is None and related(table.rows, index.rows)
+        else NOTHING
+    )
+    if table.is_blank and index.mask is None and index.form is not Form.POSITIONS:
+        return index.derived()
+    if table.grain is not Grain.ALL or compared is not NOTHING:
+        is_part = (
+            table.grain is Grain.BATCH
+            and index.rows.role
+            and index.rows is not table.rows
+            and related(table.rows, index.rows)
+        )
+        return (table.with_rows(index.rows) if is_part else table).shaped(compared)
+    if index.mask is not None and index.grain is Grain.ALL:
+        rows = table.rows.where(index.mask)
+        mask_rows = index.rows.where(index.mask)
+        if rows.role is None and index.mask.picks is None and rows is not mask_rows:
+            rows.role = mask_rows.role
+        if rows.role is None and not index.mask.negated and isinstance(equals := index.mask.equals, tuple):
+            rows.role = guesses.role_of(equals[0]) if isinstance(equals[0], str) else None
+        return cut(context, table, rows, site, by=index.node, index=index, varies=loops_in(index.node))
+    rows = table.rows.at(index.rows) if index.grain is Grain.ALL or index.rows.part or index.rows.parent else table.rows
+    picked = (
+        table.with_rows(rows, index.history)
+        if rows is table.rows or index.grain is not Grain.ALL
+        else cut(context, table, rows, site, index=index)
+    )
+    if index.grain is Grain.ALL:
+        return picked
+    return sample(
+        context,
+        replace(picked, sequence=table.sequence if rows is table.rows else picked.sequence, variable=table.variable),
+        index.grain,
+        index.loop,
+    )
+
+
+def mask_of(table: Table, key: Hashable, *, negated: bool = False, equals: Hashable = None) -> Table:
+    return replace(table.derived(), mask=Mask(key, negated, equals), is_computed=True)
+
+
+def narrowed(context: Context, statistic: Scalar, key: Value) -> Scalar:
+    """An item of a statistic. A column of a correlation matrix is the correlation with that column."""
+    lineage, name = statistic.lineage, column_key(key) or next(iter(column_keys(key) or ()), None)
+    if name is not None:
+        for learning in ancestors(lineage, Learning, stop=Learning):
+            if learning.needs_target and learning.about is NOTHING:
+                lineage = joined(lineage, replace(learning, about=learning.data.lineage_in(name)))
+    return Scalar(
+        joined(lineage, blended(key.node)),
+        context.graph.symbol(statistic.fingerprint, key.fingerprint),
+        name=statistic.name,
+    )

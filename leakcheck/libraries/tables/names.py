@@ -1,0 +1,182 @@
+"""Lists of column names, and picking columns by them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from leakcheck.domain.conditions import TRUTHY
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import DTYPE, NOTHING, Loop, Node, blended, joined, loops_in
+from leakcheck.domain.tables import Form, Table, Whole
+from leakcheck.domain.values import NONE, Call, Const, List, Scalar, Slice, Value, lineage_of, text_of
+from leakcheck.libraries.context import Context, Special
+from leakcheck.workspace.syntax import Site
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Names(Special):
+    """A table's column names, or some of them."""
+
+    table: Table
+    whole: Whole = Whole.ALL
+    excluded: frozenset[Hashable] = frozenset()
+    lineage: Node = NOTHING
+    """What picked them."""
+
+    @property
+    def node(self) -> Node:
+        return self.lineage
+
+    def without(self, names: Value) -> Names:
+        keys = column_keys(names)
+        if keys is None:
+            return self.some(names.node)
+        return replace(self, excluded=self.excluded.union(keys), lineage=joined(self.lineage, names.node))
+
+    def some(self, by: Node = NOTHING) -> Names:
+        return replace(self, whole=Whole.NONE, lineage=joined(self.lineage, blended(by)))
+
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        if name in ("tolist", "to_list"):
+            return context.new_list([self], exact=False)
+        if name in ("copy", "to_numpy", "astype", "unique", "sort_values"):
+            return self
+        if name in ("drop", "difference"):
+            return self.without(call.args[0] if call.args else NONE)
+        return self.some(lineage_of(call.values))
+
+    def attribute(self, context: Context, name: str, site: Site) -> Value:
+        return self if name in ("values", "str") else Scalar()
+
+    def item(self, context: Context, key: Value, site: Site) -> Value:
+        is_one = type(key) is Const or (type(key) is Scalar and key.size is not None)
+        return Scalar(joined(self.lineage, key.node), name="column") if is_one else self.some(key.node)
+
+    def element(self, context: Context, loop: Loop) -> Value:
+        return Scalar(joined(self.lineage, loop), (Names, loop, self), name="column", is_something=True)
+
+    def operate(self, context: Context, operator: str, left: Value, right: Value | None, site: Site) -> Value:
+        if operator == "Subtract" and left is self and right:
+            return self.without(right)
+        if operator in ("NotEqual", "Equal") and right:
+            return self.without(right if left is self else left) if operator == "NotEqual" else self.some()
+        return self.some(lineage_of([left, right or left]))
+
+
+def names_behind(value: Value) -> Names | None:
+    """The names of which this is a loop's element."""
+    symbol = value.symbol if type(value) is Scalar else None
+    return symbol[2] if type(symbol) is tuple and symbol[0] is Names else None
+
+
+def kept_names(context: Context, name: Scalar, among: Names) -> Names:
+    """The names that reach this place in a loop over them."""
+    tests = [test for test in context.py.condition if test.varies]
+    own = [test for test in tests if test.subject == name.symbol and test.equals is not TRUTHY and not test.holds]
+    kept = replace(among, excluded=among.excluded.union(test.equals for test in own))
+    if len(tests) - len(own) <= (len(own) > 1):
+        return kept
+    guard = context.py.guard
+    return replace(
+        kept.some(guard), whole=Whole.NUMERIC if DTYPE in guard.signals and _is_for_numbers(context) else Whole.NONE
+    )
+
+
+def _is_for_numbers(context: Context) -> bool:
+    """Whether the enclosing tests of a column's type let numbers through."""
+    tests = [test for test in context.py.condition if test.varies]
+    texts = ("O", "object", "category", "str", "string")
+    return all(not test.holds if test.equals in texts else test.holds and test.equals is TRUTHY for test in tests)
+
+
+def column_key(value: Value) -> Hashable:
+    """What stands for one column's name. An option that names it is as good as the name."""
+    if (text := text_of(value)) is not None:
+        return text
+    is_one = type(value) is Scalar and value.symbol is not None and value.size is None and value.default is None
+    is_setting = type(value) is Table and not value.is_data and not value.rows.role
+    return value.fingerprint if is_one or is_setting else None
+
+
+def column_keys(value: Value) -> list[Hashable] | None:
+    """One name or a list of them, where all are known."""
+    if type(value) is Scalar and isinstance(value.default, list):
+        return value.default if all(isinstance(each, str) for each in value.default) else None
+    if type(value) is List and not value.exact:
+        return None
+    items: Sequence[Value] = value.items if type(value) is List else [value]
+    keys = [column_key(item) for item in items]
+    is_known = None not in keys and not any(type(item) is not Const and _is_computed(item) for item in items)
+    return keys if is_known else None
+
+
+def _is_computed(value: Value) -> bool:
+    return type(value) is Scalar and value.lineage is not NOTHING and not loops_in(value.lineage)
+
+
+def known_among(value: Value) -> list[Hashable]:
+    return [text for item in value.items if (text := text_of(item))] if type(value) is List else []
+
+
+def as_names(value: Value) -> Names | None:
+    if type(value) is List and len(value.items) == 1 and not value.exact and type(value.items[0]) is Names:
+        return value.items[0]
+    return value if type(value) is Names else None
+
+
+def pick_columns(table: Table, key: Value) -> Table:
+    if type(key) is Slice and key.is_whole:
+        return table.derived()
+    if names := as_names(key):
+        return _pick_by_names(table, names)
+    if type(key) is Const and isinstance(key.value, int):
+        column = table.some_columns().mixed() if table.columns else table
+        return replace(
+            column.column(key.value), sure=False, form=Form.ARRAY if table.form is Form.ARRAY else Form.UNKNOWN
+        )
+    keys = column_keys(key)
+    if keys is None:
+        return replace(table.some_columns().shaped(blended(key.node)), name=None)
+    if type(key) is List or (type(key) is Scalar and isinstance(key.default, list)):
+        return table.select(keys).shaped(blended(key.node))
+    if text_of(key) is None and keys[0] not in table.columns and keys[0] not in table.dropped:
+        # The option may hold a list of names, and a loop's variable may be any of them.
+        some = table.some_columns()
+        column = replace(some.mixed() if loops_in(key.node) else some, dropped=frozenset()).column(keys[0])
+        form = (
+            Form.SERIES
+            if loops_in(key.node) and table.form is Form.FRAME
+            else Form.UNKNOWN
+            if table.is_data
+            else table.form
+        )
+        return replace(column.shaped(blended(key.node)), form=form, variable=table.variable)
+    return table.column(keys[0])
+
+
+def _pick_by_names(table: Table, names: Names) -> Table:
+    listed = names.table
+    if listed.rest is None and listed.sure and names.whole is Whole.ALL:
+        picked = table.select(name for name in listed.columns.as_dict() if name not in names.excluded)
+    else:
+        picked = table.drop(names.excluded | listed.dropped)
+        if names.whole is Whole.NUMERIC and listed.origin == table.origin:
+            picked = numeric(picked)
+        elif names.whole is not Whole.ALL or listed.origin != table.origin or listed.whole is not Whole.ALL:
+            picked = picked.some_columns()
+    return picked.shaped(blended(names.lineage))
+
+
+def numeric(table: Table) -> Table:
+    return replace(
+        table.derived(Form.FRAME), whole=min(table.whole, Whole.NUMERIC, key=lambda whole: whole.value), shaped_at=None
+    )
+
+
+def drop_columns(table: Table, key: Value) -> Table:
+    keys = column_keys(key)
+    if keys is not None and not loops_in(key.node) and all(isinstance(each, str) for each in keys):
+        return table.drop(keys).shaped(blended(key.node))
+    # An option may name any column, or several.
+    return table.drop(keys or known_among(key)).some_columns().shaped(blended(key.node))

@@ -1,0 +1,268 @@
+"""Shuffling, and resampling by hand: drawing from a class, and adding copies of rows."""
+
+from collections.abc import Sequence
+
+from leakcheck.domain.conditions import compatible
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import NOISE, NOTHING, REPEATED, Node, ancestors, joined
+from leakcheck.domain.operations import Division, Resampling, Shift, Shuffle, readings
+from leakcheck.domain.rows import Drawn, Masked, Partition, Reordered, Rows, Source, within
+from leakcheck.domain.sizes import ZERO, Size
+from leakcheck.domain.tables import Form, Grain, Table, Whole
+from leakcheck.domain.values import CONTENTS, NONE, Contents, List, Range, Scalar, Value, constant, is_none
+from leakcheck.libraries.context import Catalog, Context
+from leakcheck.libraries.python.scalars import is_share, size_of
+from leakcheck.libraries.signature import Arguments
+from leakcheck.libraries.tables.conversion import as_table, positions, required, tables_in
+from leakcheck.libraries.tables.writing import shuffled_mask
+from leakcheck.workspace.syntax import Site
+
+MAX_STACKED = 50
+
+
+def class_column(table: Table) -> Node | None:
+    """The column by whose value the rows were picked, if they were."""
+    rows = table.rows.parent if isinstance(table.rows, Reordered) else table.rows
+    if not isinstance(rows, Masked) or rows.mask.equals is None:
+        return None
+    return next((each.by for each in reversed(ancestors(table.history, Division)) if rows in each.parts), NOTHING)
+
+
+def counted(context: Context, low: Size, high: Size) -> Table:
+    """The positions from `low` up to `high`, among the rows whose number those are."""
+    rows = next((unknown for unknown in (*high.unknowns, *low.unknowns) if isinstance(unknown, Rows)), None)
+    known = context.counted.get(high)
+    if known is not None and low == ZERO:
+        return replace(positions(known), grain=Grain.ALL)
+    if rows is None:
+        whole = context.source((Range, high if low == ZERO else None), form=Form.POSITIONS)
+        return positions(
+            whole if low == ZERO and not is_share(high) else whole.with_rows(whole.rows.between(low, high))
+        )
+    is_cut = is_share(low) or is_share(high) or low != ZERO
+    return positions(Table.of(rows.between(low, high) if is_cut else rows, Form.POSITIONS))
+
+
+def as_rows(context: Context, value: Value) -> Table | None:
+    """A table, or a number or range that stands for the positions of one."""
+    if type(value) is Range:
+        return counted(context, value.low, value.high)
+    table = as_table(context, value)
+    if table is not None and (table.is_data or table.rows.role):
+        return table
+    return None if type(value) is List or is_none(value) else counted(context, ZERO, size_of(value))
+
+
+def draw(
+    context: Context, tables: Sequence[Table], args: Arguments, *, copies: bool, by_count: bool = True
+) -> list[Table]:
+    """A plain subsample is one side of a split. Anything else changes what the rows are."""
+    first, call, when = tables[0], args.call, context.py.now()
+    column = class_column(first)
+    event: Node
+    if copies or (column is not None and by_count):
+        event = Resampling(
+            call.site, when, label=f"`{args.name}`", data=first, copies=copies, call=call, by_class=column
+        )
+        rows: Rows = Drawn(first.rows)
+    else:
+        is_seeded = not is_none(args["seed"])
+        partition = Partition(tuple(value.fingerprint for value in call.values) if is_seeded else when.order)
+        rows = first.rows.side(partition, 0)
+        parts = rows, first.rows.side(partition, 1)
+        event = Division(call.site, when, data=first, parts=parts, call=call, at_random=True, is_sample=True)
+    sequence = object()
+    return [replace(table.with_rows(rows, event), sequence=sequence) for table in tables]
+
+
+def shuffled(context: Context, tables: Sequence[Table], site: Site, *, makes_positions: bool = False) -> list[Table]:
+    event = Shuffle(site, context.py.now(), makes_positions=makes_positions)
+    rows, sequence = Reordered(tables[0].rows), object()
+    return [replace(table.with_rows(rows, event), variable=table.variable, sequence=sequence) for table in tables]
+
+
+def _sample(context: Context, table: Table, args: Arguments) -> Value:
+    if table.grain is Grain.BATCH or table.is_summary or (table.form is Form.OPAQUE and not args.call.values):
+        return table.derived()
+    table = context.opened(table)
+    if args.constant("frac") == 1 and not args.is_set("replace"):
+        keeps_order = "fraction" in args.call.keywords and not args.is_set("shuffle")
+        return table.derived() if keeps_order else shuffled(context, [table], args.site)[0]
+    return draw(context, [table], args, copies=args.is_set("replace"), by_count=is_none(args["frac"]))[0]
+
+
+def resample(context: Context, args: Arguments) -> Value:
+    drawn = draw(
+        context, [required(context, value) for value in args.rest or [NONE]], args, copies=args.is_set("replace")
+    )
+    return drawn[0] if len(drawn) == 1 else context.new_list(drawn)
+
+
+def noise() -> Table:
+    return replace(Table.of(Source(), Form.ARRAY, NOISE), whole=Whole.NONE)
+
+
+def _choice(context: Context, args: Arguments) -> Value:
+    table = as_rows(context, args["a"])
+    if table is None or table.grain is not Grain.ALL:
+        return table.derived() if table else Scalar(joined(args["a"].node, NOISE)) if is_none(args["size"]) else noise()
+    if is_none(args["size"]):
+        return replace(table.derived(table.form), grain=Grain.ROW)
+    is_of_rows = (
+        table.rows.parent is not None
+        or table.is_data
+        and not (
+            table.form is Form.POSITIONS
+            and size_of(args["a"]).unknowns[:1] != [table.rows]
+            and type(args["a"]) is not Table
+        )
+    )
+    if not is_of_rows and args.is_set("replace"):
+        return noise()
+    return draw(context, [table], args, copies=args.is_set("replace"))[0]
+
+
+def _random_integers(context: Context, args: Arguments) -> Value:
+    """Positions that are drawn with replacement, where the bound is a number of rows."""
+    high = args["low"] if is_none(args["high"]) or type(args["high"]) is List else args["high"]
+    if is_none(args["size"]) and type(args["high"]) is not List:
+        return Scalar(NOISE, size=Size.of(object()))
+    if not any(isinstance(unknown, Rows) for unknown in size_of(high).unknowns):
+        return noise()
+    return replace(counted(context, ZERO, size_of(high)), grain=Grain.BATCH)
+
+
+def shuffle(context: Context, args: Arguments) -> Value:
+    tables = [table for value in args.rest if (table := as_rows(context, value))]
+    if not tables or tables[0].grain is Grain.BATCH:
+        return args.rest[0] if args.rest else Scalar()
+    is_count = type(args.rest[0]) not in (Table, List)
+    results = shuffled(context, tables, args.site, makes_positions=is_count)
+    return results[0] if len(results) == 1 else context.new_list(results)
+
+
+def _shuffle_in_place(context: Context, args: Arguments) -> Value:
+    value = args["x"]
+    if type(value) is Table and value.grain is Grain.ALL:
+        is_mask = value.mask is not None
+        context.py.change(
+            value, shuffled_mask(context, value, args.site) if is_mask else shuffled(context, [value], args.site)[0]
+        )
+    elif type(value) is List and (table := as_table(context, value)) and table.grain is Grain.ALL and not value.exact:
+        context.py.state.write(
+            value.slots,
+            CONTENTS,
+            Contents([replace(shuffled(context, [table], args.site)[0], grain=Grain.BATCH)], exact=False),
+        )
+    return NONE
+
+
+def _is_version(context: Context, a: Table, b: Table) -> bool:
+    """Whether they are made from the same columns."""
+    if a.origin == b.origin and a.rest is not None:
+        return True
+    columns = [{reading.key for reading in readings(table.node, context.py.condition)} for table in (a, b)]
+    return bool(columns[0]) and columns[0] == columns[1]
+
+
+def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: Site) -> Table:
+    """Note it if a table is stacked on a version of itself, or on one of its own classes."""
+    for position, part in enumerate(parts[:MAX_STACKED]):
+        for other in parts[:position]:
+            small, large = (part, other) if within(part.rows, other.rows) else (other, part)
+            column = class_column(small)
+            is_class = column is not None and small.rows.parent is large.rows
+            is_twice = small.rows is large.rows and small.sequence == large.sequence
+            is_features = small.name is None or small.form is not Form.SERIES
+            is_whole = small.grain is Grain.ALL and large.grain is Grain.ALL and not small.is_blank and small.is_data
+            if (
+                is_whole
+                and (is_twice or is_class)
+                and is_features
+                and small.sure
+                and _is_version(context, small, large)
+            ):
+                event = Resampling(site, context.py.now(), label="stacking", data=small, copies=True, by_class=column)
+                return stacked.with_rows(Drawn(stacked.rows), event)
+    return stacked
+
+
+def copies_in(context: Context, sequence: List, row: Table, site: Site) -> Node:
+    """Note it if a loop over rows appends two versions of the same row to one list."""
+    py = context.py
+    if row.grain is not Grain.ROW or row.loop is None or sequence.created is None or row.loop in sequence.created.loops:
+        return NOTHING
+    earlier = context.appended.setdefault(sequence, [])
+    earlier[:] = [*earlier[-8:], (row, py.condition, site)]
+    for other, condition, where in earlier[:-1]:
+        is_same_row = other.loop is row.loop and other.rows is row.rows and compatible(condition, py.condition)
+        is_changed = other.node is not row.node or other.sequence is not row.sequence or other.maker != row.maker
+        if (
+            is_same_row
+            and is_changed
+            and other.sure
+            and row.sure
+            and not ancestors(row.node, Shift)
+            and _is_version(context, other, row)
+        ):
+            return Resampling(
+                site,
+                py.now(),
+                label="augmentation",
+                data=replace(row, grain=Grain.ALL),
+                copies=True,
+                is_guess=NOISE not in row.node.signals,
+            )
+    return NOTHING
+
+
+def _repeat(context: Context, args: Arguments) -> Value:
+    table = as_table(context, args["a"])
+    if table is not None and table.is_data and table.form is not Form.POSITIONS and not table.is_blank:
+        if constant(args["axis"]) == 0 and table.grain is Grain.ALL and table.name is None and args.name == "repeat":
+            event = Resampling(args.site, context.py.now(), label="`repeat`", data=table, copies=True, is_guess=True)
+            return table.with_rows(Drawn(table.rows), event)
+        if (
+            not is_none(args["axis"])
+            or args.name == "tile"
+            or table.grain is not Grain.ALL
+            or table.node.signals - {NOISE}
+        ):
+            return table.derived()
+    return replace(Table.of(None, Form.ARRAY, REPEATED), whole=Whole.NONE)
+
+
+def _sample_of_list(context: Context, args: Arguments) -> Value:
+    table = as_rows(context, args["a"])
+    if table is None or table.grain is not Grain.ALL:
+        return args["a"]
+    return draw(context, [table], args, copies=args.name == "choices")[0]
+
+
+def _draws(context: Context, args: Arguments) -> Value:
+    if not args.call.values:
+        return Scalar(joined(NOISE, *context.py.loops))
+    like = tables_in(context, args.call.args[:1]) if args.name.endswith("_like") else []
+    return like[0].holding(NOISE) if like else noise()
+
+
+def register(catalog: Catalog) -> None:
+    catalog.method(
+        "sample", "n=None, frac|fraction=None, replace|with_replacement=False, *, random_state|seed:seed=None", _sample
+    )
+    catalog.function("numpy jax", "choice", "a, size=None, replace=True", _choice)
+    catalog.function("numpy torch", "randint integers", "low, high=None, size=None", _random_integers)
+    catalog.function("numpy torch", "permutation randperm", "*x", shuffle)
+    catalog.function("numpy random", "shuffle", "x", _shuffle_in_place)
+    catalog.function("numpy", "repeat tile", "a|A, repeats|reps, axis=None", _repeat)
+    catalog.function("random", "sample choices", "population:a, k", _sample_of_list)
+    catalog.function("random", "choice", "seq:a", _choice)
+    catalog.function(
+        "random",
+        "random uniform randint randrange gauss",
+        "",
+        lambda context, args: Scalar(joined(NOISE, *context.py.loops)),
+    )
+    draws = "rand randn normal uniform random random_sample standard_normal multivariate_normal binomial poisson "
+    draws += "exponential gamma beta lognormal logistic laplace rand_like randn_like"
+    catalog.function("numpy torch", draws, "", _draws)

@@ -1,0 +1,220 @@
+"""Reductions, and the statistics and learning steps that are written as functions."""
+
+from collections.abc import Sequence
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import DATE, NOTHING, Loop, Node, ancestors, blended, joined, signals
+from leakcheck.domain.operations import Comparison, Division, How, Learning, Score
+from leakcheck.domain.rows import Masked
+from leakcheck.domain.tables import Form, Grain, Table
+from leakcheck.domain.values import Call, List, Scalar, Value, constant, is_none, text_of, tuple_of
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Catalog, Context
+from leakcheck.libraries.learning import choices, scores
+from leakcheck.libraries.signature import Arguments
+from leakcheck.libraries.tables.arithmetic import binary
+from leakcheck.libraries.tables.conversion import as_table, required, tables_in
+
+LABELS = {
+    "mean": "mean", "nanmean": "mean", "average": "mean", "fmean": "mean", "reduce_mean": "mean", "median": "median",
+    "nanmedian": "median", "mode": "mode", "std": "standard deviation", "nanstd": "standard deviation",
+    "stdev": "standard deviation", "var": "variance", "nanvar": "variance", "min": "minimum", "nanmin": "minimum",
+    "amin": "minimum", "max": "maximum", "nanmax": "maximum", "amax": "maximum", "ptp": "range", "iqr": "range",
+    "value_counts": "frequency", "describe": "summary", "quantile": "quantile", "nanquantile": "quantile",
+    "percentile": "percentile", "nanpercentile": "percentile",
+}  # fmt: skip
+EXTREMES = frozenset(name for name, label in LABELS.items() if label in ("minimum", "maximum"))
+PICKERS = frozenset({"argmax", "argmin", "idxmax", "idxmin", "nanargmax", "nanargmin"})
+MAX_SINGLED_OUT = 3
+
+
+def learn(context: Context, learning: Learning) -> Learning:
+    """Record it. Inside the `fit` of one of the user's transformers, it is that step that learns."""
+    if context.own_step:
+        step, call = context.own_step
+        learning = replace(learning, site=call.site, call=call, step=step, label=step.label, is_statistic=False)
+    context.learnings.append(learning)
+    return learning
+
+
+def statistic(context: Context, table: Table, label: str, call: Call, others: Sequence[Table] = ()) -> Learning:
+    """Not yet recorded."""
+    about = joined(*map(singled_out, (table, *others)))
+    inputs = (blended(table.node),)
+    return Learning(
+        call.site,
+        context.py.now(),
+        inputs,
+        label=label,
+        data=context.opened(table),
+        call=call,
+        is_statistic=True,
+        about=about,
+    )
+
+
+def singled_out(table: Table) -> Node:
+    """The few columns that it is, and the column by whose value its rows were picked."""
+    is_narrow = (
+        table.name is not None
+        or table.form is Form.SERIES
+        or (table.rest is None and len(table.columns.as_dict()) <= MAX_SINGLED_OUT)
+    )
+    masks = ancestors(table.history, Division)[-1:] if isinstance(table.rows, Masked) and table.rows.mask.equals else []
+    return joined(table.node if is_narrow else NOTHING, *[division.by for division in masks])
+
+
+def along_columns(axis: Value) -> bool:
+    """Whether it says to work within each row."""
+    if type(axis) is List:
+        return all(constant(item) != 0 for item in axis.items)
+    return not is_none(axis) and constant(axis) not in (0, "index", "rows") and type(axis) is not Scalar
+
+
+def reduce(context: Context, table: Table, args: Arguments) -> Value:
+    name, axis = args.name, args["axis"]
+    if name in EXTREMES and (other := as_table(context, axis)) and other.is_data:
+        return binary(context, name, table, other, args.site)
+    node = table.node
+    if signals(node, Score) and not signals(node, Comparison):
+        return _of_scores(context, table, args)
+    if along_columns(axis) or (table.grain is Grain.ROW and table.form is not Form.FRAME):
+        within_row = table.holding(
+            node if table.rest is None or table.name is not None or table.grain is Grain.ROW else blended(node)
+        )
+        within_row = replace(within_row, is_computed=True)
+        is_pair = name in ("max", "min", "median") and args.qualified.startswith("torch")
+        return tuple_of(within_row, within_row.copy()) if is_pair and not is_none(axis) else within_row
+    if name not in PICKERS and (score := scores.reduced(context, table, args.call, name)):
+        return score
+    if scores.is_predicted(node):
+        # Along an axis, this averages several predictions of each row.
+        is_per_row = not is_none(axis) or name in PICKERS
+        return table.holding(node) if is_per_row else Scalar(node, is_something=True)
+    if table.grain is Grain.BATCH:
+        return table.holding(blended(node))
+    describes = table.mask is not None or table.form is Form.POSITIONS or DATE in node.signals or table.is_blank
+    if name in LABELS and not describes:
+        return Scalar(learn(context, statistic(context, table, LABELS[name], args.call)), is_something=True)
+    return Scalar(blended(node) if table.is_summary else joined(*signals(node, Loop)), is_something=True)
+
+
+def _of_scores(context: Context, table: Table, args: Arguments) -> Value:
+    node = table.node
+    if args.name in PICKERS:
+        choices.choose(context, choices.scores_in(context, node), args.site)
+    elif args.name in EXTREMES:
+        node = joined(node, choices.best_of(context, node, args.site))
+    return Scalar(node, is_something=True)
+
+
+def _aggregate(context: Context, table: Table, args: Arguments) -> Value:
+    function = args["func"]
+    named = function.items[0] if type(function) is List and function.items else function
+    name = text_of(named) or getattr(named, "name", "").rpartition(".")[2]
+    return context.table_method(
+        table, name if name in LABELS else "sum", Call(args.site, [args["axis"]] * ("quantile" not in name))
+    )
+
+
+def _correlation(context: Context, table: Table, args: Arguments) -> Value:
+    others = tables_in(context, args.call.values)
+    if score := others and scores.of_arguments(context, args.call.on(table, *others), How.METRIC, args.name, True):
+        return score
+    if table.grain is not Grain.ALL:
+        return table.holding(blended(table.node))
+    learning = statistic(context, table, "correlation with the target", args.call, others)
+    return Scalar(learn(context, replace(learning, needs_target=True, about=learning.about if others else NOTHING)))
+
+
+def statistical_test(context: Context, args: Arguments) -> Value:
+    """It reads the labels if it is given them, or rows that they picked."""
+    tables = tables_in(context, args.call.values)
+    if score := scores.of_arguments(context, args.call, How.METRIC, args.name, True):
+        return score
+    if not tables or tables[0].grain is not Grain.ALL:
+        return tables[0].holding(blended(tables[0].node)) if tables else Scalar()
+    learning = statistic(context, tables[0], f"`{args.name}` score", args.call, tables[1:])
+    return Scalar(learn(context, replace(learning, needs_target=True)))
+
+
+def score_against_labels(context: Context, args: Arguments) -> Value:
+    learning = statistic(context, required(context, args["X"]), f"`{args.name}` score", args.call)
+    return Scalar(learn(context, replace(learning, reads_labels=True)))
+
+
+def step_function(context: Context, args: Arguments) -> Value:
+    """As `scale(X)`. Given its parameters, or told to work by row, it learns nothing."""
+    table = as_table(context, args["X"])
+    if table is None:
+        return Scalar(args["X"].node)
+    is_known = not is_none(args["parameters"])
+    if is_known or along_columns(args["axis"]) or table.grain is Grain.BATCH or scores.is_predicted(table.node):
+        return table.shaped(blended(args["parameters"].node))
+    inputs = (blended(table.node),)
+    learning = learn(
+        context,
+        Learning(args.site, context.py.now(), inputs, label=args.name, data=context.opened(table), call=args.call),
+    )
+    result = replace(
+        table.shaped(learning),
+        form=Form.ARRAY
+        if args.qualified.startswith("sklearn")
+        else Form.UNKNOWN
+        if table.form is Form.OPAQUE
+        else table.form,
+    )
+    returns_parameters = args.name in ("boxcox", "yeojohnson") or args.is_set("return_params")
+    return tuple_of(result, Scalar(learning, is_something=True)) if returns_parameters else result
+
+
+def _quantile_bins(context: Context, args: Arguments) -> Value:
+    table = required(context, args["x"])
+    learning = replace(
+        statistic(context, table, "quantile", args.call),
+        about=table.node if table.name is not None and not table.columns else NOTHING,
+    )
+    return replace(table.shaped(learn(context, learning)), is_computed=True)
+
+
+def _count(context: Context, args: Arguments) -> Value:
+    table = as_table(context, args["iterable"])
+    return context.table_method(table, "value_counts", args.call.on()) if table and table.name else Scalar()
+
+
+def _frequency(context: Context, table: Table, args: Arguments) -> Value:
+    note_groups(context, table, args)
+    return (
+        reduce(context, table, args)
+        if args.name == "value_counts"
+        else table.derived()
+        if table.grain is not Grain.ALL
+        else _distinct(table)
+    )
+
+
+def _distinct(table: Table) -> Value:
+    return Scalar(blended(table.node) if table.is_summary else NOTHING, name=str(table.name or ""), is_something=True)
+
+
+def note_groups(context: Context, column: Table, args: Arguments) -> None:
+    """Counting an entity's ids shows that they repeat."""
+    if isinstance(column.name, str) and guesses.is_entity(column.name) and args.name == "value_counts":
+        context.note(column.rows, args.site, column.name)
+
+
+def register(catalog: Catalog) -> None:
+    quantiles = "quantile nanquantile percentile nanpercentile"
+    plain = LABELS.keys() - {*quantiles.split(), "value_counts", "describe"}
+    catalog.method(
+        " ".join([*plain, *PICKERS]) + " sum nansum count prod count_nonzero reduce_sum", "axis|dim|dims=None", reduce
+    )
+    catalog.method("norm", "p|ord=None, axis|dim=None", reduce)
+    catalog.method(quantiles, "q, axis|dim=None", reduce)
+    catalog.method("describe", "", reduce)
+    catalog.method("value_counts unique nunique skew kurt kurtosis memory_usage", "", _frequency)
+    catalog.method("agg aggregate", "func, axis=None", _aggregate)
+    catalog.method("corr corrwith corrcoef", "", _correlation)
+    catalog.function("pandas", "qcut", "x, q", _quantile_bins)
+    catalog.function("collections", "Counter", "iterable", _count)
+    catalog.function("numpy", "bincount", "x:iterable", _count)

@@ -1,0 +1,156 @@
+"""PyTorch, torchvision and PyTorch Geometric."""
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.operations import How
+from leakcheck.domain.rows import Role
+from leakcheck.domain.tables import Form, Grain, Lost, Table
+from leakcheck.domain.values import NONE, Call, Const, Native, Scalar, Value, is_none, tuple_of
+from leakcheck.libraries.context import Catalog, Context, Special
+from leakcheck.libraries.keras import network
+from leakcheck.libraries.learning import choices, networks, scores, splits
+from leakcheck.libraries.signature import Arguments
+from leakcheck.libraries.tables import arrays, indexing, sampling
+from leakcheck.libraries.tables.conversion import dataset, required, role_in_arguments
+
+LOSS_CLASSES = """
+CrossEntropyLoss NLLLoss MSELoss L1Loss SmoothL1Loss HuberLoss BCELoss BCEWithLogitsLoss KLDivLoss CTCLoss
+MarginRankingLoss TripletMarginLoss CosineEmbeddingLoss MultiLabelSoftMarginLoss PoissonNLLLoss GaussianNLLLoss"""
+LOSSES = """
+cross_entropy nll_loss mse_loss l1_loss smooth_l1_loss huber_loss binary_cross_entropy binary_cross_entropy_with_logits"""
+
+
+def loss(context: Context, name: str, call: Call) -> Value:
+    return scores.of_arguments(context, call, How.METRIC, name, False) or Scalar(is_something=True)
+
+
+def _tensor_dataset(context: Context, args: Arguments) -> Value:
+    parts = [required(context, value) for value in args.call.values] or [Table.of()]
+    return dataset(tuple_of(*parts), parts)
+
+
+def _subset(context: Context, table: Table, indices: Value, args: Arguments) -> Table:
+    index = sampling.as_rows(context, indices) if type(indices) is not Scalar else None
+    picked = indexing.pick_rows(
+        context, table, replace(index, form=Form.POSITIONS) if index else context.new_list([indices]), args.site
+    )
+    return picked if type(picked) is Table else table
+
+
+class Sampler(Special):
+    """Picks some of a data set's rows for a loader."""
+
+    def __init__(self, indices: Value) -> None:
+        self.indices = indices
+
+
+def loader(context: Context, args: Arguments) -> Value:
+    table, sampler = required(context, args["dataset"]), args["sampler"]
+    indices = sampler.indices if type(sampler) is Sampler else args["input_nodes"]
+    if type(sampler) is Table and sampler.form is Form.POSITIONS:
+        indices = sampler
+    if not is_none(indices):
+        table = _subset(context, table, indices, args)
+    elif type(sampler) is Table or type(args["batch_sampler"]) is Table:
+        table = replace(table, sequence=Lost()) if sampler is NONE or not sampler.is_data else table  # type: ignore[attr-defined]
+    return replace(table, slots={}, form=Form.LOADER, grain=Grain.ALL, loop=None, maker="")
+
+
+def _vision_dataset(context: Context, args: Arguments) -> Value:
+    call = args.call
+    second = call.args[1] if len(call.args) > 1 else NONE
+    role = (
+        (Role.TRAIN if second.value else Role.TEST)
+        if type(second) is Const and isinstance(second.value, bool)
+        else role_in_arguments(context, call)
+    )
+    which = [args[name].fingerprint for name in ("root", "train", "split", "name", "image_set")]
+    return context.source((args.name, role, *which), role, Form.DATASET)
+
+
+class Schedule(Special):
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        if name == "step" and call.values:
+            choices.choose(context, choices.scores_in(context, call.values[0].node), call.site, steers_training=True)
+        return NONE
+
+
+def _pair(context: Context, table: Table, args: Arguments) -> Value:
+    return tuple_of(table.derived(), table.derived())
+
+
+class Seed(Special):
+    def __init__(self, seed: object) -> None:
+        self.seed = seed
+
+    @property
+    def fingerprint(self) -> object:  # type: ignore[override]
+        return (Seed, self.seed) if self.seed is not None else self
+
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        return Seed(tuple(value.fingerprint for value in call.values))
+
+
+def register(catalog: Catalog) -> None:
+    catalog.function(
+        "torch torch_geometric timm torchvision",
+        "nn.* models.* create_model Parameter DistributedDataParallel",
+        "",
+        network,
+    )
+    catalog.function("torch", "compile", "", network)
+    catalog.function(
+        "torch",
+        " ".join(f"nn.{name}" for name in LOSS_CLASSES.split()),
+        "",
+        lambda context, args: Native(lambda call: loss(context, args.name, call)),
+    )
+    catalog.function("torch", LOSSES, "", lambda context, args: loss(context, args.name, args.call))
+    catalog.function("torch", "random_split", "dataset, lengths, generator", splits.split_by_lengths, "divides")
+    catalog.function("torch", "TensorDataset", "", _tensor_dataset)
+    catalog.function(
+        "torch",
+        "ConcatDataset",
+        "datasets",
+        lambda context, args: arrays.concatenate(context, args["datasets"], args.site, sideways=False),
+    )
+    catalog.function(
+        "torch",
+        "Subset",
+        "dataset, indices",
+        lambda context, args: _subset(context, required(context, args["dataset"]), args["indices"], args),
+    )
+    loaders = "DataLoader DenseDataLoader GraphDataLoader NeighborLoader"
+    catalog.function(
+        "torch torch_geometric dgl monai paddle",
+        loaders,
+        "dataset|data:dataset, batch_size=1, shuffle=None, sampler=None",
+        loader,
+    )
+    catalog.function("torch", "SubsetRandomSampler", "indices", lambda context, args: Sampler(args["indices"]))
+    catalog.function(
+        "torch",
+        "RandomSampler SequentialSampler DistributedSampler WeightedRandomSampler",
+        "",
+        lambda context, args: NONE,
+    )
+    catalog.function("torchvision torchaudio torch_geometric", "datasets.*", "root", _vision_dataset)
+    catalog.function("torch", "ReduceLROnPlateau", "", lambda context, args: Schedule())
+    catalog.function("torch", "Generator", "", lambda context, args: Seed(None))
+    catalog.function(
+        "torch",
+        "autograd.backward autograd.grad",
+        "",
+        lambda context, args: (
+            networks.backward(context, args.call.values[0], args.call)
+            if args.name == "backward" and args.call.values
+            else Scalar()
+        ),
+    )
+    catalog.function(
+        "torch",
+        "optim.* lr_scheduler.* cuda.* distributed.* init.* backends.* device no_grad manual_seed",
+        "",
+        lambda context, args: Scalar(is_something=True),
+    )
+    catalog.method("topk", "", _pair)
+    catalog.topics["backward"] = "trains"

@@ -1,0 +1,231 @@
+"""Frameworks that run the training loop for the user: Lightning's and Hugging Face's `Trainer`."""
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import NOTHING, Node, joined, signals
+from leakcheck.domain.operations import How, Score
+from leakcheck.domain.rows import Role
+from leakcheck.domain.tables import Form, Table
+from leakcheck.domain.values import (
+    NONE,
+    Call,
+    Const,
+    Dict,
+    List,
+    Object,
+    Scalar,
+    Value,
+    is_none,
+    is_set,
+    options_of,
+    text_of,
+)
+from leakcheck.interpreter import calls
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Catalog, Context, Special
+from leakcheck.libraries.keras import network
+from leakcheck.libraries.learning import estimators, networks, roles, scores, splits, stopping
+from leakcheck.libraries.learning.estimators import Lesson
+from leakcheck.libraries.signature import Arguments, Signature
+from leakcheck.libraries.tables.conversion import as_table, features_and_target, required, role_in_arguments
+from leakcheck.workspace.syntax import Site
+
+LIGHTNING = "pytorch_lightning lightning"
+FIT = Signature("model, train_dataloaders|train_dataloader:data=None, val_dataloaders=None, datamodule=None")
+EVALUATE = Signature("model=None, dataloaders|test_dataloaders:data=None")
+HOOKS = {Role.TRAIN: "train_dataloader", Role.VALIDATION: "val_dataloader", Role.TEST: "test_dataloader"}
+
+
+def _fit(context: Context, model: Value, data: Table, validation: Table | None, watches: bool, call: Call) -> Node:
+    trained = networks.as_network(context, model, call)
+    features, target = features_and_target(context, data)
+    watched = (validation,) if validation and watches else ()
+    estimators.fit_model(context, trained, Lesson(call, features, target, watched))
+    return (
+        _evaluate(context, model, roles.as_held_out(validation, call.site), call, How.LOGGED) if validation else NOTHING
+    )
+
+
+def _evaluate(context: Context, model: Value, data: Table, call: Call, how: How = How.METHOD) -> Node:
+    features, target = features_and_target(context, data)
+    predicted = estimators.predict(context, networks.as_network(context, model, call), features, call)
+    return scores.record(context, call, how, "evaluate", predicted, target)
+
+
+def _has_stopper(callbacks: Value) -> bool:
+    listed = [item for each in options_of(callbacks) for item in (each.items if type(each) is List else [each])]
+    return any(type(option) is stopping.Stopper for item in listed for option in options_of(item))
+
+
+class LightningTrainer(Special):
+    def __init__(self, call: Call) -> None:
+        self.watches = any(_has_stopper(value) for value in call.keywords.values())
+        self.slots: dict[object, Value] = {}
+
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        if name not in ("fit", "validate", "test"):
+            return Scalar()
+        args = Arguments(name, FIT if name == "fit" else EVALUATE, call)
+        model = self.slots.get("model", Scalar(name="model")) if is_none(args["model"]) else args["model"]
+        is_module = (
+            calls.defines(context.py, args["data"], "train_dataloader")
+            or calls.defines(context.py, args["data"], "test_dataloader")
+            or (type(args["data"]) is Table and not args["data"].is_data and not args["data"].rows.role)
+        )  # type: ignore[attr-defined]
+        given = NONE if is_module else args["data"]
+        source = (
+            args["data"]
+            if is_module
+            else args["datamodule"]
+            if not is_none(args["datamodule"])
+            else self.slots.get("source", model)
+        )
+        if name != "fit":
+            role = Role.TEST if name == "test" else Role.VALIDATION
+            data = _loader(context, source, role, given, call, "test")
+            score = Scalar(_evaluate(context, model, data, call) if data else NOTHING, is_something=True)
+            return context.new_list([Metrics(score)])
+        context.py.state.write(self.slots, "model", model)  # type: ignore[arg-type]
+        context.py.state.write(self.slots, "source", source)  # type: ignore[arg-type]
+        data = _loader(context, source, Role.TRAIN, given, call, "fit") or Table.of(None, Form.LOADER)
+        validation = _loader(context, source, Role.VALIDATION, args["val_dataloaders"], call, None)
+        return Scalar(_fit(context, model, data, validation, self.watches, call))
+
+
+class Metrics(Special):
+    """A framework's dict of scores. Each key says which set its score is on."""
+
+    def __init__(self, *scored: Value) -> None:
+        self.scored = list(scored)
+
+    @property
+    def node(self) -> Node:
+        return joined(*[each.node for each in self.scored])
+
+    def item(self, context: Context, key: Value, site: Site) -> Value:
+        wanted = guesses.roles_in(text_of(key) or "")
+        found = [score for score in signals(self.node, Score) if score.rows.purpose in wanted]
+        return Scalar(joined(*found) if found else self.node, is_something=True)
+
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        if name == "update":
+            self.scored += call.args
+        return self.item(context, call.args[0], call.site) if name == "get" and call.args else self
+
+
+def _loader(context: Context, source: Value, role: Role, given: Value, call: Call, stage: str | None) -> Table | None:
+    py = context.py
+    if not is_none(given):
+        return required(context, given)
+    source = options_of(source)[0]
+    if type(source) is Object and not calls.defines(py, source, HOOKS[role]):
+        return None
+    if stage and calls.defines(py, source, "setup") and (source, stage) not in context.memo:
+        context.memo[source, stage] = NONE
+        calls.call_method(py, source, "prepare_data", call.on())
+        calls.call_method(py, source, "setup", call.on(Const(stage)))
+    loaded = calls.call_method(py, source, HOOKS[role], call.on())
+    table = as_table(context, loaded.items[0] if type(loaded) is List and loaded.items else loaded)
+    if table is not None:
+        if table.rows.purpose is None:
+            table = table.with_rows(table.rows.called(role, role)) if table.rows.parent is None else table
+            table.rows.role = role
+        elif (
+            not table.rows.is_named
+            and table.rows.is_divided
+            and role is not Role.TRAIN
+            and table.rows.parent
+            and table.rows.parent.purpose is not Role.TEST
+        ):
+            table.rows.role = role
+    return table
+
+
+class HuggingFaceTrainer(Special):
+    def __init__(self, args: Arguments) -> None:
+        self.model = args["model"] if not is_none(args["model"]) else Scalar(name="model")
+        self.data, self.validation = args["train_dataset"], args["eval_dataset"]
+        settings = args["args"]
+        self.watches = _has_stopper(args["callbacks"]) or (
+            type(settings) is Dict and is_set(settings.slots.get("load_best_model_at_end"))
+        )
+
+    def attribute(self, context: Context, name: str, site: Site) -> Value:
+        return self.model if name == "model" else Scalar()
+
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        validation = as_table(context, self.validation)
+        if name == "train":
+            return Scalar(_fit(context, self.model, required(context, self.data), validation, self.watches, call))
+        given = next((table for value in call.values if (table := as_table(context, value))), None)
+        if name not in ("evaluate", "predict") or not (given or validation):
+            return Scalar()
+        data = given or (validation and roles.as_held_out(validation, call.site))
+        assert data is not None
+        score = _evaluate(context, self.model, data, call)
+        if name == "evaluate":
+            return Scalar(score, is_something=True)
+        return estimators.predict(context, networks.as_network(context, self.model, call), data, call, data)
+
+
+def _load_dataset(context: Context, args: Arguments) -> Value:
+    key = [value.fingerprint for value in (*args.call.args, args["data_files"])]
+    table = context.source((args.name, *key))
+    split = text_of(args["split"])
+    role = (
+        guesses.role_of(split.partition("[")[0])
+        if split
+        else role_in_arguments(context, args.call.on(args["data_files"]))
+    )
+    if role is None:
+        return table
+    part = table.rows.called(role, role)
+    return replace(table.with_rows(part.called(split) if split and "[" in split else part), form=Form.DATASET)
+
+
+def _pretrained(context: Context, args: Arguments) -> Value:
+    is_model = any(word in ("model", "for") for word in guesses.words(args.qualified.split(".")[-2]))
+    return (
+        network(context, Arguments(args.qualified.split(".")[-2], args.signature, args.call.on(), args.qualified))
+        if is_model
+        else context.source(args.qualified)
+    )
+
+
+def register(catalog: Catalog) -> None:
+    catalog.function(
+        LIGHTNING, "Trainer Trainer.from_argparse_args", "", lambda context, args: LightningTrainer(args.call), "trains"
+    )
+    catalog.function(LIGHTNING, "EarlyStopping", "monitor", stopping.stopper)
+    catalog.function(
+        LIGHTNING,
+        "ModelCheckpoint",
+        "dirpath=None, filename=None, monitor=None",
+        lambda context, args: stopping.stopper(context, args) if args.is_set("monitor") else NONE,
+    )
+    trainer = "model=None, args=None, data_collator=None, train_dataset=None, eval_dataset=None"
+    catalog.function(
+        "transformers trl",
+        "Trainer Seq2SeqTrainer SFTTrainer",
+        trainer,
+        lambda context, args: HuggingFaceTrainer(args),
+        "trains",
+    )
+    catalog.function(
+        "transformers trl",
+        "TrainingArguments Seq2SeqTrainingArguments SFTConfig",
+        "",
+        lambda context, args: Dict(dict(args.call.keywords.items())),
+    )
+    catalog.function("transformers", "EarlyStoppingCallback", "", stopping.stopper)
+    catalog.function("transformers", "from_pretrained from_config", "", _pretrained)
+    catalog.function(
+        "datasets", "load_dataset load_from_disk", "path, name=None, *, data_files=None, split=None", _load_dataset
+    )
+    catalog.function(
+        "datasets",
+        "DatasetDict",
+        "x",
+        lambda context, args: args["x"] if args.call.args else Dict(dict(args.call.keywords.items())),
+    )
+    split = "*arrays, test_size=None, train_size=None, shuffle=True, seed=None"
+    catalog.method("train_test_split", split, splits.split_into_dict, "divides")

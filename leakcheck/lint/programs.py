@@ -1,0 +1,241 @@
+"""The programs in a file: its top level, and each function or class that nothing in it calls."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import libcst as cst
+
+from leakcheck.domain.graph import Graph
+from leakcheck.domain.values import Call, Class, Function, Object, Scalar, Scope, Value
+from leakcheck.errors import Unreadable
+from leakcheck.interpreter import calls, expressions, statements
+from leakcheck.interpreter.classes import ready
+from leakcheck.interpreter.machine import Interpreter, Language
+from leakcheck.libraries import catalog, guesses
+from leakcheck.libraries.context import Context, Hints
+from leakcheck.libraries.learning import closing
+from leakcheck.libraries.semantics import Libraries
+from leakcheck.lint.relevance import TOP, Relevance, Signs, is_experiment
+from leakcheck.settings import Options
+from leakcheck.workspace.files import Files
+from leakcheck.workspace.magics import Masked
+from leakcheck.workspace.source import split_lines
+from leakcheck.workspace.syntax import Unit
+
+PYTHON = Language(expressions.HANDLERS, statements.HANDLERS)
+PROGRAM_STEPS = 30_000
+ENTRY_STEPS = 8_000
+STEPS_PER_CHARACTER = 0.5
+
+
+class Workbench:
+    """What the programs of one run share."""
+
+    def __init__(self, options: Options, files: Files | None = None) -> None:
+        self.options = options
+        self.files = files or Files()
+        self.catalog = catalog.build(options.catalog_entries)
+        self.relevance = Relevance(self.files, self.catalog)
+        self.reported: set[str] = set()
+
+    def has_programs(self, path: str) -> bool:
+        index = self.files.file(path).index
+        if index is None:
+            return True
+        names = [name for name in index.definitions if name not in index.methods]
+        own = (
+            name
+            for name in names
+            if not guesses.is_unit_test(path, name.partition(".")[0], [] if "." in name else None)
+        )
+        return any(self.is_worth_running(path, name) for name in (TOP, *own))
+
+    def is_worth_running(self, path: str, name: str) -> bool:
+        signs = self.relevance.signs(path, name)
+        return (
+            bool(self.options.plugins and signs) or is_experiment(signs) or (name == TOP and bool(signs & Signs.SAVES))
+        )
+
+
+class Run(NamedTuple):
+    graph: Graph
+    entry: tuple[str, str] | None = None
+    """The path and name of the function or class that was run although nothing in its file calls it."""
+
+
+class Program:
+    """One interpreter, through which scripts and notebooks run one after another as the stages of one flow."""
+
+    def __init__(self, bench: Workbench, path: str, *, record: bool = False) -> None:
+        self.bench = bench
+        self.py = Interpreter(PYTHON, bench.files, path, record=record)
+        self.context = Context(self.py, bench.catalog, Hints(bench.options.groups, bench.options.time))
+        self.py.semantics = Libraries(self.context)
+        self.py.is_relevant = self._is_relevant
+        self._running: set[str] = set()
+
+    def _is_relevant(self, function: Function) -> bool:
+        if function.scope.path == self.py.program and function.site.unit.cell.number is not None:
+            return True
+        if function.scope.parent is not None:
+            return self.py.detour_steps_left is None
+        return self.bench.relevance.signs(function.scope.path, function.qualified_name) != 0
+
+    def start(self, path: str) -> None:
+        py = self.py
+        py.program, py.scope, py.defined, py.search_path = path, Scope(path), [], []
+        py.modules = {path: py.scope}
+
+    def run_cells(self, units: Sequence[Unit]) -> None:
+        py = self.py
+        for unit in units:
+            py.steps_left = max(py.steps_left, PROGRAM_STEPS // 3) + int(len(unit.cell.text) * STEPS_PER_CHARACTER)
+            for _, magic in unit.masked.hidden:
+                self._run_magic(unit, magic)
+            py.run_unit(unit)
+
+    def run_file(self, path: str) -> None:
+        self.start(path)
+        self.py.steps_left = PROGRAM_STEPS
+        self.run_cells(self.bench.files.parsed(path).units)
+        self._run_reactive_cells()
+
+    def _run_magic(self, unit: Unit, line: str) -> None:
+        py = self.py
+        try:
+            magic, *words = shlex.split(line)
+        except ValueError:
+            return
+        name = next((word for word in words if not word.startswith("-")), "")
+        path = os.path.normpath(os.path.join(os.path.dirname(py.program), name))
+        if magic in ("%%writefile", "%%file") and name.endswith(".py"):
+            above = unit.masked.hidden[0][0]
+            code = "\n" * above + "".join(split_lines(unit.cell.text)[above:])
+            try:
+                py.written[path] = Unit(unit.path, unit.cell, Masked(code), code)
+            except Unreadable as error:
+                py.unreadable[path] = str(error)
+        elif magic in ("%run", "run") and name and path not in self._running:
+            self._running.add(path)
+            found = next((each for each in (path, path + ".py", path + ".ipynb") if os.path.isfile(each)), path)
+            py.imported.add(found)
+            py.imports.add((unit.path, os.path.splitext(os.path.basename(found))[0]))
+            try:
+                self.run_cells([py.written[path]] if path in py.written else py.files.parsed(found).units)
+            except Unreadable:
+                py.lost.append((unit, f"`{name}`, which this cell runs, could not be read"))
+            self._running.discard(path)
+
+    def _run_reactive_cells(self) -> None:
+        """marimo's cells are functions, which run once the names that they take are there."""
+        py = self.py
+        cells = [each for each in py.defined if type(each) is Function and "cell" in each.decorators]
+        py.defined = [each for each in py.defined if each not in cells]
+        while cells:
+            ready_cells = (c for c in cells if all(p.name.value in py.scope.slots for p in c.syntax.params.params))
+            cell = next(ready_cells, cells[0])
+            cells.remove(cell)
+            with py.inside(py.scope, cell.site):
+                py.unit, py.top, body = py.unit.body(py.top, cst.ensure_type(cell.syntax, cst.FunctionDef))
+                py.run(body)
+
+    def finish(self) -> Run:
+        closing.close(self.context)
+        return Run(self.py.graph)
+
+    def entries(self) -> Iterator[Run]:
+        """Each starts from the state that the top level left. Take a run's findings before asking for the next."""
+        py, path = self.py, self.py.program
+        top = py.graph
+        for definition in self._uncalled():
+            if _was_entered(top, path, definition):
+                continue
+            py.graph, py.steps_left = top.sequel(), ENTRY_STEPS
+            self.context.exports = []
+            py.arm(frozenset(), lambda definition=definition: self._enter(definition))  # type: ignore[misc]
+            yield Run(py.graph, (path, definition.name))
+        for written, unit in list(py.written.items()):
+            if written not in py.modules:
+                py.graph = top.sequel()
+                self.start(written)
+                self.run_cells([unit])
+                yield self.finish()
+
+    def _uncalled(self) -> list[Function | Class]:
+        """Those that others may call come last."""
+        path = self.py.program
+        index = self.bench.files.file(path).index
+        found = [each for each in reversed(self.py.defined) if isinstance(each, Function | Class)]
+        found = [each for each in found if not self._is_unit_test(each)]
+        if index is None:
+            return found
+        mentioned = {
+            chain[0]
+            for name, mentions in index.definitions.items()
+            for chain in mentions.chains
+            if not name.startswith(chain[0])
+        }
+        worth = [
+            each
+            for each in found
+            if any(self.bench.is_worth_running(path, name) for name in index.methods.get(each.name, [each.name]))
+        ]
+        return sorted(worth, key=lambda each: each.name in mentioned)
+
+    def _is_unit_test(self, definition: Function | Class) -> bool:
+        path = self.py.program
+        if isinstance(definition, Function):
+            return guesses.is_unit_test(path, definition.name) or "fixture" in definition.decorators
+        bases = [definition.site.unit.code(base.value) for base in definition.syntax.bases]
+        return guesses.is_unit_test(path, definition.name, bases)
+
+    def _enter(self, definition: Function | Class) -> None:
+        py, context = self.py, self.context
+        py.unit, py.top, py.statement = definition.site[:3]
+        unseen = Call(definition.site.at(definition.syntax.name), spread=[Scalar()])  # type: ignore[union-attr]
+        if isinstance(definition, Function):
+            self._call(definition, unseen)
+        else:
+            instance = calls.instantiate(py, ready(py, definition), unseen)
+            for name, method in list(definition.body.slots.items()):
+                if (
+                    type(method) is Function
+                    and (py.program, method.qualified_name) not in py.graph.entered
+                    and self._is_public(definition, method)
+                ):
+                    self._call(
+                        calls.attribute(py, instance, str(name), unseen.site),
+                        Call(method.site.at(method.syntax.name), spread=[Scalar()]),
+                    )  # type: ignore[union-attr]
+            if type(instance) is Object:
+                stored = [value for key, value in instance.slots.items() if isinstance(key, str)]
+                closing.export(context, context.new_list(stored), unseen.site)
+        closing.close(context)
+
+    def _is_public(self, owner: Class, method: Function) -> bool:
+        """Whether its class leaves it to others to call."""
+        index = self.bench.files.file(self.py.program).index
+        if method.name.startswith("_") and method.name != "__call__" and not method.name.endswith("fit"):
+            return False
+        others = (
+            (index.definitions[name] for name in index.methods.get(owner.name, ()) if name != method.qualified_name)
+            if index
+            else ()
+        )
+        return method.decorators.isdisjoint(calls.PROPERTIES) and not any(
+            ("self", method.name) in each.chains for each in others
+        )
+
+    def _call(self, callee: Value, call: Call) -> None:
+        py = self.py
+        py.last_return = None
+        result = calls.call(py, callee, call)
+        closing.export(self.context, result, py.last_return or call.site)
+
+
+def _was_entered(graph: Graph, path: str, definition: Function | Class) -> bool:
+    if isinstance(definition, Function):
+        return (path, definition.name) in graph.entered
+    return any(entered == path and name.startswith(definition.name + ".") for entered, name in graph.entered)
