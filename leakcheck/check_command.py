@@ -25,6 +25,7 @@ class CheckCommand(NamedTuple):
     fail_on: str | None = None
     fix: bool = False
     diff: bool = False
+    unsafe_fixes: bool = False
     baseline: str | None = None
     write_baseline: str | None = None
     exclude: Sequence[str] = ()
@@ -70,9 +71,9 @@ class CheckCommand(NamedTuple):
             bar.clear()
 
     def _repair(self, selection: Selection, settings: SettingsFinder, report: Report) -> int:
-        from leakcheck.repair.fixing import fix_files
+        from leakcheck.rewrite.fixing import fix_files
 
-        outcome = fix_files(selection, report, write=not self.diff)
+        outcome = fix_files(selection, settings, report, write=not self.diff, unsafe=self.unsafe_fixes)
         colour = terminal.wants_colour(sys.stdout)
         show(outcome.diff(for_terminal=sys.stdout.isatty(), colour=colour) if self.diff else outcome.piped)
         show("".join(terminal.printable(line) + "\n" for line in outcome.messages), err=True)

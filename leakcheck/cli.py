@@ -43,6 +43,9 @@ def commands() -> None:
 )
 @click.option("--fix", is_flag=True, help="Repair in place what can be repaired safely.")
 @click.option("--diff", is_flag=True, help="Print the repairs as a patch, and write nothing.")
+@click.option(
+    "--unsafe-fixes", is_flag=True, help="Also the repairs that change the experiment or can't be shown safe."
+)
 @click.option("--baseline", metavar="FILE", help="Don't report the findings that FILE holds.")
 @click.option("--write-baseline", metavar="FILE", help="Record the present findings in FILE.")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Pass over matching paths in folders.")
@@ -56,9 +59,21 @@ def check(paths: tuple[str, ...], **options: Any) -> int:
     return CheckCommand(paths, **options).run()
 
 
-@commands.command()
-@click.argument("file")
-@click.argument("arguments", nargs=-1, metavar="[-- ARGS]")
+class _WithProgramArguments(click.Command):
+    """What follows `--` is for the user's program."""
+
+    def parse_args(self, context: click.Context, words: list[str]) -> list[str]:
+        end = words.index("--") if "--" in words else len(words)
+        rest = super().parse_args(context, words[:end])
+        context.params["arguments"] = tuple(words[end + 1 :])
+        return rest
+
+
+@commands.command(cls=_WithProgramArguments)
+@click.argument("paths", nargs=-1, required=True, metavar="PATH... [-- ARGS]")
+@click.option("--groups", metavar="COLUMN", help="The column that says which rows belong to one entity.")
+@click.option("--time", metavar="COLUMN", help="The column that orders the rows in time.")
+@click.option("--fix", is_flag=True, help="Write the repair, if the repaired program ran to its end.")
 @click.option("-o", "--output", "html", metavar="REPORT.html", help="[default: STEM.leakcheck.html]")
 @click.option("--repeats", type=click.IntRange(0), default=10, show_default=True, help="Fresh splits; 0 for none.")
 @codes_option("--select", "Repair and measure only these findings.")
@@ -68,12 +83,15 @@ def check(paths: tuple[str, ...], **options: Any) -> int:
 )
 @click.option("--python", metavar="PATH", help="The interpreter that runs the code.")
 @click.option("--fail-above", type=click.FloatRange(0), metavar="GAP", help="Fail only past this gap.")
-def audit(file: str, arguments: tuple[str, ...], html: str | None, json_path: str | None, **options: Any) -> int:
-    """RUN a file as written and repaired, and report the gap between the scores."""
+def audit(html: str | None, json_path: str | None, **options: Any) -> int:
+    """RUN a program as written and repaired, and report the gap between the scores.
+
+    Several files are one program, run in that order. A folder is each program in it.
+    """
     from leakcheck.audit.auditor import Request
     from leakcheck.audit.console import run_audit
 
-    return run_audit(Request(file, arguments, **options), html, json_path)
+    return run_audit(Request(**options), html, json_path)
 
 
 @commands.command()

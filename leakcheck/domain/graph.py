@@ -85,7 +85,7 @@ class Graph:
         """Several scores and several rules ask about the same features."""
         key = node.inputs if type(node) is Junction else node, condition
         if key not in self._learnings:
-            self._learnings[key] = ancestors(node, Learning, condition)
+            self._learnings[key] = ancestors(node, Learning, condition) if node.is_learned else []
         return self._learnings[key]
 
     def sequel(self) -> "Graph":

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, NamedTuple, TypeVar
 
 from leakcheck.domain.conditions import ALWAYS, Condition, compatible
@@ -16,11 +15,11 @@ MAX_SIGNALS = 256
 class Node:
     inputs: tuple["Node", ...] = ()
     order = 0
+    is_learned = False
+    """Whether a fitted step or a statistic is behind it."""
 
-    @property
-    def signals(self) -> frozenset["Node"]:
-        """The loops, predictions and scores behind it, which the interpreter asks for too often to walk the graph."""
-        return NO_SIGNALS
+    signals: frozenset["Node"] = frozenset()
+    """The loops, predictions and scores behind it, which the interpreter asks for too often to walk the graph."""
 
 
 NO_SIGNALS: frozenset[Node] = frozenset()
@@ -38,14 +37,19 @@ def signals_of(nodes: Iterable[Node]) -> frozenset[Node]:
 
 
 class Junction(Node):
-    signals = NO_SIGNALS
-
     def __init__(self, *inputs: Node) -> None:
         self.inputs = inputs
         self.signals = signals_of(inputs)
+        for node in inputs:
+            if node.is_learned:
+                self.is_learned = True
+                break
 
 
 def joined(*nodes: Node | None) -> Node:
+    if len(nodes) == 2:
+        a, b = nodes[0] or NOTHING, nodes[1] or NOTHING
+        return a if b is NOTHING or a is b else b if a is NOTHING else Junction(a, b)
     distinct = [node for node in dict.fromkeys(nodes) if node is not NOTHING and node is not None]
     return NOTHING if not distinct else distinct[0] if len(distinct) == 1 else Junction(*distinct)
 
@@ -86,9 +90,8 @@ class Write(Junction):
 
 
 class Signal(Node):
-    @cached_property
-    def signals(self) -> frozenset[Node]:
-        return signals_of(self.inputs) | {self}
+    def __init__(self) -> None:
+        self.signals = frozenset({self})
 
 
 class Trait(Signal):
@@ -106,6 +109,7 @@ class Loop(Signal):
     """A loop. As an input it says that the value changes from pass to pass."""
 
     def __init__(self, site: Site, order: int, names: str = "") -> None:
+        super().__init__()
         self.site = site
         self.order = order
         self.names = names
@@ -137,14 +141,16 @@ class Operation(Node):
     when: Moment
     inputs: tuple[Node, ...] = ()
     is_signal: ClassVar[bool] = False
+    learns: ClassVar[bool] = False
 
-    @property
-    def order(self) -> int:  # type: ignore[override]
-        return self.when.order
+    def __post_init__(self) -> None:
+        is_learned = self.learns or any(node.is_learned for node in self.inputs)
+        self.__dict__.update(
+            order=self.when.order, signals=self.passed_on(signals_of(self.inputs)), is_learned=is_learned
+        )
 
-    @cached_property
-    def signals(self) -> frozenset[Node]:
-        inherited = signals_of(self.inputs)
+    def passed_on(self, inherited: frozenset[Node]) -> frozenset[Node]:
+        """Its own signals, given those of its inputs."""
         return inherited | {self} if self.is_signal else inherited
 
 

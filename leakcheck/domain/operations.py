@@ -20,7 +20,6 @@ from leakcheck.domain.lineage import (
     Trait,
     Write,
     ancestors,
-    signals_of,
 )
 from leakcheck.domain.models import Model
 from leakcheck.domain.rows import Masked, Overlap, Role, Rows, Side, Window, overlap, related, within
@@ -36,6 +35,7 @@ FAR = 1000
 class Learning(Operation):
     """A step was fitted, or a statistic taken."""
 
+    learns: ClassVar[bool] = True
     label: str
     data: Table
     call: Call
@@ -50,9 +50,8 @@ class Learning(Operation):
     per_group: bool = False
     is_guess: bool = False
 
-    @cached_property
-    def signals(self) -> frozenset[Node]:
-        return frozenset([signal for signal in signals_of(self.inputs) if type(signal) is Loop])
+    def passed_on(self, inherited: frozenset[Node]) -> frozenset[Node]:
+        return frozenset([signal for signal in inherited if type(signal) is Loop])
 
 
 @operation
@@ -169,10 +168,9 @@ class Prediction(Operation):
     keeps_earlier: bool = False
     """The predictions that it was given still count, as in a chain of networks."""
 
-    @cached_property
-    def signals(self) -> frozenset[Node]:
+    def passed_on(self, inherited: frozenset[Node]) -> frozenset[Node]:
         kept = (Prediction, Loop, Comparison) if self.keeps_earlier else (Loop,)
-        return frozenset([self, *(signal for signal in signals_of(self.inputs) if isinstance(signal, kept))])
+        return frozenset([self, *(signal for signal in inherited if isinstance(signal, kept))])
 
 
 @operation
@@ -225,9 +223,8 @@ class Score(Operation):
     varies: frozenset[Loop] = frozenset()
     """Loops that change the predictions after the model made them, as a threshold does."""
 
-    @cached_property
-    def signals(self) -> frozenset[Node]:
-        return frozenset([self, *(signal for signal in signals_of(self.inputs) if isinstance(signal, Loop | Trait))])
+    def passed_on(self, inherited: frozenset[Node]) -> frozenset[Node]:
+        return frozenset([self, *(signal for signal in inherited if isinstance(signal, Loop | Trait))])
 
     @property
     def rows(self) -> Rows:
@@ -324,6 +321,11 @@ class Reading(NamedTuple):
     @property
     def in_own_row(self) -> bool:
         return self.low <= 0 <= self.high
+
+
+def latest_learnings(node: Node) -> list[Learning]:
+    """Those that a value is made from directly, and not the earlier ones that shaped their data."""
+    return ancestors(node, Learning, stop=Learning) if node.is_learned else []
 
 
 def readings(node: Node, condition: Condition) -> list[Reading]:

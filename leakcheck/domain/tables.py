@@ -171,7 +171,7 @@ class Table(Value):
     def with_rows(self, rows: Rows, *events: Node) -> Table:
         variable = self.variable if rows is self.rows or self.grain is not Grain.ALL else None
         history = joined(self.history, *events)
-        sequence = type(self.sequence)() if rows is self.rows else object()
+        sequence = Lost() if rows is self.rows and type(self.sequence) is Lost else object()
         return replace(
             self,
             slots={},

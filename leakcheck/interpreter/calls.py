@@ -37,8 +37,6 @@ from leakcheck.interpreter.machine import Exit, Frame, Interpreter, usable
 from leakcheck.workspace.syntax import Site
 
 MAX_DEPTH = 40
-DETOUR_STEPS = 400
-"""How far a call is followed into code that can't divide, train or score. Further calls there count as unknown."""
 PROPERTIES = frozenset({"property", "cached_property", "cachedproperty", "lazy_property"})
 
 
@@ -150,19 +148,26 @@ def call_function(py: Interpreter, function: Function, receiver: Value | None, a
 
 
 def _enter(py: Interpreter, function: Function, receiver: Value | None, arguments: Call) -> Value:
-    is_relevant = py.is_relevant(function)
+    interest = py.interest(function)
+    is_relevant = interest.allowance is None
     is_recursive = sum(
         frame.function is not None and frame.function.syntax is function.syntax for frame in py.frames
     ) > (receiver is not None and all(frame.receiver is not receiver for frame in py.frames))
-    is_spent = not is_relevant and py.detour_steps_left is not None and py.detour_steps_left < 0
+    left = interest.allowance or 0
+    if py.detour_steps_left is not None and py.detour_allowance >= left:
+        left = py.detour_steps_left
+    times = py.times_entered[function.syntax] = py.times_entered.get(function.syntax, 0) + 1
+    is_spent = (not is_relevant and left < interest.size) or times > (interest.times or times)
     if is_recursive or is_spent or len(py.frames) > MAX_DEPTH or py.steps_left < 0:
         if is_relevant and not is_recursive:
             py.doubt(arguments.site, f"the call of `{function.name}` lies past the amount of code that is followed")
-        return py.semantics.call(Ref(f"<project>.{function.name}"), arguments)
+        return py.semantics.pass_over(function, receiver, arguments)
     before = py.condition, py.calls, py.detour_steps_left, py.pinned, py.guard
     frame, scope = Frame(function, receiver, py.condition), Scope(function.scope.path, function.scope)
-    if not is_relevant and py.detour_steps_left is None:
-        py.detour_steps_left = DETOUR_STEPS
+    allowance = py.detour_allowance
+    starts_anew = is_relevant or py.detour_steps_left is None or allowance < (interest.allowance or 0)
+    if starts_anew:
+        py.detour_steps_left, py.detour_allowance = interest.allowance, interest.allowance or 0
     py.pinned, py.calls = None, (*py.calls, arguments.site)
     py.graph.entered.add((function.scope.path, function.qualified_name))
     py.frames.append(frame)
@@ -175,11 +180,12 @@ def _enter(py: Interpreter, function: Function, receiver: Value | None, argument
         return result
     except Unreadable as error:
         py.unreadable[function.scope.path] = str(error)
-        return py.semantics.call(Ref(f"<project>.{function.name}"), arguments)
+        return py.semantics.pass_over(function, receiver, arguments)
     finally:
         py.frames.pop()
         py.condition, py.calls, detour, py.pinned, py.guard = before
-        py.detour_steps_left = None if detour is None else py.detour_steps_left
+        if starts_anew:
+            py.detour_steps_left, py.detour_allowance = detour, allowance
 
 
 def _run_body(py: Interpreter, function: Function, frame: Frame) -> Value:

@@ -47,6 +47,19 @@ class Exit(Enum):
     RETURN = auto()
 
 
+class Interest(NamedTuple):
+    """How far a function is followed."""
+
+    allowance: int | None = None
+    """For code that only serves others, the steps that a call of it may take, with all that it calls in turn."""
+    size: int = 0
+    """Its statements. It isn't entered if fewer steps than that are left."""
+    is_library: bool = False
+    """It lies in a large package."""
+    times: int | None = None
+    """How often one program enters it."""
+
+
 class Arm(NamedTuple):
     condition: Condition
     changes: Changes
@@ -81,6 +94,9 @@ class Semantics(Protocol):
     def enter(self, function: Function, receiver: Value | None, call: Call, body: Callable[[], Value]) -> Value:
         """Call one of the user's functions. `body` interprets it."""
 
+    def pass_over(self, function: Function, receiver: Value | None, call: Call) -> Value:
+        """Call one of the user's functions without interpreting it."""
+
     def inherited(self, instance: Object, name: str, call: Call) -> Value:
         """Call a method that none of the project's classes defines."""
 
@@ -88,6 +104,9 @@ class Semantics(Protocol):
         """The value of a parameter that a call may pass through `*` or `**`, or that an unseen caller passes."""
 
     def decorated(self, function: Function) -> Value: ...
+    def is_library(self, name: str, path: str, importer: str) -> bool:
+        """Whether a module of the project is the source of a library whose signatures say more than its code would."""
+
     def defines(self, module: Ref, name: str) -> bool: ...
     def is_quiet(self, callee: Value) -> bool:
         """Whether a call only shows its arguments."""
@@ -146,6 +165,7 @@ class Interpreter:
         """When they are spent, calls are no longer followed."""
         self.detour_steps_left: int | None = None
         """Inside code that can't divide, train or score, how much further it is followed."""
+        self.detour_allowance = 0
         self.passes = 1
         """How many times the enclosing unrolled loops multiply the work."""
         self.pinned: Site | None = None
@@ -160,13 +180,14 @@ class Interpreter:
         """Imported modules that can't be followed, with the reason."""
         self.lost: list[tuple[Unit, str]] = []
         """Cells that run something that could not be followed, with the reason."""
+        self.times_entered: dict[cst.CSTNode, int] = {}
         self.resolving: set[tuple[str, str]] = set()
         self.written: dict[str, Unit] = {}
         """The modules that a notebook's cells write, by path."""
         self.assigned: dict[cst.CSTNode, Assigned] = {}
         self.last_return: Site | None = None
         self.defined: list[Value] = []
-        self.is_relevant: Callable[[Function], bool] = lambda function: True
+        self.interest: Callable[[Function], Interest] = lambda function: Interest()
 
     def eval(self, node: cst.CSTNode) -> Value:
         handler = self._expressions.get(type(node))
@@ -266,6 +287,7 @@ class Interpreter:
         before = self.condition
         self.condition = before | condition
         self.state.fork()
+        self.count_step()
         try:
             ended = run()
             return Arm(self.condition - before, self.state.leave(), ended)

@@ -14,6 +14,8 @@ LIBRARIES = (
     builtins, sklearn, arrays, frames, grouping, polars, sampling, statistics, time_order, strings, options, storage,
     boosting, keras, torch, trainers, tuners, extensions,
 )  # fmt: skip
+PREPARING = """
+read_csv read_parquet fit_resample fillna bfill interpolate shift rolling groupby sample median std DataLoader dropna"""
 USER_FACTS = {
     "transformers": sklearn.MIXING,
     "supervised-transformers": sklearn.SUPERVISED,
@@ -29,6 +31,15 @@ def build(entries: Iterable[tuple[str, str]] = ()) -> Catalog:
         library.register(catalog)
     catalog.topics.update(dict.fromkeys(protocol.FITS | protocol.FITS_AND_APPLIES, "trains"))
     catalog.topics.update(dict.fromkeys(protocol.PREDICTS | protocol.SCORES, "scores"))
+    steps = [
+        name
+        for library in catalog.libraries.values()
+        for name, entry in library.items()
+        if entry.facts and entry.facts.kind in (Kind.STEP, Kind.SAMPLER)
+    ]
+    catalog.topics = (
+        dict.fromkeys([*steps, *PREPARING.split()], "prepares") | catalog.topics | {"fit_transform": "prepares"}
+    )
     for key, name in entries:
         own = Catalog()
         if key in USER_FACTS:

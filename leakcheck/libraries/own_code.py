@@ -24,6 +24,7 @@ from leakcheck.domain.values import (
     tuple_of,
 )
 from leakcheck.interpreter import calls
+from leakcheck.interpreter.classes import find_member
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import estimators, networks, protocol, scores, unknown
@@ -42,6 +43,12 @@ def enter(context: Context, function: Function, receiver: Value | None, call: Ca
     if type(receiver) is Object:
         if name in ("forward", "call", "__call__", "__init__") and protocol.is_network(context, receiver):
             return _network(context, receiver, name, call, body)
+        if name in protocol.METHODS and call.values and _is_framework(context, receiver, call):
+            return (
+                _fitted(context, receiver, [], name, call)
+                if name in protocol.FITS
+                else protocol.method(context, _library_model(context, receiver, [], call), name, call)
+            )
         if name in protocol.METHODS and call.values and context.py.frames[-1].receiver is not receiver:
             return _estimator(context, receiver, name, call, body)
     before = len(context.graph.predictions), len(context.graph.scores)
@@ -49,6 +56,29 @@ def enter(context: Context, function: Function, receiver: Value | None, call: Ca
     if len(context.graph.predictions) > before[0] and guesses.evaluates(name):
         return _as_evaluation(context, function, call, result, *before)
     return result
+
+
+def pass_over(context: Context, function: Function, receiver: Value | None, call: Call) -> Value:
+    """An object that we don't see being built is taken to keep its arguments under their own names."""
+    if type(receiver) is not Object:
+        return unknown.call(context, function.name, call, None, function.syntax)
+    if function.name == "__init__":
+        names = [parameter.name.value for parameter in function.syntax.params.params[1:]]
+        receiver.slots.update({**dict(zip(names, call.args, strict=False)), **call.keywords, **receiver.slots})
+        return NONE
+    given = data_in(context, receiver.call.values) if not data_in(context, call.values) else []
+    return unknown.call(context, function.name, call, given[0] if given else None, (receiver, function.name))
+
+
+def _is_framework(context: Context, instance: Object, call: Call) -> bool:
+    """An estimator whose `fit` is a framework's is followed as a library's would be."""
+    fit = instance.of and find_member(context.py, instance.of, "fit")
+    if data_in(context, call.values[2:]) or not data_in(context, call.values[:2]):
+        return False
+    is_own_call = context.py.frames[-1].receiver is instance or instance.call.site.statement is (
+        instance.of and instance.of.syntax
+    )
+    return type(fit) is Function and context.py.interest(fit).is_library and not is_own_call
 
 
 def _network(context: Context, instance: Object, name: str, call: Call, body: Body) -> Value:

@@ -1,5 +1,6 @@
 """The interpreter's questions about library values, each passed on to the module that knows."""
 
+import os
 from collections.abc import Callable, Sequence
 
 from leakcheck.domain.conditions import NEVER, SURELY, Truth
@@ -566,6 +567,9 @@ class Libraries:
     def enter(self, function: Function, receiver: Value | None, call: Call, body: Callable[[], Value]) -> Value:
         return own_code.enter(self.context, function, receiver, call, body)
 
+    def pass_over(self, function: Function, receiver: Value | None, call: Call) -> Value:
+        return own_code.pass_over(self.context, function, receiver, call)
+
     def inherited(self, instance: Object, name: str, call: Call) -> Value:
         return own_code.inherited(self.context, instance, name, call)
 
@@ -586,6 +590,17 @@ class Libraries:
         if not function.decorators & {"command", "option", "main", "argument"}:
             return function
         return Native(lambda call: calls.call(self.py, function, replace(call, spread=[*call.spread, Scalar()])))
+
+    def is_library(self, name: str, path: str, importer: str) -> bool:
+        package = name.partition(".")[0]
+        folder, inside, _ = path.rpartition(os.sep + package + os.sep)
+        is_known = package in self.context.catalog.libraries and package not in (
+            "datasets",
+            "statistics",
+            "random",
+            "types",
+        )
+        return is_known and bool(inside) and not importer.startswith(folder + inside)
 
     def defines(self, module: Ref, name: str) -> bool:
         library = self.context.catalog.libraries.get(package_of(module.name), {})

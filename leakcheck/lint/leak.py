@@ -28,7 +28,7 @@ class Leak(NamedTuple):
     cause: Operation | None = None
     score: Score | None = None
     remedy: str | None = None
-    """The name of one of `leakcheck.remedies.KINDS`, where it isn't the rule's own `REMEDY`. Empty for none."""
+    """The name of one of `leakcheck.remedies.Kind`, where it isn't the rule's own `REMEDY`. Empty for none."""
     column: Hashable = None
     """The feature at fault, if it is one."""
 

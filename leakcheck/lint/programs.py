@@ -12,7 +12,7 @@ from leakcheck.domain.values import Call, Class, Function, Object, Scalar, Scope
 from leakcheck.errors import Unreadable
 from leakcheck.interpreter import calls, expressions, statements
 from leakcheck.interpreter.classes import ready
-from leakcheck.interpreter.machine import Interpreter, Language
+from leakcheck.interpreter.machine import Interest, Interpreter, Language
 from leakcheck.libraries import catalog, guesses
 from leakcheck.libraries.context import Context, Hints
 from leakcheck.libraries.learning import closing
@@ -26,8 +26,9 @@ from leakcheck.workspace.syntax import Unit
 
 PYTHON = Language(expressions.HANDLERS, statements.HANDLERS)
 PROGRAM_STEPS = 30_000
-ENTRY_STEPS = 8_000
-STEPS_PER_CHARACTER = 0.5
+ENTRY_STEPS = 12_000
+LIBRARY_ENTRY_STEPS = 2_000
+STEPS_PER_CHARACTER = 1
 
 
 class Workbench:
@@ -53,9 +54,8 @@ class Workbench:
         return any(self.is_worth_running(path, name) for name in (TOP, *own))
 
     def is_worth_running(self, path: str, name: str) -> bool:
-        signs = self.relevance.signs(path, name)
-        return (
-            bool(self.options.plugins and signs) or is_experiment(signs) or (name == TOP and bool(signs & Signs.SAVES))
+        return self.relevance.may_start_a_program(path, name) or bool(
+            self.options.plugins and self.relevance.signs(path, name)
         )
 
 
@@ -73,15 +73,15 @@ class Program:
         self.py = Interpreter(PYTHON, bench.files, path, record=record)
         self.context = Context(self.py, bench.catalog, Hints(bench.options.groups, bench.options.time))
         self.py.semantics = Libraries(self.context)
-        self.py.is_relevant = self._is_relevant
+        self.py.interest = self._interest
         self._running: set[str] = set()
 
-    def _is_relevant(self, function: Function) -> bool:
-        if function.scope.path == self.py.program and function.site.unit.cell.number is not None:
-            return True
+    def _interest(self, function: Function) -> Interest:
         if function.scope.parent is not None:
-            return self.py.detour_steps_left is None
-        return self.bench.relevance.signs(function.scope.path, function.qualified_name) != 0
+            return Interest() if self.py.detour_steps_left is None else Interest(self.py.detour_allowance, 1)
+        if function.site.unit.cell.number is not None:
+            return Interest()
+        return self.bench.relevance.interest(function.scope.path, function.qualified_name)
 
     def start(self, path: str) -> None:
         py = self.py
@@ -91,7 +91,7 @@ class Program:
     def run_cells(self, units: Sequence[Unit]) -> None:
         py = self.py
         for unit in units:
-            py.steps_left = max(py.steps_left, PROGRAM_STEPS // 3) + int(len(unit.cell.text) * STEPS_PER_CHARACTER)
+            py.steps_left = max(py.steps_left, 0) + len(unit.cell.text) * STEPS_PER_CHARACTER
             for _, magic in unit.masked.hidden:
                 self._run_magic(unit, magic)
             py.run_unit(unit)
@@ -148,11 +148,11 @@ class Program:
     def entries(self) -> Iterator[Run]:
         """Each starts from the state that the top level left. Take a run's findings before asking for the next."""
         py, path = self.py, self.py.program
-        top = py.graph
+        top, is_library = py.graph, py.files.finder.is_in_large_package(path)
         for definition in self._uncalled():
             if _was_entered(top, path, definition):
                 continue
-            py.graph, py.steps_left = top.sequel(), ENTRY_STEPS
+            py.graph, py.steps_left = top.sequel(), LIBRARY_ENTRY_STEPS if is_library else ENTRY_STEPS
             self.context.exports = []
             py.arm(frozenset(), lambda definition=definition: self._enter(definition))  # type: ignore[misc]
             yield Run(py.graph, (path, definition.name))

@@ -11,6 +11,7 @@ from functools import cache
 
 from leakcheck.domain.rows import Role
 from leakcheck.errors import Unreadable
+from leakcheck.interpreter.machine import Interest
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog
 from leakcheck.workspace.files import Files
@@ -22,11 +23,17 @@ class Signs(IntFlag):
     TRAINS = auto()
     SCORES = auto()
     SAVES = auto()
+    PREPARES = auto()
     TRAINING_PART = auto()
     HELD_OUT_PART = auto()
 
 
 ALL = int(~Signs(0))
+HELPER_STEPS = 400
+PREPARING_STEPS = 100
+LIBRARY_STEPS = 30
+LIBRARY_TIMES = 3
+EXPERIMENT_TIMES = 6
 DYNAMIC = "import_module", "run_cell_magic"
 TOP, WHOLE = "<top>", "<whole>"
 Place = tuple[str, str]
@@ -44,6 +51,7 @@ class Relevance:
         self._files = files
         self._catalog = catalog
         self._known: dict[Place, int] = {}
+        self._direct: dict[Place, int] = {}
         self._words: dict[str, int] = {}
         self._bits: dict[str, int] = {}
         """Above the signs, each number has a bit for every file that was read to find them."""
@@ -55,6 +63,26 @@ class Relevance:
             self._solve(start)
         self._asked |= self._known[start]
         return self._known[start] & ALL
+
+    def interest(self, path: str, name: str) -> Interest:
+        signs, index = self.signs(path, name), self._index(path)
+        mentions = index.definitions.get(name) if index else None
+        if mentions is None:
+            return Interest()
+        size = len(mentions.statements)
+        if not self._files.finder.is_in_large_package(path):
+            return Interest() if signs else Interest(HELPER_STEPS, min(size, HELPER_STEPS))
+        own = self._direct[path, name]
+        if is_experiment(own):
+            return Interest(is_library=True, times=EXPERIMENT_TIMES)
+        return Interest(PREPARING_STEPS if own & Signs.PREPARES else LIBRARY_STEPS, size, True, LIBRARY_TIMES)
+
+    def may_start_a_program(self, path: str, name: str) -> bool:
+        """In a library nearly every function can reach a fit and a score, so there it must show an experiment itself."""
+        signs = self.signs(path, name)
+        if name == TOP:
+            return is_experiment(signs) or bool(signs & Signs.SAVES)
+        return is_experiment(self._direct[path, name] if self._files.finder.is_in_large_package(path) else signs)
 
     def take_files_read(self) -> list[str]:
         """Those on which the answers since the last call depend."""
@@ -69,6 +97,7 @@ class Relevance:
         for place in pending:
             self._reading = 0
             signs[place], callees = self._own(place)
+            self._direct[place] = signs[place]
             signs[place] |= self._reading
             for callee in callees:
                 if callee in self._known:

@@ -12,6 +12,7 @@ _FIELDS = {
     for kind in vars(ast).values()
     if isinstance(kind, type) and issubclass(kind, ast.AST)
 }
+_STATEMENTS = frozenset(ast.stmt.__subclasses__())
 _FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
 
 Chain = tuple[str, ...]
@@ -25,6 +26,8 @@ class Mentions(NamedTuple):
     """Attributes, keywords, parameters and short strings."""
     chains: set[Chain]
     assigned: set[str]
+    statements: list[int]
+    """A line for each."""
 
 
 class Index(NamedTuple):
@@ -52,7 +55,7 @@ def build(code: str) -> Index | None:
             tree = ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
-    index = Index(Mentions(set(), set(), set()), {}, {}, {}, set(), [])
+    index = Index(Mentions(set(), set(), set(), []), {}, {}, {}, set(), [])
     _read_block(tree.body, "", index.top, index)
     return index
 
@@ -61,12 +64,12 @@ def _read_block(statements: Iterable[ast.stmt], owner: str, around: Mentions, in
     for statement in statements:
         if isinstance(statement, _FUNCTIONS):
             name = f"{owner}.{statement.name}" if owner else statement.name
-            _read([statement], index.definitions.setdefault(name, Mentions(set(), set(), set())), index)
+            _read([statement], index.definitions.setdefault(name, Mentions(set(), set(), set(), [])), index)
             if owner:
                 index.methods[owner].append(name)
             _note_body(statement, index)
         elif isinstance(statement, ast.ClassDef) and not owner:
-            own = index.definitions.setdefault(statement.name, Mentions(set(), set(), set()))
+            own = index.definitions.setdefault(statement.name, Mentions(set(), set(), set(), []))
             index.methods.setdefault(statement.name, [])
             _read(list(statement.bases), own, index)
             _read_block(statement.body, statement.name, own, index)
@@ -85,7 +88,7 @@ def _note_body(function: ast.FunctionDef | ast.AsyncFunctionDef, index: Index) -
 
 
 def _read(pending: list[Any], mentions: Mentions, index: Index) -> None:
-    words, chains, assigned = mentions
+    words, chains, assigned, statements = mentions
     while pending:
         node = pending.pop()
         kind = type(node)
@@ -113,7 +116,10 @@ def _read(pending: list[Any], mentions: Mentions, index: Index) -> None:
         elif kind is ast.Expr:
             if type(node.value) is not ast.Constant:
                 pending.append(node.value)
+                statements.append(node.lineno)
         else:
+            if kind in _STATEMENTS:
+                statements.append(node.lineno)
             if kind in (ast.FunctionDef, ast.ClassDef):
                 assigned.add(node.name)
             for name in _FIELDS.get(kind, ()):

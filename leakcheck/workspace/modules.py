@@ -5,6 +5,8 @@ import os
 PROJECT_MARKERS = frozenset({".git", "pyproject.toml", "setup.py", "setup.cfg"})
 SOURCE_FOLDERS = frozenset({"src", "scripts", "stages", "steps"})
 LEVELS_ABOVE = 3
+LARGE_PACKAGE = 40
+"""A package of more modules than this is followed as sparingly as its size demands."""
 
 
 class ModuleFinder:
@@ -15,6 +17,7 @@ class ModuleFinder:
 
     def forget(self) -> None:
         self._listings: dict[str, frozenset[str]] = {}
+        self._is_large: dict[str, bool] = {}
         self._roots: dict[str, list[str]] = {}
         self._found: dict[tuple[str, str], str | None] = {}
 
@@ -45,6 +48,30 @@ class ModuleFinder:
             above = [*above[:LEVELS_ABOVE], *above[LEVELS_ABOVE:][-1:]]
             self._roots[folder] = above + [os.path.join(f, "src") for f in above if "src" in self._listing(f)]
         return self._roots[folder]
+
+    def is_in_large_package(self, path: str) -> bool:
+        folder = os.path.dirname(path)
+        if folder not in self._is_large:
+            top = folder
+            while "__init__.py" in self._listing(os.path.dirname(top)) and top != os.path.dirname(top):
+                top = os.path.dirname(top)
+            is_inner = top != folder
+            self._is_large[folder] = (
+                self.is_in_large_package(os.path.join(top, ""))
+                if is_inner
+                else self._count_modules(top) > LARGE_PACKAGE
+            )
+        return self._is_large[folder]
+
+    def _count_modules(self, folder: str) -> int:
+        names = self._listing(folder)
+        if "__init__.py" not in names:
+            return 0
+        return sum(
+            1 if name.endswith(".py") else self._count_modules(os.path.join(folder, name))
+            for name in names
+            if name.endswith(".py") or "." not in name
+        )
 
     def working_folder(self, folder: str, path: str) -> str:
         """Where a script in `folder` is likely to be run from, given a relative path that it uses."""

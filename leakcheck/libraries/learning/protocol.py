@@ -3,7 +3,7 @@
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import ancestors, blended, joined, loops_in
 from leakcheck.domain.models import INHERITED, Facts, Kind, Model, Part
-from leakcheck.domain.operations import How, Learning
+from leakcheck.domain.operations import How, Learning, latest_learnings
 from leakcheck.domain.tables import Form, Table
 from leakcheck.domain.values import (
     NONE,
@@ -274,7 +274,7 @@ def attribute(context: Context, model: Model, name: str, site: Site) -> Value:
         ):
             return Scalar(symbol=context.graph.symbol(model, name), name=name)
         lineage = fitted.learned if fitted.training is None else estimators.learned_by(context, fitted.training)
-        found = ancestors(lineage, Learning, stop=Learning)
+        found = latest_learnings(lineage)
         if name in ("labels_", "embedding_") and found:
             return found[-1].data.holding(lineage, Form.ARRAY)
         return Scalar(lineage, is_something=True)

@@ -1,10 +1,11 @@
 """Lists of rows, dicts of columns and the user's data set objects, as tables."""
 
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, Loop, Node, ancestors, joined, signals
-from leakcheck.domain.operations import Learning, Score
+from leakcheck.domain.lineage import NOTHING, Loop, Node, joined, signals
+from leakcheck.domain.operations import Score
 from leakcheck.domain.rows import Role, Source
 from leakcheck.domain.tables import Columns, Form, Grain, Lost, Table, Whole, leading, stack
 from leakcheck.domain.values import Call, Const, Dict, List, Object, Ref, Scalar, Value, options_of, tuple_of
@@ -75,7 +76,7 @@ def opaque(context: Context, value: Value) -> Table:
 
 def of_plain_values(lineage: Node, form: Form = Form.ARRAY) -> Table:
     """A table of numbers that have no rows behind them. One of scores or statistics is a summary."""
-    is_summary = bool(signals(lineage, Score) or ancestors(lineage, Learning))
+    is_summary = lineage.is_learned or bool(signals(lineage, Score))
     return Table.of(Source(is_summary=is_summary), form, lineage)
 
 
@@ -165,7 +166,8 @@ def features_and_target(context: Context, table: Table) -> tuple[Table, Table | 
 
 def is_dataset(context: Context, instance: Object) -> bool:
     bases = instance.of.library_bases if instance.of else ()
-    is_sized = calls.defines(context.py, instance, "__getitem__") or calls.defines(context.py, instance, "__iter__")
+    has = [calls.defines(context.py, instance, name) for name in ("__getitem__", "__iter__", "__len__", "fit")]
+    is_sized = (has[0] or has[1]) and (has[2] or not has[0]) and not has[3]
     return is_sized or any(
         base.endswith(("Dataset", "ImageFolder", "Loader", "Sequence")) or ".datasets." in base for base in bases
     )
@@ -201,6 +203,13 @@ def _is_count(value: Value) -> bool:
 def _from_object(context: Context, instance: Object, depth: int) -> Table | None:
     if not is_dataset(context, instance) or (instance, "open") in context.memo:
         return None
+    state = instance, *instance.slots.values()
+    if state not in context.memo:
+        context.memo[state] = _sampled(context, instance)
+    return cast(Table, context.memo[state]).copy()
+
+
+def _sampled(context: Context, instance: Object) -> Table:
     context.memo[instance, "open"] = instance
     try:
         members = _one_sample(context, instance)

@@ -2,7 +2,7 @@
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import DATE, DTYPE, NOTHING, Blend, Loop, ancestors, blended, joined, signals
-from leakcheck.domain.operations import Division, Learning, Ranking, Score
+from leakcheck.domain.operations import Division, Ranking, Score, latest_learnings
 from leakcheck.domain.rows import Mask, Side, related
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Columns, Form, Grain, Table, Whole
@@ -261,7 +261,7 @@ def _reorder(context: Context, table: Table, args: Arguments) -> Value:
         ranking = choices.ranked(context, by, args.site)
         if args.name.startswith("n") and args.constant("n") == 1:
             choices.take_first(context, ranking, args.site)
-        return result.shaped(joined(ranking, *ancestors(by, Learning, stop=Learning)))
+        return result.shaped(joined(ranking, *latest_learnings(by)))
     return replace(result, form=Form.POSITIONS) if args.name == "argsort" and table.form is not Form.ARRAY else result
 
 
@@ -299,9 +299,7 @@ def _test(context: Context, table: Table, args: Arguments) -> Value:
         return Scalar(
             blended(table.node)
             if table.is_summary
-            else joined(
-                *signals(table.node, Loop), *ancestors(table.node, Learning, stop=Learning) if table.mask else ()
-            )
+            else joined(*signals(table.node, Loop), *latest_learnings(table.node) if table.mask else ())
         )
     if args.name == "duplicated":
         return indexing.mask_of(table.holding(blended(table.node)), args.site)
@@ -329,7 +327,7 @@ def _is_in(context: Context, table: Table, args: Arguments) -> Value:
             mask=mask,
             history=joined(table.history, other.history) if table.form is Form.POSITIONS else table.history,
         )
-    learned = ancestors(members.node, Learning, stop=Learning)
+    learned = latest_learnings(members.node)
     return indexing.mask_of(
         table.shaped(joined(*learned)), ("isin", table.origin, members.fingerprint), negated=args.is_set("invert")
     )

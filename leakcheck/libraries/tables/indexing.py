@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Loop, Node, ancestors, blended, joined, loops_in, signals
-from leakcheck.domain.operations import FAR, Division, Learning, Score, Shift, Shuffle
+from leakcheck.domain.operations import FAR, Division, Score, Shift, Shuffle, latest_learnings
 from leakcheck.domain.rows import Mask, Rows, related
 from leakcheck.domain.sizes import ONE, ZERO, Size
 from leakcheck.domain.tables import Columns, Form, Grain, Table, Whole
@@ -320,7 +320,7 @@ def narrowed(context: Context, statistic: Scalar, key: Value) -> Scalar:
     """An item of a statistic. A column of a correlation matrix is the correlation with that column."""
     lineage, name = statistic.lineage, column_key(key) or next(iter(column_keys(key) or ()), None)
     if name is not None:
-        for learning in ancestors(lineage, Learning, stop=Learning):
+        for learning in latest_learnings(lineage):
             if learning.needs_target and learning.about is NOTHING:
                 lineage = joined(lineage, replace(learning, about=learning.data.lineage_in(name)))
     return Scalar(

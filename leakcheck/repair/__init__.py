@@ -1,1 +1,0 @@
-"""From findings and their trace to edited source. Serves --fix, --diff and the audit alike."""
