@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar, dataclass_transform
 
 from leakcheck.domain.conditions import Condition, compatible
 from leakcheck.domain.lineage import (
@@ -26,9 +26,14 @@ from leakcheck.domain.rows import Masked, Overlap, Role, Rows, Side, Window, ove
 from leakcheck.domain.tables import Table
 from leakcheck.domain.values import Call, Value
 
-operation = dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+Kind = TypeVar("Kind")
 FAR = 1000
 """An offset in rows whose size the code doesn't show."""
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
+def operation(of: type[Kind]) -> type[Kind]:
+    return dataclass(frozen=True, eq=False, repr=False, kw_only=True)(of)
 
 
 @operation

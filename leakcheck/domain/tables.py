@@ -14,6 +14,8 @@ from leakcheck.workspace.syntax import Site
 
 LATEST = object()
 """The slot in which a table that was changed in place keeps its present version."""
+VIEW_OF = object()
+"""The slot in which a column keeps its frame, which `inplace=True` on the column changes."""
 
 
 class Form(Enum):
@@ -224,6 +226,7 @@ class Table(Value):
         variable = self.variable and isinstance(name, str) and self.form is Form.FRAME and f"{self.variable}[{name!r}]"
         variable = variable if variable and self.grain is Grain.ALL else self.variable
         origin = self.origin, name
+        table.slots[VIEW_OF] = self
         return replace(
             table, name=name, origin=origin, whole=Whole.ALL, sure=True, is_computed=False, variable=variable
         )

@@ -9,7 +9,7 @@ from leakcheck.domain.graph import Step
 from leakcheck.domain.lineage import DATE, NOTHING, Loop, Node, blended, joined, loops_in, signals
 from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import Comparison, Score
-from leakcheck.domain.tables import Columns, Form, Grain, Table
+from leakcheck.domain.tables import VIEW_OF, Columns, Form, Grain, Table
 from leakcheck.domain.values import (
     INERT,
     NONE,
@@ -194,6 +194,8 @@ class Libraries:
         result = context.table_method(table, name, call)
         if is_set(call.keywords.get("inplace")) and type(result) is Table:
             self.py.change(table, result)
+            if type(frame := table.slots.get(VIEW_OF)) is Table and isinstance(table.name, str):
+                self.set_item(frame, Const(table.name), result, call.site)
             return NONE
         return result
 

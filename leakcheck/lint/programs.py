@@ -17,7 +17,7 @@ from leakcheck.libraries import catalog, guesses
 from leakcheck.libraries.context import Context, Hints
 from leakcheck.libraries.learning import closing
 from leakcheck.libraries.semantics import Libraries
-from leakcheck.lint.relevance import TOP, Relevance, Signs, is_experiment
+from leakcheck.lint.relevance import TOP, Relevance
 from leakcheck.settings import Options
 from leakcheck.workspace.files import Files
 from leakcheck.workspace.magics import Masked
@@ -187,7 +187,9 @@ class Program:
     def _is_unit_test(self, definition: Function | Class) -> bool:
         path = self.py.program
         if isinstance(definition, Function):
-            return guesses.is_unit_test(path, definition.name) or "fixture" in definition.decorators
+            uses_pytest = any(name == "pytest" for importer, name in self.py.imports if importer == path)
+            is_test = definition.name.startswith("test_") and (uses_pytest or not definition.syntax.params.params)
+            return is_test or guesses.is_unit_test(path, definition.name) or "fixture" in definition.decorators
         bases = [definition.site.unit.code(base.value) for base in definition.syntax.bases]
         return guesses.is_unit_test(path, definition.name, bases)
 

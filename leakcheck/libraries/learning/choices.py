@@ -68,7 +68,9 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
         ):
             continue
         theirs = scores_in(context, rival.node)
-        is_earlier = any(a.site == b.site and a.rows is b.rows for a in scores for b in theirs)
+        is_earlier = any(
+            a.site == b.site and a.rows is b.rows and a.when.calls == b.when.calls for a in scores for b in theirs
+        )
         if CARRIED in rival.node.signals or is_earlier:
             choose(context, sorted({*theirs, *scores}, key=lambda score: score.order), site)
             return NOTHING

@@ -54,6 +54,8 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
         and not (table.form is Form.FRAME and binding.is_assignment)
     ):
         return table
+    if not binding.is_assignment and table.shaped_at is None and table.is_data and context.py.calls:
+        table = replace(table, shaped_at=context.py.calls[-1])
     if binding.is_assignment or table.variable is None:
         shaped_at = table.shaped_at or (binding.site if binding.is_assignment and table.is_data else None)
         table = replace(table, variable=name, shaped_at=shaped_at)

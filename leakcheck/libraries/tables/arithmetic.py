@@ -38,6 +38,7 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
         table, other = (a, right) if a else (b, left)
         assert table is not None
         result = replace(table.shaped(blended(other.node)), is_computed=table.is_computed or other.node is not NOTHING)
+        result = replace(result, shaped_at=None) if table.name is not None else result
         if table.form is Form.POSITIONS and operator in ("Add", "Subtract"):
             result = replace(result, form=Form.POSITIONS)
     if operator in COMPARISONS:

@@ -314,5 +314,6 @@ def register(catalog: Catalog) -> None:
     catalog.method("split array_split chunk", "indices_or_sections|sep:sections, axis|dim=None", _split)
     catalog.function(ARRAYS, "where nonzero flatnonzero argwhere", "condition", _where)
     catalog.function("numpy", "setdiff1d", "ar1, ar2", _set_difference)
+    catalog.function("pandas", "RangeIndex", "", lambda context, args: Scalar(is_something=True))
     catalog.function("pandas", "get_dummies", "data", _dummies)
     catalog.function("numpy torch jax cupy math statistics pandas", "*", "", elementwise)

@@ -161,6 +161,8 @@ def _is_version(context: Context, a: Table, b: Table) -> bool:
     """Whether they are made from the same columns."""
     if a.origin == b.origin and a.rest is not None:
         return True
+    if NOISE in a.node.signals ^ b.node.signals and a.name == b.name:
+        return True
     columns = [{reading.key for reading in readings(table.node, context.py.condition)} for table in (a, b)]
     return bool(columns[0]) and columns[0] == columns[1]
 

@@ -1,7 +1,7 @@
 """Signs of time order, and values that are read from earlier or later rows."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import DATE, blended, joined
+from leakcheck.domain.lineage import DATE, joined
 from leakcheck.domain.operations import FAR
 from leakcheck.domain.rows import Drawn
 from leakcheck.domain.tables import Form, Grain, Table, Whole
@@ -117,7 +117,7 @@ def _dates(context: Context, args: Arguments) -> Value:
 def _merge_as_of(context: Context, args: Arguments) -> Value:
     left, right = required(context, args["left"]), required(context, args["right"])
     context.note(left.rows, args.site)
-    added = left.holding(blended(right.node))
+    added = left.holding(right.node)
     if text_of(args["direction"]) in ("forward", "nearest"):
         added = moved(context, added, args.site, "a forward `merge_asof`", 0, FAR)
     return replace(left.derived(Form.FRAME), rest=joined(left.rest, added.node))

@@ -98,7 +98,7 @@ def _stored(
         context.note(table.rows, site)
     stored = Write(name, lineage, site)
     # A column that is nothing but noise is data like any other.
-    if given is not None and NOISE in lineage.signals and given.rows is not table.rows:
+    if given is not None and NOISE in lineage.signals and not given.is_computed:
         stored.signals -= {NOISE}
     return stored
 
