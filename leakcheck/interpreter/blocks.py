@@ -52,6 +52,16 @@ def name_of(target: cst.CSTNode) -> str:
     return ""
 
 
+def names_in(node: cst.CSTNode) -> list[str]:
+    """Those along `a.b["c"].d()`."""
+    match node:
+        case cst.Attribute(value=inner) | cst.Subscript(value=inner):
+            return [*names_in(inner), name_of(node)]
+        case cst.Call(func=inner) | cst.UnaryOperation(expression=inner):
+            return names_in(inner)
+    return [name_of(node)]
+
+
 def _statements(body: Sequence[cst.CSTNode]) -> Iterator[Any]:
     pending: list[Any] = list(body)
     while pending:

@@ -158,7 +158,7 @@ class Context:
         self.trainings: dict[Model, list[Training]] = {}
         self.learnings: list[Learning] = []
         self.exports: list[tuple[Table, Site, bool]] = []
-        """Tables that leave the program: where, and whether for good rather than into a call."""
+        """Tables that leave the program: where, and whether that surely hands them on."""
         self.own_step: tuple[Model, Call] | None = None
         """While one of the user's transformers is fitted: it, and the call that fits it."""
         self.memo: dict[Hashable, Value] = {}
@@ -179,6 +179,10 @@ class Context:
         self.prefixes: dict[Hashable, str] = {}
         """For a string that is made of a row's values, the text that it starts with."""
         self.gradients: list[tuple[Model, Any]] = []
+        self.batches: dict[Loop, Table] = {}
+        """What each loop over a loader goes through."""
+        self.labelled: set[Role] = set()
+        """The parts whose labels the code names."""
         self._sources: dict[Hashable, Table] = {}
 
     @property

@@ -5,7 +5,7 @@ from leakcheck.domain.lineage import joined
 from leakcheck.domain.models import Facts, Model
 from leakcheck.domain.operations import FAR
 from leakcheck.domain.tables import Form, Table
-from leakcheck.domain.values import INERT, NONE, Call, Value, text_of
+from leakcheck.domain.values import INERT, NONE, Call, Scalar, Value, text_of
 from leakcheck.libraries import storage
 from leakcheck.libraries.context import Catalog, Context, Refine, Special
 from leakcheck.libraries.learning import estimators
@@ -14,7 +14,7 @@ from leakcheck.libraries.learning.scores import metrics
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.sklearn import MIXING, MODEL, SELECTOR, STATELESS, STEP
 from leakcheck.libraries.tables import indexing, statistics
-from leakcheck.libraries.tables.conversion import as_table, required
+from leakcheck.libraries.tables.conversion import as_table, data_in, required
 from leakcheck.libraries.tables.time_order import whole_series
 
 SHOWING = (
@@ -73,6 +73,20 @@ class Decomposer(Special):
         return whole_series(f"`{self.args.name}`")(context, Arguments(name, self.args.signature, given))
 
 
+def _indicator(context: Context, args: Arguments) -> Value:
+    """A technical indicator is a window over earlier prices."""
+    tables = data_in(context, args.call.values)
+    if not tables:
+        return Scalar()
+    context.note(tables[0].rows, args.site)
+    lagged = indexing.moved(context, tables[0].holding(tables[0].node), args.site, f"`{args.name}`", -FAR, -1)
+    return (
+        replace(tables[0].derived(), rest=joined(tables[0].rest, lagged.node))
+        if args.name.startswith("add_")
+        else lagged
+    )
+
+
 def _same_rows(context: Context, args: Arguments) -> Value:
     return required(context, args["data"]).copy()
 
@@ -115,6 +129,7 @@ def register(catalog: Catalog) -> None:
     filters = "filtfilt sosfiltfilt savgol_filter gaussian_filter1d medfilt detrend seasonal_decompose hpfilter VMD"
     catalog.function("scipy statsmodels vmdpy", filters, "", whole_series("a two-way filter"))
     catalog.function("PyEMD statsmodels", "EMD EEMD CEEMDAN STL", "", _decomposer)
+    catalog.function("talib ta pandas_ta finta tulipy", "*", "", _indicator)
     catalog.function(SHOWING, "*", "", lambda context, args: INERT)
     catalog.function(
         "matplotlib", "imread", "fname:path", lambda context, args: storage.load(context, args["path"], Form.ARRAY)

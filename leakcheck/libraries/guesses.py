@@ -39,6 +39,7 @@ _SCORES = _set(
 )
 _LOSSES = _set("loss losses error errors err mse rmse mae mape perplexity ppl criterion eer wer")
 _EVALUATES = _set("test testing evaluate evaluation eval validate validation valid val score evaluator tester")
+_AUGMENTS = ("aug", "rotat", "flip", "nois", "jitter", "distort", "pitch", "stretch", "blur", "mirror", "perturb")
 _LABELS = _set("y label labels target targets truth true gt gold")
 
 
@@ -103,6 +104,30 @@ def is_network(name: str) -> bool:
 
 def is_score(name: str) -> bool:
     return not _SCORES.isdisjoint(words(name))
+
+
+def is_record(name: str) -> bool:
+    """Of the best score so far."""
+    return not {"best", "max", "min", "top", "highest", "lowest"}.isdisjoint(words(name))
+
+
+def augments(name: str) -> bool:
+    return any(word.startswith(_AUGMENTS) for word in words(name))
+
+
+def only_shows(function: str) -> bool:
+    return any(
+        word.startswith(("plot", "show", "print", "display", "visual", "draw", "log", "explain", "summar", "describe"))
+        for word in words(function)
+    )
+
+
+def updates_weights(operation: str) -> bool:
+    """Of something that TensorFlow 1 is asked to run."""
+    found = set(words(operation))
+    return not is_score(operation) and not found.isdisjoint(
+        {"minimize", "opt", "optim", "optimizer", "train", "training", "update", "updates"}
+    )
 
 
 def is_loss(name: str) -> bool:

@@ -1,5 +1,7 @@
 """Keras and TensorFlow."""
 
+import libcst as cst
+
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import joined, loops_in
 from leakcheck.domain.models import INHERITED, Facts, Kind, Model
@@ -8,6 +10,7 @@ from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import NONE, Call, Dict, List, Ref, Scalar, Value, lineage_of, text_of, tuple_of
 from leakcheck.interpreter import calls
+from leakcheck.interpreter.blocks import leaves, name_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Refine, Special
 from leakcheck.libraries.learning import estimators, networks, protocol, scores, stopping
@@ -22,6 +25,8 @@ KERAS = "keras tensorflow tf_keras"
 
 def network(context: Context, args: Arguments) -> Value:
     """A network, or one of its layers. It keeps what any step among its arguments has learned."""
+    if ".contrib." in args.qualified or args.qualified.startswith(("tensorflow.layers", "tf.layers")):
+        return _tensors(context, args)
     inner = [item for value in args.call.values for item in (value.items if type(value) is List else [value])]
     if len(inner) == 1 and type(inner[0]) is not Model and args.name.endswith(("Parallel", "compile")):
         return inner[0]
@@ -105,13 +110,21 @@ class Session(Special):
         feed = call.keywords.get("feed_dict") or (call.args[1] if len(call.args) > 1 else NONE)
         fed = data_in(context, feed.values if type(feed) is Dict else [feed])
         if name != "run" or not fed or not call.values:
-            return Scalar()
+            return self if name == "as_default" else Scalar()
         fetches = call.values[0]
         listed = fetches.items if type(fetches) is List else [fetches]
-        predicted = estimators.predict(context, self.model, fed[0], call, fed[1] if len(fed) > 1 else None)
-        if any(_is_update(each) for each in listed):
+        predicted = estimators.predict(
+            context, self.model, networks.in_present_batch(context, fed[0]), call, fed[1] if len(fed) > 1 else None
+        )
+        syntax = (
+            call.site.node.args[0].value
+            if isinstance(call.site.node, cst.Call) and call.site.node.args
+            else call.site.node
+        )
+        written = [name_of(each) for each in leaves(syntax)]
+        names = written if len(written) == len(listed) else [scalars.name_of(each) for each in listed]
+        if any(map(guesses.updates_weights, names)):
             networks.backward(context, predicted, call)
-        names = [scalars.name_of(each) or getattr(each, "variable", None) or "" for each in listed]
         results = [
             Scalar(scores.record(context, call, How.METHOD, name, predicted, fed[-1]))
             if guesses.is_score(name) and len(fed) > 1
@@ -121,15 +134,11 @@ class Session(Special):
         return context.new_list(results) if type(fetches) is List else results[0]
 
 
-def _is_update(value: Value) -> bool:
-    names = f"{scalars.name_of(value)} {getattr(value, 'maker', '')} {getattr(value, 'variable', '')}"
-    return not {"minimize", "gradients", "opt", "optimizer", "train", "update", "updates"}.isdisjoint(
-        guesses.words(names)
-    )
-
-
 def _session(context: Context, args: Arguments) -> Value:
-    return Session(estimators.new_model(context, Facts(Kind.NETWORK, is_guess=True), "the network", args.call.on()))
+    if not args.name.startswith("get") or Session not in context.memo:
+        model = estimators.new_model(context, Facts(Kind.NETWORK, is_guess=True), "the network", args.call.on())
+        context.memo[Session] = Session(model)
+    return context.memo[Session]
 
 
 def _tensors(context: Context, args: Arguments) -> Value:
@@ -192,7 +201,7 @@ def register(catalog: Catalog) -> None:
     )
     catalog.function(KERAS, "load_data", "", _load_data)
     catalog.function(KERAS, "GradientTape", "", lambda context, args: Tape(), "trains")
-    catalog.function(KERAS, "Session InteractiveSession", "", _session, "trains")
+    catalog.function(KERAS, "Session InteractiveSession get_default_session", "", _session, "trains")
     catalog.function(KERAS, "pad_sequences img_to_array", "sequences|img:data", arrays.array)
     catalog.function("tensorflow", "*", "", _tensors)
     catalog.method("batch padded_batch shuffle repeat unbatch", "", _batch)

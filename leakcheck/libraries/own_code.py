@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, joined, signals
+from leakcheck.domain.lineage import NOTHING, joined, loops_in, signals
 from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import How, Score
 from leakcheck.domain.tables import Form, Grain, Table
@@ -51,6 +51,14 @@ def enter(context: Context, function: Function, receiver: Value | None, call: Ca
             )
         if name in protocol.METHODS and call.values and context.py.frames[-1].receiver is not receiver:
             return _estimator(context, receiver, name, call, body)
+    for value in call.values:
+        if (
+            type(value) is Table
+            and value.grain is Grain.ALL
+            and scores.is_held_out(value.rows)
+            and not value.node.signals - loops_in(value.node)
+        ):
+            context.exports.append((value, call.site, False))
     before = len(context.graph.predictions), len(context.graph.scores)
     result = body()
     if len(context.graph.predictions) > before[0] and guesses.evaluates(name):

@@ -420,6 +420,12 @@ class Libraries:
             model, other = (left, right) if type(left) is Model else (right, left)
             is_applied = type(model) is Model and model.kind is Kind.NETWORK and data_in(context, [other])
             return networks.forward(context, model, Call(site, [other])) if is_applied else other  # type: ignore[arg-type]
+        if operator in scalars.ORDERINGS and (
+            choices.is_contest(left, right) or not self._is_on_rows(operator, left, right)
+        ):
+            result = scalars.calculate(context, operator, left, right)
+            ranking = choices.contest(context, left, right, site) if type(result) is Scalar else NOTHING
+            return replace(result, lineage=joined(result.lineage, ranking)) if type(result) is Scalar else result
         if self._is_on_rows(operator, left, right):
             is_text = scalars.is_text(left) or scalars.is_text(right)
             if is_text and operator in ("Add", "Divide"):
@@ -431,8 +437,6 @@ class Libraries:
             return arithmetic.binary(context, operator, left, right, site)
         result = scalars.calculate(context, operator, left, right)
         if type(result) is Scalar and result.truth and signals(result.node, Score):
-            if operator in scalars.ORDERINGS:
-                return replace(result, lineage=joined(result.lineage, choices.contest(context, left, right, site)))
             choices.locate_best(context, result.node, site)
         return result
 
@@ -479,6 +483,8 @@ class Libraries:
         if table.grain is not Grain.ALL:
             return replace(table.shaped(loop), grain=Grain.ROW)
         is_batched = table.form is Form.LOADER or "loader" in f"{table.variable} {table.maker}".lower()
+        if is_batched or table.rows.purpose:
+            context.batches[loop] = table
         is_plain = not table.is_data and not table.rows.role and not is_batched
         return conversion.sample(
             context, table.shaped(loop) if is_plain else table, Grain.BATCH if is_batched else Grain.ROW, loop

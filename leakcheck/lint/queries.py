@@ -196,7 +196,7 @@ def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]
 def _is_named_test_fold(score: Score, choice: Choice) -> bool:
     """Within one fold, the best epoch may be picked on the very rows that the fold reports."""
     held = score.held_out
-    in_fold = any(loop.over_folds for loop in choice.when.loops)
+    in_fold = all(loop in choice.when.loops for loop in score.when.loops if loop.over_folds)
     return (
         held is not None and held.role is Role.TEST and score.is_explicit and in_fold and is_one_model_learning(score)
     )

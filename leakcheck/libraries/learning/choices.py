@@ -5,13 +5,20 @@ from collections.abc import Sequence
 import libcst as cst
 
 from leakcheck.domain.conditions import compatible
-from leakcheck.domain.lineage import CARRIED, NOTHING, Node, signals
+from leakcheck.domain.lineage import CARRIED, NOTHING, Node, joined, signals
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Choice, Ranking, Score
+from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import Call, Const, Object, Scalar, Value, options_of
+from leakcheck.interpreter.blocks import names_in
 from leakcheck.interpreter.machine import Arm
+from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
+from leakcheck.libraries.learning.scores import by_its_name, reduced
+from leakcheck.libraries.python.scalars import name_of
 from leakcheck.workspace.syntax import Site
+
+LITERALS = cst.Integer, cst.Float
 
 
 def scores_in(context: Context, node: Node) -> tuple[Score, ...]:
@@ -56,39 +63,69 @@ def locate_best(context: Context, node: Node, site: Site) -> None:
             choose(context, ranking.scores, site)
 
 
+def as_score(context: Context, value: Value, rival: Value, site: Site, syntax: cst.CSTNode) -> Value:
+    """What is held against the best so far is one number, whatever we took it for."""
+    if scores_in(context, value.node) or type(value) is Const or CARRIED in value.node.signals:
+        return Scalar(value.node) if type(value) is Table else value
+    if type(value) is Table and (score := reduced(context, value, Call(site), "item")):
+        return score
+    name = " ".join(names_in(syntax)) if CARRIED in rival.node.signals or guesses.is_record(name_of(rival)) else ""
+    return by_its_name(context, value, name, site)
+
+
+def is_contest(left: Value, right: Value) -> bool:
+    """Whether two values that may have rows are better taken for scores."""
+    if any(type(side) is Table and side.is_summary for side in (left, right)):
+        return False
+    is_carried = any(type(side) is Scalar and CARRIED in side.node.signals for side in (left, right))
+    return (is_carried or any(signals(side.node, Score) for side in (left, right))) and not any(
+        type(side) is Table and side.grain is Grain.ROW and not signals(side.node, Score) for side in (left, right)
+    )
+
+
 def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     """One value is tested against another, by `<` or `>`."""
-    for own, rival in (left, right), (right, left):
-        scores = scores_in(context, own.node)
-        if not scores or (
-            CARRIED in own.node.signals
-            and scores_in(context, rival.node)
-            and CARRIED not in rival.node.signals
-            and own is left
-        ):
-            continue
-        theirs = scores_in(context, rival.node)
-        is_earlier = any(
-            a.site == b.site and a.rows is b.rows and a.when.calls == b.when.calls for a in scores for b in theirs
-        )
-        if CARRIED in rival.node.signals or is_earlier:
-            choose(context, sorted({*theirs, *scores}, key=lambda score: score.order), site)
-            return NOTHING
-        return Ranking(site, context.py.now(), scores=(*theirs, *scores), rival=rival)
-    return NOTHING
+    if (
+        not isinstance(site.node, cst.Comparison)
+        or not context.py.loops
+        and not (left.node.signals or right.node.signals)
+    ):
+        return NOTHING
+    sides = site.node.left, site.node.comparisons[0].comparator
+    if any(isinstance(side, LITERALS) for side in sides):
+        return NOTHING
+    left, right = as_score(context, left, right, site, sides[0]), as_score(context, right, left, site, sides[1])
+    own, rival = (
+        (right, left)
+        if CARRIED in left.node.signals and CARRIED not in right.node.signals or not scores_in(context, left.node)
+        else (left, right)
+    )
+    mine, theirs = scores_in(context, own.node), scores_in(context, rival.node)
+    is_earlier = any(
+        a.site == b.site and a.rows is b.rows and a.when.calls == b.when.calls for a in mine for b in theirs
+    )
+    if mine and (CARRIED in rival.node.signals or is_earlier):
+        choose(context, sorted({*theirs, *mine}, key=lambda score: score.order), site)
+        return NOTHING
+    is_pass_mark = type(rival) is Scalar and rival.default is not None
+    return (
+        Ranking(site, context.py.now(), scores=(*theirs, *mine), rival=rival) if mine and not is_pass_mark else NOTHING
+    )
 
 
-def running_best(context: Context, call: Call) -> None:
+def running_best(context: Context, call: Call) -> Node:
     """`max(best, score)`. With a literal it only bounds the score."""
     syntax = call.site.node
-    literals = cst.Integer, cst.Float
-    if isinstance(syntax, cst.Call) and any(isinstance(argument.value, literals) for argument in syntax.args):
-        return
-    scores = [score for value in call.args for score in scores_in(context, value.node)]
-    if len({score.rows for score in scores}) <= 1 or any(CARRIED in value.node.signals for value in call.args):
-        context.graph.choices += [
-            Choice(call.site, context.py.now(), scores=tuple(scores), is_only_reported=True)
-        ] * bool(scores)
+    if not isinstance(syntax, cst.Call) or len(syntax.args) != 2 or len(call.args) != 2:
+        return NOTHING
+    if any(isinstance(argument.value, LITERALS) for argument in syntax.args):
+        return NOTHING
+    values = [as_score(context, call.args[n], call.args[1 - n], call.site, syntax.args[n].value) for n in (0, 1)]
+    found = tuple(score for value in values for score in scores_in(context, value.node))
+    if found and (len({score.rows for score in found}) == 1 or any(CARRIED in value.node.signals for value in values)):
+        is_carried = any(CARRIED in value.node.signals for value in values)
+        context.graph.choices.append(Choice(call.site, context.py.now(), scores=found, is_only_reported=not is_carried))
+    return joined(*found)
 
 
 def decide(context: Context, test: Value, arms: Sequence[Arm], site: Site) -> None:
@@ -97,24 +134,14 @@ def decide(context: Context, test: Value, arms: Sequence[Arm], site: Site) -> No
     for ranking in signals(test.node, Ranking):
         if ranking.rival is None:
             continue
-        rivals = options_of(ranking.rival)
-        is_replaced = any(
-            change.old is not None
-            and any(old in rivals for old in options_of(change.old))
-            and not set(ranking.scores).isdisjoint(change.new.node.signals)  # type: ignore[union-attr]
-            for change in changes
+        own = set(ranking.scores)
+        is_kept = any(
+            change.old is not None and not own.isdisjoint(change.new.node.signals) for change in changes if change.new
         )
-        are_candidates = (
-            len({score.training for score in ranking.scores}) > 1 and len({s.rows for s in ranking.scores}) == 1
+        is_rival_a_score = bool(scores_in(context, ranking.rival.node))
+        are_candidates = len({score.training for score in own}) > 1 and len({score.rows for score in own}) == 1
+        keeps_model = any(
+            isinstance(option, Model | Object) for change in changes if change.new for option in options_of(change.new)
         )
-        keeps = any(
-            isinstance(option, Model | Object) or _is_score(option)
-            for change in changes
-            for option in options_of(change.new)
-        )  # type: ignore[arg-type]
-        if is_replaced or (are_candidates and keeps):
+        if (are_candidates and (keeps_model or is_kept)) if is_rival_a_score else is_kept:
             choose(context, ranking.scores, ranking.site)
-
-
-def _is_score(value: Value) -> bool:
-    return type(value) is not Const and type(value) is Scalar and not value.text and bool(signals(value.node, Score))

@@ -9,6 +9,7 @@ from leakcheck.domain.operations import Division, How, Prediction, Score, Traini
 from leakcheck.domain.rows import Overlap, Role, Rows, overlap, related
 from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import Call, Dict, List, Object, Value, options_of
+from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import estimators, scores
 from leakcheck.libraries.tables.conversion import as_table, features_and_target
@@ -111,25 +112,37 @@ def _is_labelled(prediction: Prediction) -> bool:
 
 
 def _exported(context: Context, scored: list[Rows]) -> Iterator[Score]:
-    done: set[Rows] = set()
-    for table, site, is_for_good in context.exports:
-        division = _division_of(table) if table.rows not in done and _is_open(table, scored) else None
-        if division is None or not (division.is_labelled or table.rows.part and table.rows.part.is_named):
+    """The last sight of each part that leaves unscored."""
+    exports: dict[Rows, list[tuple[Table, Site, bool]]] = {}
+    for each in context.exports:
+        exports.setdefault(each[0].rows, []).append(each)
+    for rows, sights in exports.items():
+        table, site, _ = next(
+            (each for each in reversed(sights) if not guesses.is_labels(each[0].variable or "")), sights[-1]
+        )
+        division = _division_of(table)
+        if division is None:
+            is_own_file = scores.is_held_out(rows) and rows.purpose in context.labelled and not scored
+            if not is_own_file:
+                continue
+        elif not _is_open(table, scored) or not (division.is_labelled or (rows.part and rows.part.is_named)):
             continue
         siblings = [
-            each for each, _, _ in context.exports if each.rows.purpose is Role.TRAIN and related(each.rows, table.rows)
+            each for each, _, _ in context.exports if each.rows.purpose is Role.TRAIN and related(each.rows, rows)
         ]
         trained = [
-            each
-            for each in context.graph.trainings
-            if each.rows.purpose is Role.TRAIN and related(each.rows, table.rows)
+            each for each in context.graph.trainings if each.rows.purpose is Role.TRAIN and related(each.rows, rows)
         ]
-        if not is_for_good and not siblings and not trained and division.call is None:
+        if not any(each[2] for each in sights) and not context.graph.trainings and not context.graph.predictions:
             continue
-        done.add(table.rows)
         features, target = features_and_target(context, table)
-        labels = [each for each, _, _ in context.exports if each.rows is table.rows and each.origin != table.origin]
-        when = context.py.now()._replace(condition=division.when.condition, loops=division.when.loops)
+        labels = [
+            each for each, _, _ in sights if each.origin != table.origin and guesses.is_labels(each.variable or "y")
+        ]
+        when = context.py.now()._replace(
+            condition=division.when.condition if division else frozenset(),
+            loops=division.when.loops if division else (),
+        )
         training = trained[-1] if trained else _supposed_training(context, siblings, site)
         yield Score(
             site,
@@ -146,8 +159,13 @@ def _supposed_training(context: Context, parts: list[Table], site: Site) -> Trai
     """The training part leaves too, for some model that we don't see."""
     if not parts:
         return None
-    features, target = features_and_target(context, parts[0])
-    labels = [each for each in parts if each.rows is features.rows and each.origin != features.origin]
+    last = next((each for each in reversed(parts) if not guesses.is_labels(each.variable or "")), parts[0])
+    features, target = features_and_target(context, last)
+    labels = [
+        each
+        for each in parts
+        if each.rows is features.rows and each.origin != features.origin and guesses.is_labels(each.variable or "y")
+    ]
     model = estimators.new_model(context, Facts(Kind.MODEL, is_guess=True), "a model", Call(site))
     division = _division_of(features)
     when = context.py.now()._replace(condition=frozenset())

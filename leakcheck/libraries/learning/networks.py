@@ -4,7 +4,8 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import blended, signals
 from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import Comparison, How, Prediction, Score
-from leakcheck.domain.tables import Form, leading
+from leakcheck.domain.rows import related
+from leakcheck.domain.tables import Form, Grain, Table, leading
 from leakcheck.domain.values import NONE, Call, Dict, List, Scalar, Value
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
@@ -63,16 +64,28 @@ def forward(context: Context, model: Model, call: Call) -> Value:
     if predicted and is_loss:
         return scores.of_arguments(context, call, How.METRIC, model.label, False) or Scalar()
     if not tables:
-        return estimators.predict(context, model, context.source((model, "inputs"), form=Form.UNKNOWN), call)
+        lost = context.source((model, "inputs"), form=Form.UNKNOWN)
+        return estimators.predict(context, model, in_present_batch(context, lost), call)
     if predicted and any(each.model is model for each in signals(predicted[0].node, Prediction)):
         return predicted[0].holding(predicted[0].node)
-    lead = leading(*(predicted or tables))
+    lead = leading(*(predicted or [table for table in tables if table.grain is not Grain.ALL] or tables))
     others_given = next((table for table in reversed(plain) if table is not lead and table.rows is lead.rows), None)
     if predicted:
         lead = replace(signals(lead.node, Prediction)[-1].features.shaped(lead.node), rows=lead.rows)
     elif others_given is not None:
         lead = replace(lead.shaped(blended(*[table.node for table in plain[1:-1]])), claim=lead.claim)
-    return estimators.predict(context, model, lead, call, others_given)
+    return estimators.predict(context, model, in_present_batch(context, lead), call, others_given)
+
+
+def in_present_batch(context: Context, table: Table) -> Table:
+    """Inside a loop over a loader, what we lost on its way to a network was made from the batch."""
+    loop = next((loop for loop in reversed(context.py.loops) if loop in context.batches), None)
+    if loop is None or table.rows.purpose is not None:
+        return table
+    loader = context.batches[loop]
+    if related(table.rows, loader.rows):
+        return table
+    return replace(loader.some_columns().shaped(blended(table.node)), grain=Grain.BATCH, loop=loop, members=None)
 
 
 def backward(context: Context, loss: Value, call: Call) -> Value:

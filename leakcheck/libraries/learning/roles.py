@@ -21,7 +21,7 @@ def bind(context: Context, value: Value, binding: Binding) -> Value:
         if not any(type(option) in (Table, Object, List) for _, option in value.options):
             return value
         return Either([(condition, bind(context, option, binding)) for condition, option in value.options])
-    if type(value) is Scalar and binding.is_assignment and not value.name:
+    if type(value) is Scalar and binding.is_assignment and (not value.name or guesses.is_score(binding.name)):
         return replace(value, name=binding.name, symbol=value.fingerprint)
     if type(value) is Object and binding.is_assignment and NAME not in value.slots:
         value.slots[NAME] = Const(binding.name)
@@ -48,21 +48,31 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
                 Comparison(binding.site, context.py.now(), predicted=table, truth=table.holding(NOTHING))
             )
         return table
-    if (
-        table.grain is not Grain.ALL
-        and table.variable is not None
-        and not (table.form is Form.FRAME and binding.is_assignment)
-    ):
+    if table.grain is not Grain.ALL and not (table.form is Form.FRAME and binding.is_assignment):
         return table
     if not binding.is_assignment and table.shaped_at is None and table.is_data and context.py.calls:
         table = replace(table, shaped_at=context.py.calls[-1])
-    if binding.is_assignment or table.variable is None:
+    if (
+        binding.is_assignment
+        and not (
+            table.form is Form.LOADER
+            and table.variable
+            and guesses.role_of(table.variable)
+            and not guesses.role_of(name)
+        )
+    ) or table.variable is None:
         shaped_at = table.shaped_at or (binding.site if binding.is_assignment and table.is_data else None)
         table = replace(table, variable=name, shaped_at=shaped_at)
     role = guesses.role_of(name)
     if role is None or table.grain is not Grain.ALL or table.is_summary or table.is_blank or signals(table.node, Score):
         return table
     rows = table.rows
+    if guesses.is_labels(name):
+        context.labelled.add(role)
+    if table.form is Form.POSITIONS and role is Role.TRAIN and not rows.is_divided and not rows.is_named:
+        # `spare_train_rows` may yet be called a test set.
+        rows.role = role
+        return table
     if (
         type(table.sequence) is Lost
         and binding.is_assignment

@@ -8,8 +8,9 @@ from leakcheck.domain.lineage import NOTHING, Node, joined, loops_in, signals
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import Comparison, How, Prediction, Score, readings
 from leakcheck.domain.rows import Role, Rows, related, within
-from leakcheck.domain.tables import Form, Grain, Table
+from leakcheck.domain.tables import Form, Table
 from leakcheck.domain.values import Call, Scalar, Value
+from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Entry
 from leakcheck.libraries.signature import Arguments, Signature
 from leakcheck.libraries.tables.conversion import as_table, required, tables_in
@@ -118,12 +119,16 @@ def reduced(context: Context, table: Table, call: Call, metric: str) -> Scalar |
         if given is None or metric != "item":
             return None
         return Scalar(record(context, call, How.BY_HAND, "loss", table, given), is_something=True)
-    last = comparisons[-1]
-    predicted = last.predicted if is_predicted(last.predicted.node) else table
-    if table.rows is not predicted.rows and within(table.rows, predicted.rows):
-        predicted = predicted.with_rows(table.rows, table.history)
-    score = record(context, call, How.BY_HAND, metric, predicted, last.truth)
-    return Scalar(joined(score, *signals(table.node, Score)), is_something=True)
+    found = []
+    possible = [each for each in comparisons if compatible(each.when.condition, context.py.condition)] or comparisons
+    for last in list({(each.predicted.rows, each.truth.rows, each.when.condition): each for each in possible}.values())[
+        -4:
+    ]:
+        predicted = last.predicted
+        if table.rows is not predicted.rows and within(table.rows, predicted.rows):
+            predicted = predicted.with_rows(table.rows, table.history)
+        found.append(record(context, call, How.BY_HAND, metric, predicted, last.truth))
+    return Scalar(joined(*found, *signals(table.node, Score)), is_something=True)
 
 
 def of_arguments(
@@ -172,5 +177,27 @@ def is_held_out(rows: Rows) -> bool:
     return rows.purpose in (Role.VALIDATION, Role.TEST)
 
 
-def is_row_by_row(table: Table) -> bool:
-    return table.grain is Grain.ROW and bool(signals(table.node, Comparison))
+def by_its_name(context: Context, value: Value, name: str, site: Site) -> Value:
+    """In a loop that trains, a number that is named as a score is that of the held-out rows that were last predicted."""
+    graph, loops = context.graph, set(context.py.loops)
+    trainings = [each for each in graph.trainings[-20:] if not loops.isdisjoint(each.when.loops)]
+    roles = guesses.roles_in(name)
+    if not trainings or not guesses.is_score(name) or Role.TRAIN in roles:
+        return value
+    latest = graph.predictions[-1:] if not roles else graph.predictions[-40:]
+    made = [
+        each
+        for each in latest
+        if is_held_out(each.features.rows) and (not roles or each.features.rows.purpose in roles)
+    ]
+    if made:
+        return Scalar(
+            record(context, Call(site), How.UNSEEN, name, made[-1].features.holding(made[-1]), None), name=name
+        )
+    if roles != {Role.TEST} or any(is_held_out(each.features.rows) for each in latest):
+        return value
+    data, training = context.source((Score, Role.TEST), Role.TEST), trainings[-1]
+    graph.scores.append(
+        Score(site, context.py.now(), how=How.UNSEEN, metric=name, data=data, model=training.model, fits=[training])
+    )
+    return Scalar(graph.scores[-1], name=name)

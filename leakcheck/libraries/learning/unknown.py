@@ -12,6 +12,7 @@ from leakcheck.domain.values import Call, Const, Object, Scalar, Value, lineage_
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, estimators, protocol, scores, splits
+from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import data_in, role_in_arguments, tables_in
 from leakcheck.workspace.syntax import Site
 
@@ -22,6 +23,15 @@ def call(
     """`name` is what the code calls it, and `identity` is equal for calls of one function."""
     bare = name.rpartition(".")[2]
     given = data_in(context, [*([receiver] if receiver else []), *arguments.values])
+    # Another library's wrapper of a well-known step.
+    if (
+        bare[:1].isupper()
+        and "." in name
+        and (entry := context.catalog.find(bare))
+        and entry.facts
+        and entry.facts.kind in (Kind.STEP, Kind.SAMPLER)
+    ):
+        return entry.handler(context, Arguments(bare, entry.signature, arguments))
     lineage = lineage_of(arguments.values)
     if lineage.signals:
         if not given or signals(lineage, Score) and not scores.is_predicted(lineage):
@@ -113,8 +123,8 @@ def _from_data(context: Context, name: str, arguments: Call, given: Sequence[Tab
     if len({table.rows.purpose for table in given} - {None}) > 1 and lead.grain is Grain.ALL:
         lead = stack([table for table in given if table.rows.purpose])
     for table in given:
-        if scores.is_held_out(table.rows) and table.grain is Grain.ALL and not scores.is_predicted(table.node):
-            context.exports.append((table, arguments.site, False))
+        if table.rows.purpose and table.grain is Grain.ALL and not scores.is_predicted(table.node):
+            context.exports.append((table, arguments.site, not guesses.only_shows(name)))
     others = blended(*[table.node for table in given if table is not lead], *loops_in(lineage_of(arguments.values)))
     result = lead.some_columns().shaped(others)
     form = (

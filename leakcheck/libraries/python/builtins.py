@@ -169,7 +169,8 @@ def _extreme(context: Context, args: Arguments) -> Value:
     if len(given) != 1:
         if all(type(value) is Const and isinstance(value.value, int | float) for value in given) and given:
             return Const((max if args.name == "max" else min)(value.fingerprint for value in given))  # type: ignore[type-var]
-        choices.running_best(context, args.call)
+        if (best := choices.running_best(context, args.call)) is not NOTHING:
+            return Scalar(best, is_something=True)
         rows = next((value for value in given if type(value) is Table and value.is_data), None)
         bound = next((value for value in given if type(value) is Scalar and loops_in(value.node)), None) or next(
             (value for value in given if type(value) is Scalar), None

@@ -148,7 +148,9 @@ def sample(context: Context, table: Table, grain: Grain, loop: Loop | None) -> V
         own = as_table(context, member, 1) or table.holding(member.node)
         form = own.form if own.form in (Form.POSITIONS, Form.ARRAY) else Form.UNKNOWN
         own = replace(own, rows=table.rows, history=table.history, sequence=table.sequence, members=None, form=form)
-        return replace(own, slots={}, grain=grain, loop=loop, variable=table.variable, claim=table.claim, maker="")
+        return replace(
+            own, slots={}, grain=grain, loop=loop, variable=table.variable, claim=table.claim, maker="", is_blank=False
+        )
 
     if table.members is not None:
         return in_these_rows(table.members)

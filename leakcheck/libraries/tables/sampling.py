@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import libcst as cst
+
 from leakcheck.domain.conditions import compatible
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, NOTHING, REPEATED, Node, ancestors, joined
@@ -10,6 +12,8 @@ from leakcheck.domain.rows import Drawn, Masked, Partition, Reordered, Rows, Sou
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Table, Whole
 from leakcheck.domain.values import CONTENTS, NONE, Contents, List, Range, Scalar, Value, constant, is_none
+from leakcheck.interpreter.blocks import name_of
+from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.python.scalars import is_share, size_of
 from leakcheck.libraries.signature import Arguments
@@ -196,26 +200,33 @@ def copies_in(context: Context, sequence: List, row: Table, site: Site) -> Node:
         return NOTHING
     earlier = context.appended.setdefault(sequence, [])
     earlier[:] = [*earlier[-8:], (row, py.condition, site)]
-    for other, condition, where in earlier[:-1]:
+    if ancestors(row.node, Shift):
+        return NOTHING
+    is_random = NOISE in row.node.signals or guesses.augments(f"{row.maker} {' '.join(map(name_of, _arguments(site)))}")
+    is_repeated = is_random and py.loops and py.loops[-1].order > row.loop.order and not py.loops[-1].is_unrolled
+    for other, condition, _ in earlier[:-1]:
         is_same_row = other.loop is row.loop and other.rows is row.rows and compatible(condition, py.condition)
-        is_changed = other.node is not row.node or other.sequence is not row.sequence or other.maker != row.maker
-        if (
+        is_changed = other.node is not row.node or other.sequence is not row.sequence
+        is_repeated = is_repeated or (
             is_same_row
             and is_changed
-            and other.sure
-            and row.sure
-            and not ancestors(row.node, Shift)
-            and _is_version(context, other, row)
-        ):
-            return Resampling(
-                site,
-                py.now(),
-                label="augmentation",
-                data=replace(row, grain=Grain.ALL),
-                copies=True,
-                is_guess=NOISE not in row.node.signals,
-            )
-    return NOTHING
+            and other.name == row.name
+            and (is_random or other.maker != row.maker or _is_version(context, other, row))
+        )
+    if not is_repeated:
+        return NOTHING
+    return Resampling(
+        site,
+        py.now(),
+        label="augmentation",
+        data=replace(row, grain=Grain.ALL),
+        copies=True,
+        is_guess=NOISE not in row.node.signals,
+    )
+
+
+def _arguments(site: Site) -> list[cst.CSTNode]:
+    return [argument.value for argument in site.node.args] if isinstance(site.node, cst.Call) else []
 
 
 def _repeat(context: Context, args: Arguments) -> Value:
