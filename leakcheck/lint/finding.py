@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 JSON_VERSION = 1
 SEVERITIES = "note", "warning", "error"
-PRIVATE_FIELDS = "label", "text", "statement", "paths", "program", "entry"
+PRIVATE_FIELDS = "label", "text", "statement", "paths", "remedy", "is_scored", "program", "entry"
 
 
 class Place(NamedTuple):
@@ -53,6 +53,10 @@ class Finding(NamedTuple):
     """The statement without its layout and comments, which identifies the finding in a baseline."""
     paths: tuple[str, ...] = ()
     """The files in which its cause, a split or a score lies."""
+    remedy: str = ""
+    """The name of one of `leakcheck.remedies.Kind`, if the rule has one for it."""
+    is_scored: bool = True
+    """False where the held-out rows are only predicted, or leave for code that we don't see."""
     program: tuple[str, ...] = ()
     """The script or notebook that runs it, after any stages that save its data."""
     entry: str | None = None

@@ -25,6 +25,12 @@ class Cell(NamedTuple):
     number: int | None
     """Counted from 1 among all cells. A script is one cell with no number."""
     text: str
+    lines_above: int | None = None
+    """In a Markdown notebook, how many lines of the file come before it."""
+
+    def locate(self, line: int) -> tuple[int | None, int]:
+        """The cell and line by which users know one of its lines. In a text file, that is the file's own line."""
+        return (self.number, line) if self.lines_above is None else (None, self.lines_above + line)
 
 
 class Source(NamedTuple):
@@ -39,7 +45,7 @@ class Source(NamedTuple):
 
     def with_texts(self, texts: Mapping[int | None, str]) -> "Source":
         """Replace the text of some cells, by number. `raw` stays what is on disk."""
-        return self._replace(cells=tuple(Cell(c.number, texts.get(c.number, c.text)) for c in self.cells))
+        return self._replace(cells=tuple(c._replace(text=texts.get(c.number, c.text)) for c in self.cells))
 
     def encode(self) -> bytes:
         """The file with the present cells, and every other byte as it was."""
