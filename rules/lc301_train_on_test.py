@@ -46,7 +46,7 @@ from leakcheck.domain.lineage import Loop, signals
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import How, Score, Training, Tuning
 from leakcheck.domain.rows import Overlap, Portion, Role, Rows, overlap, related, within
-from leakcheck.domain.tables import Lost, Table
+from leakcheck.domain.tables import Grain, Lost, Table
 from leakcheck.libraries import guesses
 from leakcheck.lint.leak import TOO_GOOD, Leak, error_unless_guessed, named, to_score
 from leakcheck.lint.queries import fits_behind
@@ -95,11 +95,18 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
     if held is None or overlap(seen.rows, score.rows) is not Overlap.YES:
         return False
     if within(seen.rows, held):
-        return not isinstance(held, Portion) or training.target is not None
+        return seen.rows.purpose is not Role.TRAIN and (not isinstance(held, Portion) or training.target is not None)
     # Where we lost how either side's rows are picked, the two may well be apart.
     between = [rows for rows in score.rows.lineage() if not within(seen.rows, rows)]
     if type(seen.sequence) is Lost or any(isinstance(rows, Portion) for rows in between):
         return False
+    if (
+        training.model.final.kind is Kind.NETWORK
+        and seen.grain is Grain.ALL
+        and score.prediction
+        and score.prediction.features.rows is seen.rows
+    ):
+        return False  # a network over a graph predicts all nodes, and we lost which of them its loss is taken on
     if held.is_divided:
         return training.target is not None or training.model.final.kind is not Kind.NETWORK
     # A few of the training rows are often predicted to show how a model behaves.
@@ -109,7 +116,7 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
 
 
 def _is_complement(trained: Rows, held: Rows) -> bool:
-    return trained.parent is held.parent or (held.role is not None and trained.purpose is Role.TRAIN)
+    return trained.parent is held.parent or (held.role is not None and trained.role is Role.TRAIN and trained.is_named)
 
 
 def _mistaken_identity(training: Training, score: Score) -> Leak:

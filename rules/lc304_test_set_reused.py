@@ -94,17 +94,19 @@ def check(graph: Graph) -> Iterator[Leak]:
 
 
 def _different_models(scores: list[Score]) -> list[Score]:
-    """The first score of each model. A blend is one model, and is no new one if all of its members were scored."""
-    firsts: dict[Hashable, Score] = {}
+    """The first score of each model. A blend, or whichever of several won, is one model."""
+    by_call: dict[object, list[Score]] = {}
     for score in scores:
-        if score.training and all(first.when.can_meet(score.when) for first in list(firsts.values())[:SHOWN_MODELS]):
-            is_alternative = any(
-                first.site == score.site and first.when[1:] == score.when[1:] and first.order + 4 > score.order
-                for first in firsts.values()
-            )
-            if not is_alternative:
-                firsts.setdefault(score.site if score.is_blend else _identity(score.training), score)
-    return list(firsts.values())
+        by_call.setdefault(score.call.serial if score.call else score, []).append(score)
+    seen: set[Hashable] = set()
+    firsts: list[Score] = []
+    for first, *others in by_call.values():
+        identities = {_identity(each.training) for each in (first, *others) if each.training}
+        identities = {frozenset(identities)} if first.is_blend else identities
+        if seen.isdisjoint(identities) and all(each.when.can_meet(first.when) for each in firsts[:SHOWN_MODELS]):
+            firsts.append(first)
+        seen |= identities
+    return firsts
 
 
 def _identity(training: Training) -> Hashable:

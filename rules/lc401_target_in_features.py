@@ -46,7 +46,7 @@ from leakcheck.domain.operations import (
     Training,
     readings,
 )
-from leakcheck.domain.tables import Table, Whole
+from leakcheck.domain.tables import Form, Grain, Table, Whole
 from leakcheck.domain.values import text_of
 from leakcheck.libraries import guesses
 from leakcheck.lint.leak import (
@@ -112,7 +112,10 @@ def _leaks(training: Training, target: Table, score: Score) -> Iterator[Leak]:
         return
     # A target that is simulated from the features plus noise is a test problem, and no leak.
     others = [] if NOISE in target.node.signals else [each for each in sources if each not in own or target.is_computed]
-    written = next((each.column.site for each in own if isinstance(each.column, Write) and others), target.shaped_at)
+    written = next(
+        (each.column.site for each in own if isinstance(each.column, Write) and not target.is_computed),
+        target.shaped_at,
+    )
     for source in sorted(others, key=lambda each: str(each.column.name)):
         if _holds(features, source, training):
             message = (
@@ -158,6 +161,12 @@ def _holds(features: Table, source: Reading, training: Training) -> bool:
     if not isinstance(column, Read) or column.table != features.origin or column.name in features.dropped:
         return False
     model = training.model.final
+    if (
+        features.grain is not Grain.ALL
+        or features.form in (Form.OPAQUE, Form.DATASET)
+        or (training.is_warm and features.form is Form.UNKNOWN)
+    ):
+        return False  # a batch or a graph is handed over whole, and the network picks its inputs
     is_numeric = guesses.is_regressor(model.label) or guesses.is_regression_loss(text_of(model.slots.get("loss")) or "")
     return features.rest is not None and (
         features.whole is Whole.ALL or (features.whole is Whole.NUMERIC and is_numeric)

@@ -101,8 +101,6 @@ class Trait(Signal):
 DATE, DTYPE, REPEATED, NOISE = Trait(), Trait(), Trait(), Trait()
 REMAINDER = Trait()
 """A position was taken modulo something, as when rows are dealt in turn."""
-CARRIED = Trait()
-"""The value was left by a loop's earlier pass."""
 
 
 class Loop(Signal):
@@ -114,7 +112,10 @@ class Loop(Signal):
         self.order = order
         self.names = names
         """What the code calls its variables and the thing that it runs over."""
+        self.carried = Trait()
+        """Marks a value that an earlier pass left."""
         self.over_folds = False
+        self.over_rows = False
         self.is_unrolled = False
         self.counter: Hashable = None
         self.bounds: tuple[Size, Size] | None = None

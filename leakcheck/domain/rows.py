@@ -57,6 +57,8 @@ class Rows:
     """Whether a variable's name has had its say on the role."""
     is_divided = False
     """Whether a splitting function made it, so that the role is more than a guess."""
+    passes: frozenset[object] = frozenset()
+    """The loops on each pass of which it is another data set, as when each reads a file of its own."""
     is_recording = False
     """They lie inside one row of another table, as the moments of one recording do."""
 
@@ -109,6 +111,8 @@ class Rows:
         high = size if high is None else size.plus(high) if high.is_negative else high
         if (low, high) == (ZERO, size):
             return self
+        if low == size:
+            return self._interned((low, high), Source())
         if isinstance(self, Union):
             start = ZERO
             for member in self.members:
@@ -296,7 +300,11 @@ def _below_fork(a: list[Rows], b: list[Rows]) -> Overlap:
         return verdict
     cuts_a, cuts_b = ([rows for rows in path if not isinstance(rows, Reordered)] for path in (a, b))
     masks = [[rows for rows in cuts if isinstance(rows, Masked | Portion)] for cuts in (cuts_a, cuts_b)]
-    if any(_siblings(x, y) is Overlap.NO for x in masks[0] for y in masks[1]):
+    sides = [[rows for rows in cuts if isinstance(rows, Side)] for cuts in (cuts_a, cuts_b)]
+    pairs = [(x, y) for x in masks[0] for y in masks[1]] + [
+        (x, y) for x in sides[0] for y in sides[1] if x.position != y.position
+    ]
+    if any(_siblings(x, y) is Overlap.NO for x, y in pairs):
         return Overlap.NO
     # Where each side is picked by something that we can't see, the picks may well exclude each other.
     is_hidden = [any(rows.role and not isinstance(rows, Side | Window) for rows in cuts) for cuts in (cuts_a, cuts_b)]

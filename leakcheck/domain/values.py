@@ -342,6 +342,8 @@ class Call:
     keywords: dict[str, Value] = field(default_factory=dict)
     spread: Sequence[Value] = ()
     """What `*` and `**` passed, where the contents are not known."""
+    serial: object = field(default_factory=object)
+    """Shared by the combinations of options under which one call is interpreted."""
 
     @property
     def values(self) -> list[Value]:
@@ -359,6 +361,7 @@ class Binding(NamedTuple):
     site: Site
     is_assignment: bool = True
     """False for a parameter or a loop's variable, whose name says less about what it gets."""
+    is_key: bool = False
 
 
 def is_none(value: Value | None) -> bool:

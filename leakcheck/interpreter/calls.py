@@ -79,7 +79,7 @@ def _for_each_combination(py: Interpreter, arguments: Call, run: Callable[[Call]
 
     def with_values(*values: Value) -> Value:
         named = dict(zip(keywords, values[len(args) :], strict=True))
-        return run(Call(arguments.site, values[: len(args)], named, arguments.spread))
+        return run(Call(arguments.site, values[: len(args)], named, arguments.spread, arguments.serial))
 
     return py.each([usable(value) for value in (*args, *keywords.values())], with_values)
 

@@ -7,6 +7,7 @@ from leakcheck.domain.lineage import NOTHING, Loop, Node, joined
 from leakcheck.domain.sizes import ONE, Size
 from leakcheck.domain.values import (
     CONTENTS,
+    Binding,
     Call,
     Const,
     Contents,
@@ -63,7 +64,7 @@ def set_item(py: Interpreter, owner: Value, key: Value, value: Value | None, sit
         py.each([usable(owner), usable(key)], lambda each, chosen: set_item(py, each, chosen, value, site) or each)  # type: ignore[func-returns-value]
     elif type(owner) is Dict:
         if type(key) is Const or value is None:
-            py.state.write(owner.slots, key.fingerprint, value)
+            py.state.write(owner.slots, key.fingerprint, value and under_key(py, key, value, site))
         else:
             extend(py, owner.keys, [key], exact=False)
             py.semantics.append(owner.others, value, site)
@@ -71,6 +72,16 @@ def set_item(py: Interpreter, owner: Value, key: Value, value: Value | None, sit
         py.each([value], lambda each: py.semantics.set_item(owner, key, each, site) or each)  # type: ignore[func-returns-value]
     else:
         py.semantics.set_item(owner, key, value, site)
+
+
+def under_key(py: Interpreter, key: Value, value: Value, site: Site) -> Value:
+    """A key names its value as a variable does."""
+    name = key.value if type(key) is Const else None
+    return (
+        py.semantics.bind(value, Binding(name, site, is_key=True))
+        if isinstance(name, str) and type(value) is not Const
+        else value
+    )
 
 
 def extend(

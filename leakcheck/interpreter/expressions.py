@@ -132,7 +132,7 @@ def _dict(py: Interpreter, node: cst.Dict) -> Value:
         if isinstance(element, cst.DictElement):
             key, value = py.eval(element.key), py.eval(element.value)
             if type(key) is Const:
-                mapping.slots[key.value] = value
+                mapping.slots[key.value] = containers.under_key(py, key, value, py.site(node))
             else:
                 containers.set_item(py, mapping, key, value, py.site(node))
         elif type(more := py.eval(element.value)) is Dict:

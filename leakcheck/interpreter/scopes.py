@@ -2,7 +2,7 @@
 
 import os
 
-from leakcheck.domain.lineage import CARRIED, joined
+from leakcheck.domain.lineage import joined
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.values import Const, Module, Ref, Scalar, Scope, Slots, Symbol, Value, options_of
 from leakcheck.errors import Unreadable
@@ -42,7 +42,7 @@ def carried(py: Interpreter, value: Value, name: str) -> Value:
     if not all(type(option) in (Const, Scalar, Ref) for option in options_of(value)):
         return value
     symbol = Symbol(py.loops[-1])
-    return Scalar(joined(value.node, CARRIED), symbol, Size.of(symbol), name=name)
+    return Scalar(joined(value.node, py.loops[-1].carried), symbol, Size.of(symbol), name=name)
 
 
 def as_left_by_earlier_calls(py: Interpreter, slots: Slots, name: str, value: Value) -> Value:

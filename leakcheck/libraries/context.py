@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from leakcheck.domain.conditions import Condition
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.lineage import NOTHING, Loop, Moment, Node
+from leakcheck.domain.lineage import NOTHING, Loop, Moment, Node, loops_in
 from leakcheck.domain.models import Facts, Model
 from leakcheck.domain.operations import Evidence, Learning, Training
 from leakcheck.domain.rows import Role, Rows, Source
@@ -183,6 +183,8 @@ class Context:
         """What each loop over a loader goes through."""
         self.labelled: set[Role] = set()
         """The parts whose labels the code names."""
+        self.named: dict[Rows, object] = {}
+        """The `sequence` of the table by whose name each set of rows got its role."""
         self._sources: dict[Hashable, Table] = {}
 
     @property
@@ -200,6 +202,7 @@ class Context:
         """The data set that `key` identifies. Loading it again gives the same rows, with nothing done to them."""
         if key not in self._sources:
             self._sources[key] = Table.of(Source(role), form, lineage)
+            self._sources[key].rows.passes = loops_in(lineage)
         return replace(self._sources[key], slots={}, form=form)
 
     def opened(self, table: Table) -> Table:

@@ -130,6 +130,22 @@ def updates_weights(operation: str) -> bool:
     )
 
 
+def is_index(name: str) -> bool:
+    return not {
+        "mask",
+        "masks",
+        "idx",
+        "idxs",
+        "index",
+        "indices",
+        "indexes",
+        "ind",
+        "inds",
+        "ids",
+        "slice",
+    }.isdisjoint(words(name))
+
+
 def is_loss(name: str) -> bool:
     return not _LOSSES.isdisjoint(words(name))
 

@@ -32,6 +32,7 @@ from leakcheck.domain.values import (
     is_set,
     lineage_of,
     text_of,
+    tuple_of,
 )
 from leakcheck.interpreter import calls, containers
 from leakcheck.interpreter.machine import Arm
@@ -84,6 +85,10 @@ class Libraries:
         if isinstance(callee, Inert):
             return INERT
         name = scalars.name_of(callee) or getattr(callee, "maker", "")
+        keys = [text_of(value) or "" for value in call.args]
+        if type(callee) is Table and keys and all(map(guesses.is_index, keys)):
+            # PyTorch Geometric's `data("train_mask", "test_mask")`.
+            return context.new_list(tuple_of(Const(key), self.attribute(callee, key, call.site)) for key in keys)
         model = context.models.get(callee.fingerprint)
         is_network = (model and model.kind is Kind.NETWORK) or guesses.is_network(name) and not guesses.is_score(name)
         if is_network and (data_in(context, call.values) or model) and type(callee) in (Table, Scalar):
@@ -223,7 +228,7 @@ class Libraries:
             return None
         if name == "split" and data_in(context, call.args[:1]):
             return splits.Splitter(splits.UNKNOWN_SCHEME).method(context, name, call)
-        if "random" in table.maker.lower() or "rng" in table.maker:
+        if scalars.name_of(table) in ("rng", "random_state", "rs") or table.maker.endswith("check_random_state"):
             return self._call(Ref(f"numpy.random.{name}"), call)
         if name in ("to", "cuda", "cpu", "float") or (name == "prepare" and call.args):
             return table if name != "prepare" else call.args[0] if len(call.args) == 1 else context.new_list(call.args)
@@ -311,7 +316,7 @@ class Libraries:
             elif name == "index":
                 if DATE in value.node.signals:
                     context.note(owner.rows, site)
-            elif owner.form in (Form.FRAME, Form.UNKNOWN) or name in owner.columns:
+            elif (owner.form in (Form.FRAME, Form.UNKNOWN) and not guesses.role_of(name)) or name in owner.columns:
                 self.set_item(owner, Const(name), value, site)
             else:
                 self.py.state.write(owner.slots, name, value)
@@ -337,6 +342,8 @@ class Libraries:
             if owner.name.endswith((".c_", ".r_")):
                 parts = context.new_list(key.keys if type(key) is Axes else [key])
                 return arrays.concatenate(context, parts, site, sideways=owner.name.endswith("c_"))
+            if owner.name == "sys.argv":
+                return options.argument(context, key)
             if "." in owner.name:
                 return Scalar(symbol=(owner.name, key.fingerprint), name=text_of(key) or "")
             return self._item(conversion.opaque(context, owner), key, site)
@@ -421,7 +428,7 @@ class Libraries:
             is_applied = type(model) is Model and model.kind is Kind.NETWORK and data_in(context, [other])
             return networks.forward(context, model, Call(site, [other])) if is_applied else other  # type: ignore[arg-type]
         if operator in scalars.ORDERINGS and (
-            choices.is_contest(left, right) or not self._is_on_rows(operator, left, right)
+            choices.is_contest(context, left, right) or not self._is_on_rows(operator, left, right)
         ):
             result = scalars.calculate(context, operator, left, right)
             ranking = choices.contest(context, left, right, site) if type(result) is Scalar else NOTHING

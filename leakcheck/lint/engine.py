@@ -8,6 +8,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from leakcheck.domain.graph import Graph
+from leakcheck.domain.operations import How
 from leakcheck.errors import Unreadable
 from leakcheck.libraries.learning.closing import is_followed
 from leakcheck.lint import registry
@@ -66,11 +67,11 @@ def _analyse(bench: Workbench, stages: Sequence[str], record: bool) -> Analysis:
     programs, outcomes = [], []
     for run in _runs(top, program):
         programs.append(Judged(run, find(run.graph, bench.options.plugins, suppressions)))
-        outcomes.append(_outcome(programs[-1]))
+        outcomes.append(outcome(programs[-1]))
     skipped += [
         Skipped(path, None, f"it imports {os.path.basename(name)}: {why}") for name, why in py.unreadable.items()
     ]
-    lost = tuple(Unfollowed(unit.path, unit.cell.number, 1, reason) for unit, reason in py.lost)
+    lost = tuple(Unfollowed(unit.path, *unit.cell.locate(1), reason) for unit, reason in py.lost)
     outcomes[0] = outcomes[0]._replace(unfollowed=outcomes[0].unfollowed + lost)
     graphs = [judged.run.graph for judged in programs]
     result = FileResult(
@@ -104,7 +105,7 @@ def _runs(top: Run, program: Program) -> Iterator[Run]:
     yield from program.entries()
 
 
-def _outcome(judged: Judged) -> Outcome:
+def outcome(judged: Judged) -> Outcome:
     graph = judged.run.graph
     followed = {score.site: score for score in graph.scores if is_followed(score)}
     evaluations = [
@@ -117,7 +118,7 @@ def _outcome(judged: Judged) -> Outcome:
 
 
 def _where(site: Site) -> tuple[str, int | None, int]:
-    return site.unit.path, site.unit.cell.number, site.span.line
+    return site.unit.path, *site.unit.cell.locate(site.span.line)
 
 
 def find(graph: Graph, plugins: tuple[str, ...], suppressions: Suppressions) -> dict[Finding, list[Leak]]:
@@ -140,9 +141,8 @@ def place(site: Site, label: str) -> Place:
     unit, span = site.unit, site.span
     lines = unit.lines[span.line - 1 : min(span.end_line, span.line + MAX_LINES_SHOWN - 1)]
     text = "\n".join(line.rstrip("\r\n") for line in lines)
-    return Place(
-        unit.path, unit.cell.number, span.line, span.column + 1, span.end_line, span.end_column + 1, label, text
-    )
+    (cell, line), (_, end_line) = unit.cell.locate(span.line), unit.cell.locate(span.end_line)
+    return Place(unit.path, cell, line, span.column + 1, end_line, span.end_column + 1, label, text)
 
 
 def _finding(rule: registry.Rule, leak: Leak, leaks: list[Leak]) -> Finding:
@@ -161,9 +161,12 @@ def _finding(rule: registry.Rule, leak: Leak, leaks: list[Leak]) -> Finding:
     whole = site.statement if isinstance(site.statement, cst.BaseSmallStatement) else site.node
     statement = _without_layout(site.unit.code(whole))
     paths = tuple(sorted({site.unit.path, *(stop.unit.path for each in leaks for stop, _ in each.story)}))
-    return Finding(
+    remedy = leak.remedy if leak.remedy is not None else getattr(rule.module, "REMEDY", "")
+    is_scored = any(each.score is None or each.score.how not in (How.EXPORT, How.PREDICTED) for each in leaks)
+    finding = Finding(
         rule.code, rule.name, leak.severity, *at[:6], leak.message, leak.help, story, *at[6:], statement, paths
     )
+    return finding._replace(remedy=remedy, is_scored=is_scored)
 
 
 def _without_layout(code: str) -> str:

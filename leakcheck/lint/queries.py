@@ -7,7 +7,7 @@ from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, NOTHING, Loop, ancestors, joined
 from leakcheck.domain.operations import Choice, Evidence, How, Learning, Resampling, Score, Training, readings
 from leakcheck.domain.rows import Overlap, Role, Rows, overlap, related, within
-from leakcheck.domain.tables import Table
+from leakcheck.domain.tables import Form, Table
 
 
 class Reach(Enum):
@@ -81,12 +81,22 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
         for learning in graph.learnings_behind(joined(features.node, on_target), score.when.condition):
             if learning.is_statistic != statistics or not learning.when.can_meet(score.when):
                 continue
+            if _is_of_one_file(learning, score):
+                continue
             if learning.per_group and score.division and score.division.keeps_groups:
                 continue
             if reach(learning.data.rows, score) is wanted and (
                 not learning.needs_target or reads_labels(learning, score)
             ):
                 yield learning, score
+
+
+def _is_of_one_file(learning: Learning, score: Score) -> bool:
+    """Whether it is of one of the files that a loop reads, and those are divided or scored as one data set."""
+    passes = learning.data.rows.root.passes.intersection(learning.when.loops)
+    if score.division is None:
+        return bool(passes) and learning.is_statistic
+    return not passes <= set(score.division.when.loops) and learning.data.form is not Form.FRAME
 
 
 def only_on_target(learning: Learning, score: Score) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from leakcheck.domain.conditions import compatible
-from leakcheck.domain.lineage import CARRIED, NOTHING, Node, joined, signals
+from leakcheck.domain.lineage import NOTHING, Node, joined, signals
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Choice, Ranking, Score
 from leakcheck.domain.tables import Grain, Table
@@ -63,22 +63,27 @@ def locate_best(context: Context, node: Node, site: Site) -> None:
             choose(context, ranking.scores, site)
 
 
+def is_carried(context: Context, value: Value) -> bool:
+    """Whether an earlier pass of a loop that is still running left the value."""
+    return any(loop.carried in value.node.signals for loop in context.py.loops)
+
+
 def as_score(context: Context, value: Value, rival: Value, site: Site, syntax: cst.CSTNode) -> Value:
     """What is held against the best so far is one number, whatever we took it for."""
-    if scores_in(context, value.node) or type(value) is Const or CARRIED in value.node.signals:
+    if scores_in(context, value.node) or type(value) is Const or is_carried(context, value):
         return Scalar(value.node) if type(value) is Table else value
     if type(value) is Table and (score := reduced(context, value, Call(site), "item")):
         return score
-    name = " ".join(names_in(syntax)) if CARRIED in rival.node.signals or guesses.is_record(name_of(rival)) else ""
+    name = " ".join(names_in(syntax)) if is_carried(context, rival) or guesses.is_record(name_of(rival)) else ""
     return by_its_name(context, value, name, site)
 
 
-def is_contest(left: Value, right: Value) -> bool:
+def is_contest(context: Context, left: Value, right: Value) -> bool:
     """Whether two values that may have rows are better taken for scores."""
     if any(type(side) is Table and side.is_summary for side in (left, right)):
         return False
-    is_carried = any(type(side) is Scalar and CARRIED in side.node.signals for side in (left, right))
-    return (is_carried or any(signals(side.node, Score) for side in (left, right))) and not any(
+    carries = any(type(side) is Scalar and is_carried(context, side) for side in (left, right))
+    return (carries or any(signals(side.node, Score) for side in (left, right))) and not any(
         type(side) is Table and side.grain is Grain.ROW and not signals(side.node, Score) for side in (left, right)
     )
 
@@ -97,14 +102,14 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     left, right = as_score(context, left, right, site, sides[0]), as_score(context, right, left, site, sides[1])
     own, rival = (
         (right, left)
-        if CARRIED in left.node.signals and CARRIED not in right.node.signals or not scores_in(context, left.node)
+        if is_carried(context, left) and not is_carried(context, right) or not scores_in(context, left.node)
         else (left, right)
     )
     mine, theirs = scores_in(context, own.node), scores_in(context, rival.node)
     is_earlier = any(
         a.site == b.site and a.rows is b.rows and a.when.calls == b.when.calls for a in mine for b in theirs
     )
-    if mine and (CARRIED in rival.node.signals or is_earlier):
+    if mine and (is_carried(context, rival) or is_earlier):
         choose(context, sorted({*theirs, *mine}, key=lambda score: score.order), site)
         return NOTHING
     is_pass_mark = type(rival) is Scalar and rival.default is not None
@@ -122,9 +127,9 @@ def running_best(context: Context, call: Call) -> Node:
         return NOTHING
     values = [as_score(context, call.args[n], call.args[1 - n], call.site, syntax.args[n].value) for n in (0, 1)]
     found = tuple(score for value in values for score in scores_in(context, value.node))
-    if found and (len({score.rows for score in found}) == 1 or any(CARRIED in value.node.signals for value in values)):
-        is_carried = any(CARRIED in value.node.signals for value in values)
-        context.graph.choices.append(Choice(call.site, context.py.now(), scores=found, is_only_reported=not is_carried))
+    if found and (len({score.rows for score in found}) == 1 or any(is_carried(context, value) for value in values)):
+        carries = any(is_carried(context, value) for value in values)
+        context.graph.choices.append(Choice(call.site, context.py.now(), scores=found, is_only_reported=not carries))
     return joined(*found)
 
 

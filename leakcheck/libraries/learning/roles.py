@@ -15,6 +15,8 @@ from leakcheck.workspace.syntax import Site
 
 
 def bind(context: Context, value: Value, binding: Binding) -> Value:
+    if binding.is_key and guesses.role_of(binding.name) is None:
+        return value
     if type(value) is Table:
         return _bind_table(context, value, binding)
     if type(value) is Either:
@@ -62,11 +64,25 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
         )
     ) or table.variable is None:
         shaped_at = table.shaped_at or (binding.site if binding.is_assignment and table.is_data else None)
-        table = replace(table, variable=name, shaped_at=shaped_at)
+        table = replace(table, variable=table.variable if binding.is_key else name, shaped_at=shaped_at)
     role = guesses.role_of(name)
-    if role is None or table.grain is not Grain.ALL or table.is_summary or table.is_blank or signals(table.node, Score):
+    if (
+        role is None
+        or table.grain is not Grain.ALL
+        or table.is_summary
+        or (table.is_blank and not guesses.is_index(name))
+        or signals(table.node, Score)
+    ):
         return table
     rows = table.rows
+    if (
+        guesses.is_index(name)
+        and binding.is_assignment
+        and rows.parent is None
+        and rows.role is not role
+        and table.mask is None
+    ):
+        return replace(table.with_rows(rows.called(role, role)), variable=name, form=Form.POSITIONS, is_blank=False)
     if guesses.is_labels(name):
         context.labelled.add(role)
     if table.form is Form.POSITIONS and role is Role.TRAIN and not rows.is_divided and not rows.is_named:
@@ -74,17 +90,19 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
         rows.role = role
         return table
     if (
-        type(table.sequence) is Lost
+        (type(table.sequence) is Lost or (rows.is_named and context.named.get(rows, table.sequence) != table.sequence))
         and binding.is_assignment
         and rows.purpose is not role
         and (rows.is_named or rows.role is None)
         and not (rows.purpose and Role.TRAIN not in (role, rows.purpose))
     ):
         # Code that we couldn't follow may have kept only some of the rows.
-        table = replace(table.with_rows(rows.called(role, role)), variable=name, slots=table.slots)
+        part = context.source((rows, role), role).rows if rows.role and rows.is_named else rows.called(role, role)
+        table = replace(table.with_rows(part), variable=name, slots=table.slots)
         table.rows.is_named = True
     elif not rows.is_named:
         name_rows(rows, role, binding.is_assignment)
+        context.named[rows] = table.sequence
         if table.mask is not None and binding.is_assignment and rows.role is role and not rows.is_divided:
             # It is the rows that a mask picks which its name speaks of.
             rows.role, rows.is_named = None, False

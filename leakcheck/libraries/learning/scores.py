@@ -104,7 +104,7 @@ def record(
             call=call,
             higher_is_better=higher_is_better,
             is_blend=is_blend,
-            varies=changing - loops_in(prediction.inputs[0] if prediction.inputs else NOTHING),
+            varies=frozenset(loop for loop in changing if not loop.over_rows and loop not in prediction.when.loops),
         )
         scores.append(score)
     context.graph.scores += scores

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, Loop, loops_in
 from leakcheck.domain.operations import Division
-from leakcheck.domain.rows import Partition, Role, Rows
+from leakcheck.domain.rows import Partition, Role, Rows, Side
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import (
@@ -14,6 +14,7 @@ from leakcheck.domain.values import (
     Const,
     Dict,
     List,
+    Ref,
     Scalar,
     Value,
     is_none,
@@ -35,11 +36,20 @@ def divide(context: Context, division: Division) -> Division:
     for position, rows in enumerate(division.parts):
         if not rows.is_divided:
             rows.is_divided = True
-            rows.role = Role.TRAIN if position == 0 else Role.TEST if position == last else Role.VALIDATION
+            first = (
+                None
+                if division.data.rows.purpose in (Role.TEST, Role.VALIDATION) and not _is_fold(rows)
+                else Role.TRAIN
+            )
+            rows.role = first if position == 0 else Role.TEST if position == last else Role.VALIDATION
         # The same rows may be called validation in one place and test in the next.
         rows.is_named = False
     context.graph.divisions.append(division)
     return division
+
+
+def _is_fold(rows: Rows) -> bool:
+    return isinstance(rows, Side) and rows.partition.folds
 
 
 def whole(context: Context, value: Value) -> Table:
@@ -53,7 +63,7 @@ def _seed(args: Arguments) -> Hashable:
     seed = args["seed"]
     if args.call.spread and is_none(seed):
         return tuple(value.fingerprint for value in args.call.spread)
-    is_generator = type(seed) is Table and "random" in seed.maker.lower()
+    is_generator = type(seed) is Ref and seed.name == "numpy.random"
     return None if is_none(seed) or is_generator else (seed.fingerprint,)
 
 
@@ -77,7 +87,7 @@ def split_arrays(context: Context, args: Arguments) -> Value:
     is_known, shuffles = args.name == "train_test_split", args["shuffle"].fingerprint is not False
     if shuffles:
         seed = _seed(args)
-        partition = Partition((_sizes(args), seed, args.is_set("stratify")) if seed else when.order)
+        partition = Partition((_sizes(args), seed, args.is_set("stratify")) if seed else args.call.serial)
         parts: tuple[Rows, ...] = first.rows.side(partition, 0), first.rows.side(partition, 1)
     else:
         cut = Size.of(context.graph.symbol(first.rows.size, _sizes(args), is_share=True))
@@ -101,12 +111,10 @@ def split_by_lengths(context: Context, args: Arguments) -> Value:
     table, lengths, when = whole(context, args["dataset"]), args["lengths"], context.py.now()
     count = len(lengths.items) if type(lengths) is List and lengths.exact else 2
     is_seeded = not is_none(args["generator"])
-    partition = Partition((lengths.fingerprint, args["generator"].fingerprint) if is_seeded else when.order)
+    partition = Partition((lengths.fingerprint, args["generator"].fingerprint) if is_seeded else args.call.serial)
     parts = tuple(table.rows.side(partition, position) for position in range(count))
     division = Division(args.site, when, data=table, parts=parts, call=args.call, at_random=True, is_labelled=True)
     divide(context, division)
-    if table.rows.purpose in (Role.TEST, Role.VALIDATION):
-        parts[0].role = table.rows.purpose
     return context.new_list(in_part(table, rows, division) for rows in parts)
 
 
@@ -161,7 +169,7 @@ class Folds(Special):
         self.call = call
         self.has_groups = has_groups
         is_fresh = splitter.scheme.shuffles and type(splitter.key) is not tuple
-        self.key = object() if is_fresh else splitter.key
+        self.key = call.serial if is_fresh else splitter.key
 
     def division(self, context: Context, *, is_one: bool, loops: frozenset[Loop] = frozenset()) -> Division:
         scheme, rows = self.splitter.scheme, self.table.rows

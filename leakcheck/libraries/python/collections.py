@@ -61,6 +61,8 @@ def _again(context: Context, value: Value, loop: Loop, depth: int = 0) -> Value:
         return join([(condition, _again(context, option, loop, depth)) for condition, option in value.options])
     if type(value) is Table and value.grain is not Grain.ALL:
         return replace(value, loop=loop)
+    if type(value) is Table and value.rows.passes and not value.rows.role:
+        return replace(value, grain=Grain.ROW, loop=loop)
     if type(value) is Const:
         return value if isinstance(value.value, str) or value.value is None else Scalar(loop)
     if type(value) is List and value.exact and depth < MAX_DEPTH and len(value.items) < 10:

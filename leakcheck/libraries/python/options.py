@@ -3,9 +3,10 @@
 import json
 import os
 import tomllib
+from itertools import pairwise
 
 from leakcheck.domain.lineage import joined
-from leakcheck.domain.values import NONE, Call, Const, List, Ref, Scalar, Value, text_of
+from leakcheck.domain.values import NONE, Call, Const, List, Ref, Scalar, Value, integer, text_of
 from leakcheck.errors import Unreadable
 from leakcheck.interpreter import calls
 from leakcheck.libraries import guesses
@@ -34,6 +35,10 @@ class Parser(Special):
             key = text_of(call.keywords.get("dest")) or (flags[0].lstrip("-").replace("-", "_") if flags else "")
             self.defaults[key] = plain(call.keywords.get("default", NONE))
         elif name.startswith("parse"):
+            words = [piece for word in command_line(context) for piece in word.split("=", 1)]
+            self.defaults |= {
+                flag[2:].replace("-", "_"): value for flag, value in pairwise(words) if flag.startswith("--")
+            }
             parsed = Scalar(symbol=self, default=self.defaults, name="args", is_something=True)
             return context.new_list([parsed, Scalar()]) if "known" in name else parsed
         return self
@@ -87,6 +92,29 @@ def _parsed(path: str) -> object:
         )
     except (OSError, ValueError, Unreadable, RecursionError, yaml.YAMLError):
         return None
+
+
+def command_line(context: Context) -> list[str]:
+    """The words with which a DVC stage runs the program, from the program's own name on."""
+    program = context.py.program
+    if (path := context.py.files.above(program, "dvc.yaml")) is None:
+        return []
+    context.py.imported.add(path)
+    pipeline = _parsed(path)
+    stages = pipeline.get("stages") if isinstance(pipeline, dict) else None
+    for stage in stages.values() if isinstance(stages, dict) else ():
+        words = str(stage.get("cmd", "")).split() if isinstance(stage, dict) else []
+        for position, word in enumerate(words):
+            if os.path.normpath(os.path.join(os.path.dirname(path), word)) == program:
+                return words[position:]
+    return []
+
+
+def argument(context: Context, key: Value) -> Value:
+    """An item of `sys.argv`."""
+    words, position = command_line(context), integer(key)
+    default = words[position] if position is not None and 0 < position < len(words) else None
+    return Scalar(symbol=(context.py.program, key.fingerprint), default=default, is_something=True)
 
 
 def unknown_settings(context: Context, name: str, key: object) -> Scalar | None:

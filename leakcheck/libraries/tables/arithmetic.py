@@ -3,14 +3,14 @@
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, NOTHING, blended, joined, signals
 from leakcheck.domain.operations import FAR, Score
-from leakcheck.domain.rows import Mask, Window
+from leakcheck.domain.rows import Mask, Window, within
 from leakcheck.domain.tables import Form, Grain, Table, Whole, leading
 from leakcheck.domain.values import Const, Value
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, scores
 from leakcheck.libraries.python.scalars import COMPARISONS, OPPOSITES, size_of
 from leakcheck.libraries.tables.conversion import as_table
-from leakcheck.libraries.tables.indexing import moved
+from leakcheck.libraries.tables.indexing import cut, moved
 from leakcheck.workspace.syntax import Site
 
 
@@ -32,6 +32,15 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
         and not (a if b.is_data else b).node.signals
     ):
         a, b = (a, None) if a.is_data else (None, b)
+    if (
+        a
+        and b
+        and operator == "Subtract"
+        and a.form is b.form is Form.POSITIONS
+        and within(b.rows, a.rows)
+        and a.rows is not b.rows
+    ):
+        return cut(context, a, a.rows.without(b.rows), site, index=b)
     if a and b:
         result = combined(context, a, b, site)
     else:
@@ -91,8 +100,10 @@ def combined(context: Context, a: Table, b: Table, site: Site) -> Table:
         lead = a if a.rows.low.at_most(b.rows.low) else b
     other = b if lead is a else a
     comparison = scores.compared(context, a, b, site)
+    if NOISE in lead.node.signals and NOISE not in other.node.signals and other.rows is not lead.rows and other.is_data:
+        lead, other = other, lead
     if other.is_summary or other.is_blank or (NOISE in other.node.signals and other.rows is not lead.rows):
-        return replace(lead.shaped(joined(blended(other.node), comparison)), is_computed=True)
+        return replace(lead.shaped(joined(blended(other.node), comparison)), is_computed=True, shaped_at=None)
     other = in_step(context, other, lead, site)
     history = joined(lead.history, other.history)
     if lead.columns and other.rest is None and other.columns and lead.rest is None:

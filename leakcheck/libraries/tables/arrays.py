@@ -108,7 +108,7 @@ def _from_columns(context: Context, mapping: Dict, table: Table | None, site: Si
     for name, value in mapping.slots.items():
         own = as_table(context, value)
         columns[name] = stored = Write(name, (own or value).node, site)
-        stored.signals -= {NOISE} if own and not own.is_computed else set()
+        stored.signals -= {NOISE}
         if DATE in stored.signals:
             context.note(base.rows, site)
         if REPEATED in stored.signals and guesses.is_entity(str(name)):

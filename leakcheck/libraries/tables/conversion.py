@@ -138,6 +138,8 @@ def dataset(members: Value, parts: Sequence[Table]) -> Table:
 
 def sample(context: Context, table: Table, grain: Grain, loop: Loop | None) -> Value:
     """One row or one batch of a table, in the shape of its members."""
+    if loop is not None:
+        loop.over_rows = True
 
     def in_these_rows(member: Value, depth: int = 0) -> Value:
         member = options_of(member)[-1]

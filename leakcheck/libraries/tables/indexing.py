@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable
 
+import libcst as cst
+
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Loop, Node, ancestors, blended, joined, loops_in, signals
 from leakcheck.domain.operations import FAR, Division, Score, Shift, Shuffle, latest_learnings
@@ -9,6 +11,7 @@ from leakcheck.domain.rows import Mask, Rows, related
 from leakcheck.domain.sizes import ONE, ZERO, Size
 from leakcheck.domain.tables import Columns, Form, Grain, Table, Whole
 from leakcheck.domain.values import Axes, Const, List, Range, Scalar, Slice, Symbol, Value, integer, is_none, text_of
+from leakcheck.interpreter.blocks import name_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, scores
@@ -22,6 +25,29 @@ LOOK_UPS = "looking back", "a look-up of later rows", "offset slices"
 
 def read(context: Context, table: Table, key: Value, site: Site, *, rows_first: bool = False) -> Value:
     """`rows_first` for `loc` and `iloc`, where a lone key means rows."""
+    picked = _read(context, table, key, site, rows_first)
+    if (
+        type(picked) is not Table
+        or picked.rows.purpose is not table.rows.purpose
+        or not isinstance(site.node, cst.Subscript)
+    ):
+        return picked
+    # Where we lost what a key picks, its name may still say which part that is.
+    names = [
+        name_of(each.slice.value)
+        for each in site.node.slice
+        if isinstance(each.slice, cst.Index) and not isinstance(each.slice.value, cst.BaseString)
+    ]
+    role = next((guesses.role_of(name) for name in names if guesses.is_index(name)), None)
+    if role is None or table.rows.purpose is not None or table.grain is Grain.ROW or table.is_summary:
+        return picked
+    return replace(
+        table.with_rows(table.rows.called(role, role)).shaped(blended(picked.node)),
+        sure=picked.sure and picked.name is None,
+    )
+
+
+def _read(context: Context, table: Table, key: Value, site: Site, rows_first: bool) -> Value:
     if type(key) is Axes or (type(key) is List and key.is_tuple and key.items and column_keys(key) is None):
         first, *others = key.keys if type(key) is Axes else key.items
         if type(first) is Const and first.value in (..., None):
@@ -53,11 +79,7 @@ def member(context: Context, table: Table, name: str) -> Table:
     column = table.column(name)
     if role is None or role is table.rows.purpose or scores.is_predicted(table.node) or table.is_summary:
         return column
-    if (
-        table.form is not Form.OPAQUE
-        and table.grain is Grain.ALL
-        and not {"mask", "idx", "index"} & set(guesses.words(name))
-    ):
+    if table.form is not Form.OPAQUE and table.grain is Grain.ALL and not guesses.is_index(name):
         is_whole_word = len(guesses.words(name)) == 1
         if not is_whole_word and table.form is not Form.DATASET and table.rows.part is not None:
             return column
@@ -210,6 +232,18 @@ def windows(context: Context, table: Table, site: Site) -> Table:
 def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
     if key.is_whole:
         return table.derived(table.form)
+    if (
+        type(key.low) is Table
+        and key.low.grain is Grain.ROW
+        and key.low.form is Form.POSITIONS
+        and table.grain is Grain.ALL
+    ):
+        starts = _by_table(context, replace(table, members=None), key.low, site)
+        return (
+            replace(windows(context, replace(starts, grain=Grain.ALL), site), grain=Grain.ROW)
+            if type(starts) is Table
+            else table
+        )
     low, high = (None if is_none(bound) else size_of(bound) for bound in (key.low, key.high))
     if low is None and high is None:
         return table.with_rows(table.rows)

@@ -6,12 +6,12 @@ import libcst as cst
 
 from leakcheck.domain.conditions import compatible
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOISE, NOTHING, REPEATED, Node, ancestors, joined
+from leakcheck.domain.lineage import NOISE, NOTHING, REPEATED, Node, ancestors, joined, loops_in
 from leakcheck.domain.operations import Division, Resampling, Shift, Shuffle, readings
 from leakcheck.domain.rows import Drawn, Masked, Partition, Reordered, Rows, Source, within
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Table, Whole
-from leakcheck.domain.values import CONTENTS, NONE, Contents, List, Range, Scalar, Value, constant, is_none
+from leakcheck.domain.values import CONTENTS, NONE, Const, Contents, List, Range, Ref, Scalar, Value, constant, is_none
 from leakcheck.interpreter.blocks import name_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context
@@ -71,7 +71,7 @@ def draw(
         rows: Rows = Drawn(first.rows)
     else:
         is_seeded = not is_none(args["seed"])
-        partition = Partition(tuple(value.fingerprint for value in call.values) if is_seeded else when.order)
+        partition = Partition(tuple(value.fingerprint for value in call.values) if is_seeded else call.serial)
         rows = first.rows.side(partition, 0)
         parts = rows, first.rows.side(partition, 1)
         event = Division(call.site, when, data=first, parts=parts, call=call, at_random=True, is_sample=True)
@@ -102,14 +102,22 @@ def resample(context: Context, args: Arguments) -> Value:
     return drawn[0] if len(drawn) == 1 else context.new_list(drawn)
 
 
-def noise() -> Table:
-    return replace(Table.of(Source(), Form.ARRAY, NOISE), whole=Whole.NONE)
+def noise(context: Context) -> Table:
+    table = replace(Table.of(Source(), Form.ARRAY, NOISE), whole=Whole.NONE)
+    table.rows.passes = frozenset(context.py.loops)
+    return table
 
 
 def _choice(context: Context, args: Arguments) -> Value:
     table = as_rows(context, args["a"])
     if table is None or table.grain is not Grain.ALL:
-        return table.derived() if table else Scalar(joined(args["a"].node, NOISE)) if is_none(args["size"]) else noise()
+        return (
+            table.derived()
+            if table
+            else Scalar(joined(args["a"].node, NOISE))
+            if is_none(args["size"])
+            else noise(context)
+        )
     if is_none(args["size"]):
         return replace(table.derived(table.form), grain=Grain.ROW)
     is_of_rows = (
@@ -122,7 +130,7 @@ def _choice(context: Context, args: Arguments) -> Value:
         )
     )
     if not is_of_rows and args.is_set("replace"):
-        return noise()
+        return noise(context)
     return draw(context, [table], args, copies=args.is_set("replace"))[0]
 
 
@@ -132,7 +140,7 @@ def _random_integers(context: Context, args: Arguments) -> Value:
     if is_none(args["size"]) and type(args["high"]) is not List:
         return Scalar(NOISE, size=Size.of(object()))
     if not any(isinstance(unknown, Rows) for unknown in size_of(high).unknowns):
-        return noise()
+        return noise(context)
     return replace(counted(context, ZERO, size_of(high)), grain=Grain.BATCH)
 
 
@@ -180,6 +188,8 @@ def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: 
             is_class = column is not None and small.rows.parent is large.rows
             is_twice = small.rows is large.rows and small.sequence == large.sequence
             is_features = small.name is None or small.form is not Form.SERIES
+            if small.node.signals - {NOISE} - loops_in(small.node):
+                continue
             is_whole = small.grain is Grain.ALL and large.grain is Grain.ALL and not small.is_blank and small.is_data
             if (
                 is_whole
@@ -232,7 +242,13 @@ def _arguments(site: Site) -> list[cst.CSTNode]:
 def _repeat(context: Context, args: Arguments) -> Value:
     table = as_table(context, args["a"])
     if table is not None and table.is_data and table.form is not Form.POSITIONS and not table.is_blank:
-        if constant(args["axis"]) == 0 and table.grain is Grain.ALL and table.name is None and args.name == "repeat":
+        if (
+            constant(args["axis"]) == 0
+            and table.grain is Grain.ALL
+            and table.name is None
+            and args.name == "repeat"
+            and type(args["repeats"]) is Const
+        ):
             event = Resampling(args.site, context.py.now(), label="`repeat`", data=table, copies=True, is_guess=True)
             return table.with_rows(Drawn(table.rows), event)
         if (
@@ -256,7 +272,7 @@ def _draws(context: Context, args: Arguments) -> Value:
     if not args.call.values:
         return Scalar(joined(NOISE, *context.py.loops))
     like = tables_in(context, args.call.args[:1]) if args.name.endswith("_like") else []
-    return like[0].holding(NOISE) if like else noise()
+    return like[0].holding(NOISE) if like else noise(context)
 
 
 def register(catalog: Catalog) -> None:
@@ -276,6 +292,7 @@ def register(catalog: Catalog) -> None:
         "",
         lambda context, args: Scalar(joined(NOISE, *context.py.loops)),
     )
+    catalog.function("numpy", "default_rng RandomState Generator", "", lambda context, args: Ref("numpy.random"))
     draws = "rand randn normal uniform random random_sample standard_normal multivariate_normal binomial poisson "
     draws += "exponential gamma beta lognormal logistic laplace rand_like randn_like"
     catalog.function("numpy torch", draws, "", _draws)

@@ -6,7 +6,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import DATE, NOISE, NOTHING, REPEATED, Node, Write, blended, joined, loops_in
 from leakcheck.domain.operations import Division
 from leakcheck.domain.rows import Mask, Partition, union
-from leakcheck.domain.tables import Form, Grain, Table, stack
+from leakcheck.domain.tables import Form, Grain, Lost, Table, stack
 from leakcheck.domain.values import Axes, Const, List, Slice, Value, text_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context, Special
@@ -98,7 +98,7 @@ def _stored(
         context.note(table.rows, site)
     stored = Write(name, lineage, site)
     # A column that is nothing but noise is data like any other.
-    if given is not None and NOISE in lineage.signals and not given.is_computed:
+    if given is not None and NOISE in lineage.signals and not given.is_computed and given.rows is not table.rows:
         stored.signals -= {NOISE}
     return stored
 
@@ -115,7 +115,11 @@ def _filled(table: Table, given: Table) -> Table:
     if not table.is_blank:
         whole = stack([table, whole]) if table.rows is not whole.rows else table.beside(whole)
     return replace(
-        whole, is_buffer=True, grain=table.grain if table.grain is not Grain.ALL else whole.grain, members=None
+        whole,
+        is_buffer=True,
+        sequence=Lost(),
+        grain=table.grain if table.grain is not Grain.ALL else whole.grain,
+        members=None,
     )
 
 
