@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from leakcheck.lint import runner
+from leakcheck.lint import runner, selection
 from leakcheck.lint.finding import Report
 from leakcheck.settings import SettingsFinder
 
@@ -24,11 +24,14 @@ def check(
     select: Iterable[str] = (),
     ignore: Iterable[str] = (),
     cache: bool = False,
+    since: str | None = None,
 ) -> Report:
     """Lint files and folders, under the settings of their `pyproject.toml`."""
     settings = SettingsFinder({"select": _listed(select), "ignore": _listed(ignore)})
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return runner.lint(runner.select([os.fspath(path) for path in listed], settings), settings, cache=cache)
+    return runner.lint(
+        selection.select([os.fspath(path) for path in listed], settings), settings, cache=cache, since=since
+    )
 
 
 def check_source(
@@ -37,7 +40,7 @@ def check_source(
     """Lint text as if it were the file `filename`. With an .ipynb name, `code` is the notebook's JSON."""
     settings = SettingsFinder({"select": _listed(select), "ignore": _listed(ignore)})
     return runner.lint(
-        runner.select([os.fspath(filename)], settings).with_content(code.encode(errors="replace")), settings
+        selection.select([os.fspath(filename)], settings).with_content(code.encode(errors="replace")), settings
     )
 
 

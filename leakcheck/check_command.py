@@ -1,5 +1,6 @@
 """What `leakcheck check` does, apart from reading its options."""
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from leakcheck import output
 from leakcheck.errors import LeakcheckError
 from leakcheck.lint import registry, runner
 from leakcheck.lint.finding import Report
-from leakcheck.lint.runner import Selection
+from leakcheck.lint.selection import Selection, select
 from leakcheck.output import terminal
 from leakcheck.output.progress import ProgressBar
 from leakcheck.output.terminal import show
@@ -26,6 +27,7 @@ class CheckCommand(NamedTuple):
     fix: bool = False
     diff: bool = False
     unsafe_fixes: bool = False
+    since: str | None = None
     baseline: str | None = None
     write_baseline: str | None = None
     exclude: Sequence[str] = ()
@@ -36,12 +38,14 @@ class CheckCommand(NamedTuple):
     verbose: bool = False
 
     def run(self) -> int:
+        if self.write_baseline and self.since is not None:
+            raise LeakcheckError("`--write-baseline` records all findings, so it can't be used with `--since`")
         given = {name.replace("_", "-"): getattr(self, name) for name in SETTINGS}
         settings = SettingsFinder({key: list(v) if isinstance(v, tuple) else v for key, v in given.items()})
         selection = self._selection(settings)
-        report = self._lint(selection, settings, use_baseline=not self.write_baseline)
+        report = self._lint(selection, settings)
         if self.write_baseline:
-            runner.write_baseline(self.write_baseline, report, settings)
+            runner.write_baseline(self.write_baseline, report, selection, settings)
             _show_problems(report)
             recorded = f"Recorded {terminal.counted(len(report.findings), 'finding')} in {self.write_baseline}."
             show(terminal.printable(recorded) + "\n", err=True)
@@ -53,27 +57,37 @@ class CheckCommand(NamedTuple):
     def _selection(self, settings: SettingsFinder) -> Selection:
         settings.for_folder(settings.cwd)
         if self.stdin_filename is None and "-" not in self.paths:
-            return runner.select(self.paths or ["."], settings)
+            return select(self.paths or ["."], settings)
         if set(self.paths) - {"-"}:
             raise LeakcheckError("standard input can't be checked together with other paths")
         content = sys.stdin.buffer.read()
-        selection = runner.select([self.stdin_filename or "-"], settings)
+        selection = select([self.stdin_filename or "-"], settings)
         if self.fix and not self.diff and not selection.files:
             show(content)  # an editor puts the output in the place of the excluded file
         return selection.with_content(content)
 
-    def _lint(self, selection: Selection, settings: SettingsFinder, *, use_baseline: bool = True) -> Report:
+    def _lint(self, selection: Selection, settings: SettingsFinder) -> Report:
         bar = ProgressBar("Checking")
         try:
-            cache = not self.no_cache
-            return runner.lint(selection, settings, cache=cache, use_baseline=use_baseline, parallel=True, progress=bar)
+            return runner.lint(
+                selection,
+                settings,
+                cache=not self.no_cache,
+                use_baseline=not self.write_baseline,
+                since=self.since,
+                parallel=True,
+                progress=bar,
+            )
         finally:
             bar.clear()
 
     def _repair(self, selection: Selection, settings: SettingsFinder, report: Report) -> int:
         from leakcheck.rewrite.fixing import fix_files
 
-        outcome = fix_files(selection, settings, report, write=not self.diff, unsafe=self.unsafe_fixes)
+        # Both halves of a pair are repaired, so that they stay in step.
+        halves = [each for each in report.copies if not os.path.islink(each.path)]
+        everywhere = report._replace(findings=[*report.findings, *halves])
+        outcome = fix_files(selection, settings, everywhere, write=not self.diff, unsafe=self.unsafe_fixes)
         colour = terminal.wants_colour(sys.stdout)
         show(outcome.diff(for_terminal=sys.stdout.isatty(), colour=colour) if self.diff else outcome.piped)
         show("".join(terminal.printable(line) + "\n" for line in outcome.messages), err=True)

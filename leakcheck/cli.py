@@ -46,6 +46,7 @@ def commands() -> None:
 @click.option(
     "--unsafe-fixes", is_flag=True, help="Also the repairs that change the experiment or can't be shown safe."
 )
+@click.option("--since", metavar="REVISION", help="Report only the leaks that git's REVISION doesn't have.")
 @click.option("--baseline", metavar="FILE", help="Don't report the findings that FILE holds.")
 @click.option("--write-baseline", metavar="FILE", help="Record the present findings in FILE.")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Pass over matching paths in folders.")

@@ -7,23 +7,22 @@ from typing import Any
 
 import libcst as cst
 
-from leakcheck import catalog
-from leakcheck.flow import interpret
-from leakcheck.flow.project import Project
 from leakcheck.lint import registry
-from leakcheck.lint.engine import COULD_HIDE_A_LEAK, find
-from leakcheck.lint.finding import Finding, Report, Skipped
+from leakcheck.lint.engine import COULD_HIDE_A_LEAK, Judged, find, outcome
+from leakcheck.lint.finding import Finding, Outcome, Report, Skipped
 from leakcheck.lint.jobs import failed
+from leakcheck.lint.programs import PROGRAM_STEPS, Program, Workbench
 from leakcheck.lint.suppression import Suppressions
-from leakcheck.output.full import story
-from leakcheck.output.terminal import describe_skipped, summary
+from leakcheck.output.full import stories
+from leakcheck.output.summary import details, summary
+from leakcheck.output.terminal import describe_skipped
 from leakcheck.settings import SettingsFinder
 from leakcheck.workspace.deep_stack import with_deep_stack
-from leakcheck.workspace.modules import ModuleFinder
 from leakcheck.workspace.source import Cell
 from leakcheck.workspace.syntax import Unit
 
-PATH = "notebook"
+NAME = "notebook"
+"""A kernel doesn't know its notebook's name."""
 EVENT = "post_run_cell"
 
 
@@ -32,11 +31,9 @@ class Session:
 
     def __init__(self) -> None:
         self.settings = SettingsFinder().for_folder(os.getcwd())
-        self.finder = ModuleFinder()
-        self.project = Project(catalog.load(self.settings.options.catalog_entries), self.finder)
-        self.machines = [interpret.start(self.project, PATH)]
-        self.units: list[Unit] = []
-        self.suppressions = Suppressions(())
+        self.program = Program(Workbench(self.settings.options), path := os.path.abspath(NAME + ".ipynb"))
+        self.program.start(path)
+        self.suppressions = Suppressions()
         self.findings: dict[tuple[str, str], Finding] = {}
         self.skipped: list[Skipped] = []
         for rule in registry.rules(self.settings.options.plugins).values():
@@ -45,38 +42,44 @@ class Session:
     def add(self, number: int, text: str, failed_at: int | None = None) -> list[Finding]:
         """The findings that this cell completes. Running a cell again repeats none."""
         try:
-            return with_deep_stack(lambda: self._add(Unit(PATH, Cell(number, text)), failed_at))
+            return with_deep_stack(lambda: self._add(Unit.of(NAME, Cell(number, text)), failed_at))
         except Exception as error:
-            reason = failed(PATH, error).skipped[0].reason
-            self.skipped.append(Skipped(PATH, number, reason, bool(COULD_HIDE_A_LEAK.search(text))))
+            reason = failed(NAME, error).skipped[0].reason
+            self.skipped.append(Skipped(NAME, number, reason, bool(COULD_HIDE_A_LEAK.search(text))))
             return []
 
     def _add(self, unit: Unit, failed_at: int | None) -> list[Finding]:
         if failed_at is not None:
             unit.module = unit.module.with_changes(body=_statements_before(unit, failed_at))
         events = self._events()
-        self.finder.forget()
-        self.units.append(unit)
-        self.suppressions.add(unit)
-        for machine in self.machines:
-            interpret.advance(machine, [unit], to_the_end=False)
-            if machine.trace.cut_short:
-                self.skipped.append(Skipped(PATH, unit.cell.number, machine.trace.cut_short))
-                machine.trace.cut_short = None
-        if len(self.machines) == 1 and self.machines[0].lost_an_arm:
-            self.machines.append(interpret.start(self.project, PATH, prefer_last_arm=True))
-            interpret.advance(self.machines[1], self.units, to_the_end=False)
+        self.program.bench.files.finder.forget()
+        self.program.py.steps_left = PROGRAM_STEPS
+        self.suppressions.add(unit.path, unit.cell)
+        self.program.run_cells([unit])
         if events == self._events():
             return []
-        traces = [machine.trace for machine in self.machines]
-        found = find(traces, self.settings.options.plugins, self.suppressions)
-        wanted = {(f.code, f.statement): f for f in found if self.settings.reports(f.code, f.path)}
+        wanted = {(f.code, f.statement): f for f in self._so_far().findings if self.settings.reports(f.code, f.path)}
         new = {key: finding for key, finding in wanted.items() if key not in self.findings}
         self.findings |= new
         return list(new.values())
 
     def _events(self) -> int:
-        return sum(len(machine.trace.scores) + len(machine.trace.choices) for machine in self.machines)
+        graph = self.program.py.graph
+        return len(graph.scores) + len(graph.choices) + len(graph.predictions)
+
+    def _so_far(self) -> Outcome:
+        """As if the program ended here. What only its end shows is then taken back, since more cells may follow."""
+        graph = self.program.py.graph
+        scores, doubts = len(graph.scores), len(graph.doubts)
+        try:
+            run = self.program.finish()
+            return outcome(Judged(run, find(graph, self.settings.options.plugins, self.suppressions)))
+        finally:
+            del graph.scores[scores:], graph.doubts[doubts:]
+
+    def report(self) -> Report:
+        _, _, followed, unfollowed = with_deep_stack(self._so_far)
+        return Report(list(self.findings.values()), self.skipped, [], [NAME], 0, 0, followed, unfollowed)
 
 
 def _statements_before(unit: Unit, line: int) -> list[cst.CSTNode]:
@@ -84,7 +87,7 @@ def _statements_before(unit: Unit, line: int) -> list[cst.CSTNode]:
 
 
 def _stories(findings: list[Finding]) -> str:
-    return "".join(story(finding, colour=not os.environ.get("NO_COLOR")) + "\n" for finding in findings)
+    return stories(findings, colour=not os.environ.get("NO_COLOR"))
 
 
 class _Extension:
@@ -106,10 +109,10 @@ class _Extension:
             sys.stderr.write(_stories(findings))
 
     def list_findings(self, line: str) -> None:
-        """List the leaks in the cells that have run so far."""
-        findings, skipped = list(self.session.findings.values()), self.session.skipped
-        closing = summary(Report(findings, skipped, [], [PATH], 0)).replace(" in 1 file", " so far")
-        print(_stories(findings) + "".join(describe_skipped(item) + "\n" for item in skipped) + closing)
+        """List the leaks and the evaluations in the cells that have run so far."""
+        report = self.session.report()
+        skipped = "".join(describe_skipped(item) + "\n" for item in report.skipped)
+        print(_stories(report.findings) + skipped + details(report) + summary(report, "so far"))
 
 
 def load_ipython_extension(shell: Any) -> None:

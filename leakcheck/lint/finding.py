@@ -1,5 +1,6 @@
 """The results of linting, as plain data."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 JSON_VERSION = 1
@@ -102,6 +103,8 @@ class Evaluation(NamedTuple):
     cell: int | None
     line: int
     description: str
+    paths: tuple[str, ...] = ()
+    """The files that its programs run."""
 
 
 class Unfollowed(NamedTuple):
@@ -111,6 +114,8 @@ class Unfollowed(NamedTuple):
     cell: int | None
     line: int
     reason: str
+    paths: tuple[str, ...] = ()
+    """Its own file, and those of its programs."""
 
 
 class Outcome(NamedTuple):
@@ -139,6 +144,8 @@ class FileResult(NamedTuple):
     """The modules and files of settings that were read for it."""
     is_failure: bool = False
     """leakcheck failed on it, and may not next time."""
+    answers: Mapping[tuple[str | None, str], object] = {}
+    """What was found out about the project's folders for it."""
 
 
 class Report(NamedTuple):
@@ -151,6 +158,11 @@ class Report(NamedTuple):
     in_baseline: int = 0
     followed: tuple[Evaluation, ...] = ()
     unfollowed: tuple[Unfollowed, ...] = ()
+    in_revision: int = 0
+    hidden: tuple[Finding, ...] = ()
+    """Those that the baseline or the revision holds."""
+    copies: tuple[Finding, ...] = ()
+    """Those that are reported in another form of the same file."""
 
     @property
     def evaluations(self) -> int:
@@ -162,6 +174,8 @@ class Report(NamedTuple):
             "findings": [finding.as_json() for finding in self.findings],
             "skipped": [{"path": item.path, "cell": item.cell, "reason": item.reason} for item in self.skipped],
             "evaluations": self.evaluations,
-            "unfollowed": [item._asdict() for item in self.unfollowed],
+            "unfollowed": [
+                {"path": e.path, "cell": e.cell, "line": e.line, "reason": e.reason} for e in self.unfollowed
+            ],
             "notices": self.notices,
         }

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from leakcheck.errors import NotPython, Unreadable
-from leakcheck.lint.cache import Cache
+from leakcheck.lint.cache import Cache, Stages, WatchedFinder
 from leakcheck.lint.finding import FileResult, Skipped
 from leakcheck.settings import Options, SettingsFinder
-from leakcheck.workspace.modules import ModuleFinder
 
 if TYPE_CHECKING:
     from leakcheck.lint.programs import Workbench
@@ -20,13 +19,13 @@ MAX_BATCH = 16
 COLLECT_AFTER_OBJECTS = 200_000
 WORKER_DIED = "the worker process died on it"
 
-Stages = tuple[str, ...]
-"""A script or notebook, after those that save the files that it loads."""
 Progress = Callable[[int, int], None]
 
 
 class Job(NamedTuple):
     stages: Stages
+    root: str
+    """That of its settings, and so of its cache."""
     options: Options
 
 
@@ -44,27 +43,26 @@ class Worker:
 
     def __init__(self, contents: Mapping[str, bytes]) -> None:
         self._contents = contents
-        self._benches: dict[Options, Workbench] = {}
-
-    def bench(self, options: Options) -> "Workbench":
-        from leakcheck.lint.programs import Workbench
-        from leakcheck.workspace.files import Files
-
-        if options not in self._benches:
-            self._benches[options] = Workbench(options, Files(self._contents))
-        return self._benches[options]
+        self._benches: dict[tuple[str, Options], tuple[Workbench, WatchedFinder]] = {}
 
     def __call__(self, batch: Sequence[Job]) -> list[FileResult]:
         return [self._check(job) for job in batch]
 
     def _check(self, job: Job) -> FileResult:
         from leakcheck.lint import engine
+        from leakcheck.lint.programs import Workbench
+        from leakcheck.workspace.files import Files
 
         # The command turns the collector off. What survives a collection is mostly syntax, which later ones can skip.
         if not gc.isenabled() and gc.get_count()[0] > COLLECT_AFTER_OBJECTS:
             gc.collect(0 if gc.get_count()[1] < 8 else 2)
+        if (job.root, job.options) not in self._benches:
+            files = Files(self._contents)
+            files.finder = finder = WatchedFinder()
+            self._benches[job.root, job.options] = Workbench(job.options, files), finder
+        bench, finder = self._benches[job.root, job.options]
         try:
-            return engine.analyse(self.bench(job.options), job.stages).result
+            return engine.analyse(bench, job.stages).result._replace(answers=finder.take_answers())
         except Exception as error:
             return failed(job.stages[-1], error)
 
@@ -83,11 +81,12 @@ class Checker:
     ) -> None:
         """`contents` stand in for files on disk."""
         self.settings = settings
-        self.finder = ModuleFinder()
         self.results: dict[Stages, FileResult] = {}
+        self.contents = contents
         self._worker = Worker(contents)
         self._caches: dict[str, Cache] | None = {} if cache and not contents else None
-        self._parallel = parallel
+        self._missed: set[Stages] = set()
+        self.is_parallel = parallel
         self._progress = progress
 
     def cache_for(self, path: str) -> Cache | None:
@@ -95,34 +94,33 @@ class Checker:
             return None
         governing = self.settings.for_file(path)
         if governing.root not in self._caches:
-            self._caches[governing.root] = Cache(governing.root, governing.options, self.finder)
+            self._caches[governing.root] = Cache(governing.root, governing.options)
         return self._caches[governing.root]
 
     def cached(self, stages: Stages) -> FileResult | None:
-        if stages not in self.results and (cache := self.cache_for(stages[-1])) and (result := cache.load(stages)):
-            self.results[stages] = result
+        if stages not in self.results and stages not in self._missed:
+            if (cache := self.cache_for(stages[-1])) and (result := cache.load(stages)):
+                self.results[stages] = result
+            else:
+                self._missed.add(stages)
         return self.results.get(stages)
 
     def check(self, programs: Sequence[Stages]) -> None:
-        jobs = [
-            Job(stages, self.settings.for_file(stages[-1]).options) for stages in programs if not self.cached(stages)
-        ]
-        fresh: dict[Cache, list[tuple[Stages, FileResult]]] = {}
+        governed = ((stages, self.settings.for_file(stages[-1])) for stages in programs if not self.cached(stages))
+        jobs = [Job(stages, governing.root, governing.options) for stages, governing in governed]
         for done, (job, result) in enumerate(self._run(jobs), 1):
-            self.results[job.stages] = result
+            self.results[job.stages] = result._replace(answers={})
             if not result.is_failure and (cache := self.cache_for(job.stages[-1])):
-                fresh.setdefault(cache, []).append((job.stages, result))
+                cache.store(job.stages, result)
             if self._progress:
                 self._progress(done, len(jobs))
-        for cache, results in fresh.items():
-            cache.store(results)
 
     def save(self) -> None:
         for cache in (self._caches or {}).values():
             cache.save()
 
     def _run(self, jobs: list[Job]) -> Iterator[tuple[Job, FileResult]]:
-        count = worker_count(len(jobs)) if self._parallel else 1
+        count = worker_count(len(jobs)) if self.is_parallel else 1
         if count < 2:
             yield from ((job, self._worker([job])[0]) for job in jobs)
             return

@@ -1,113 +1,76 @@
 """The programs that pass through some files of a project: by importing them, or by the data that they save."""
 
-import os
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property
+from operator import attrgetter
 
-from leakcheck.errors import Unreadable
-from leakcheck.lint.jobs import Checker, Stages
-from leakcheck.workspace import source
+from leakcheck.lint.cache import Stages
+from leakcheck.lint.finding import FileResult
+from leakcheck.lint.jobs import Checker
+from leakcheck.workspace.mentions import Mentions
+from leakcheck.workspace.source import SETTINGS_SUFFIXES, is_plain_markdown
 
 MAX_STAGES = 8
+
+DataFiles = Callable[[FileResult], Iterable[str]]
+SAVED: DataFiles = attrgetter("saved")
+LOADED: DataFiles = attrgetter("loaded")
 
 
 class Linker:
     def __init__(self, checker: Checker, files: Sequence[str]) -> None:
-        """`files` are all of the project's."""
+        """`files` are all of the project's scripts, notebooks and files of settings."""
         self._checker = checker
-        self._files = files
-        self._imports: dict[str, set[str]] = {}
-        self._texts: dict[str, bytes] = {}
+        self._settings_files = {path for path in files if path.lower().endswith(SETTINGS_SUFFIXES)}
+        self._files = [path for path in files if path not in self._settings_files and not is_plain_markdown(path)]
+
+    @cached_property
+    def _mentions(self) -> Mentions:
+        # One that git ignores is not among the project's files.
+        read = {path for result in self._checked().values() for path in result.read if path.endswith(SETTINGS_SUFFIXES)}
+        return Mentions(self._files, read.union(self._settings_files))
 
     def programs_through(self, named: Sequence[str]) -> list[Stages]:
-        """All are checked when this returns."""
-        checker = self._checker
-        concerned = dict.fromkeys([*named, *self._users(named)])
-        checker.check([(path,) for path in concerned])
-        later = self._connected(concerned, "saved", "loaded")
-        every = self._connected(later, "loaded", "saved")
+        """With some more, whose calls decide how those are judged. All are checked when this returns."""
+        self._checker.check([(path,) for path in named])
+        self._check_users(named)
+        through = {*named, *self._readers(named)}
+        later = self._connected(through, SAVED, LOADED)
+        self._check_users(later - through)
         savers: dict[str, list[str]] = {}
-        for path in sorted(every):
-            for file in checker.results[path,].saved:
+        for path in sorted(self._connected(later, LOADED, SAVED)):
+            for file in self._checker.results[path,].saved:
                 savers.setdefault(file, []).append(path)
-        programs = [(path,) for path in later]
-        chains = [stages for path in later if len(stages := self._chain(path, savers)) > 1]
-        checker.check(chains)
-        return [*programs, *chains]
+        chains = [stages for path in sorted(later) if len(stages := self._chain(path, savers)) > 1]
+        self._checker.check(chains)
+        return [*((path,) for path in sorted(later.union(self._readers(later)))), *chains]
 
-    def _users(self, modules: Iterable[str]) -> list[str]:
-        """The files that may import one of these, directly or through others."""
-        found = dict.fromkeys(modules)
-        others = [path for path in self._files if path not in found]
-        newest = set(found)
-        while newest and others:
-            words = {_import_name(path) for path in newest}
-            newest = {path for path in others if self._may_import(path, newest, words)}
-            found |= dict.fromkeys(sorted(newest))
-            others = [path for path in others if path not in newest]
-        return list(found)
+    def _unchecked(self) -> list[str]:
+        return [path for path in self._files if not self._checker.cached((path,))]
 
-    def _may_import(self, path: str, modules: set[str], words: set[str]) -> bool:
-        if path not in self._imports:
-            cache = self._checker.cache_for(path)
-            names = cache.imports(path) if cache else None
-            if names is None:
-                # An import spells its module's name.
-                if not self._spells(path, words, any):
-                    return False
-                if (names := _imported_names(path)) is None:
-                    return True
-            # A name that means no module from here may mean one after a change of the search path.
-            self._imports[path] = {self._checker.finder.find(path, name) or name.rpartition(".")[2] for name in names}
-        return not (self._imports[path].isdisjoint(modules) and self._imports[path].isdisjoint(words))
+    def _checked(self) -> dict[str, FileResult]:
+        return {path: result for path in self._files if (result := self._checker.results.get((path,)))}
 
-    def _spells(self, path: str, words: Iterable[str], how: Callable[[Iterable[bool]], bool]) -> bool:
-        if path not in self._texts:
-            try:
-                cells = source.read(path).cells if source.is_notebook(path) else ()
-                self._texts[path] = (
-                    "\n".join(cell.text for cell in cells).encode(errors="replace")
-                    if cells
-                    else source.read_bytes(path)
-                )
-            except Unreadable:
-                self._texts[path] = b""
-        return how(os.fsencode(word) in self._texts[path] for word in words)
+    def _readers(self, files: Iterable[str]) -> list[str]:
+        wanted = set(files)
+        return [path for path, result in self._checked().items() if not wanted.isdisjoint(result.read)]
 
-    def _connected(self, start: Iterable[str], own: str, theirs: str) -> list[str]:
+    def _check_users(self, files: Collection[str]) -> None:
+        caches = ((path, self._checker.cache_for(path)) for path in self._unchecked())
+        self._checker.check([(path,) for path, cache in caches if cache and cache.has_read((path,), files)])
+        if files and (unchecked := self._unchecked()):
+            users = self._mentions.users(files)
+            self._checker.check([(path,) for path in unchecked if path in users])
+
+    def _connected(self, start: set[str], own: DataFiles, theirs: DataFiles) -> set[str]:
         """These programs, and those that load what they save or save what they load, step by step."""
-        checker, found = self._checker, dict.fromkeys(start)
-        newest = list(found)
-        while wanted := {file for path in newest for file in getattr(checker.results[path,], own)}:
-            others = [path for path in self._files if path not in found]
-            unknown = [path for path in others if not checker.cached((path,))]
-            checker.check([(path,) for path in self._may_name(unknown, wanted)])
-            newest = [
-                path
-                for path in others
-                if (result := checker.results.get((path,))) and not wanted.isdisjoint(getattr(result, theirs))
-            ]
-            found |= dict.fromkeys(newest)
-        return list(found)
-
-    def _may_name(self, paths: list[str], files: set[str]) -> list[str]:
-        """A program that builds a file's name has its words, in itself, in a module or in a file of settings."""
-        if not paths:
-            return []
-        names = [re.findall(r"[^\W\d_]+", os.path.splitext(os.path.basename(file.rstrip(os.sep)))[0]) for file in files]
-        direct = {path for path in paths if any(self._spells(path, words, all) for words in names)}
-        partly = [
-            path
-            for path in self._files
-            if path.endswith(".py") and any(self._spells(path, words, any) for words in names)
-        ]
-        configured = [
-            path
-            for path in self._files
-            if self._spells(path, ("yaml", "toml", "json.load", "OmegaConf", "params_show"), any)
-        ]
-        indirect = set(self._users([*partly, *configured]))
-        return [path for path in paths if path in direct or path in indirect]
+        found, newest = set(start), start
+        while wanted := {file for path in newest for file in own(self._checker.results[path,])}:
+            likely = (path for path in self._unchecked() if any(self._mentions.may_name(path, f) for f in wanted))
+            self._checker.check([(path,) for path in likely])
+            newest = {path for path, result in self._checked().items() if not wanted.isdisjoint(theirs(result))} - found
+            found |= newest
+        return found
 
     def _chain(self, last: str, savers: dict[str, list[str]]) -> Stages:
         """Of several programs that save one file, the stage is the last that sorts before the one that loads it."""
@@ -125,20 +88,3 @@ class Linker:
 
         visit(last)
         return tuple(ordered)
-
-
-def _import_name(path: str) -> str:
-    name = os.path.splitext(os.path.basename(path))[0]
-    return os.path.basename(os.path.dirname(path)) if name == "__init__" else name
-
-
-def _imported_names(path: str) -> set[str] | None:
-    """None where only a run can tell."""
-    from leakcheck.workspace import index
-
-    try:
-        read = source.read(path)
-    except Unreadable:
-        return set()
-    built = None if read.is_notebook else index.build(read.cells[0].text)
-    return built.modules if built else None

@@ -1,66 +1,17 @@
-"""One run of the linter: find the files, check them, and apply the settings to what they give."""
+"""One run of the linter: check the selected files, and apply the settings to what they give."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
 
 from leakcheck.lint import registry
 from leakcheck.lint.baseline import Baseline
+from leakcheck.lint.cache import Stages
+from leakcheck.lint.copies import find_copies
 from leakcheck.lint.finding import FileResult, Finding, Report, Skipped, in_file
-from leakcheck.lint.jobs import Checker, Progress, Stages
-from leakcheck.lint.linking import Linker
-from leakcheck.lint.merging import merge
+from leakcheck.lint.jobs import Checker, Progress
+from leakcheck.lint.selection import Selection, findings_in
 from leakcheck.settings import SettingsFinder
-from leakcheck.workspace import discover
-from leakcheck.workspace.projects import Projects
-
-
-class Selection(NamedTuple):
-    """What the user asked to have checked."""
-
-    files: dict[str, str]
-    """By absolute path, each file's path as it was given."""
-    folders: tuple[str, ...] = ()
-    contents: Mapping[str, bytes] = {}
-    """Stand in for files on disk, by absolute path."""
-
-    def with_content(self, content: bytes) -> "Selection":
-        return self._replace(contents=dict.fromkeys(self.files, content))
-
-
-def select(paths: Iterable[str], settings: SettingsFinder) -> Selection:
-    files: dict[str, str] = {}
-    folders = []
-    for path in paths:
-        governing, is_folder = settings.for_file(path), os.path.isdir(path)
-        if not (governing.force_exclude and governing.excludes(path + "/" * is_folder)):
-            folders += [os.path.abspath(path)] * is_folder
-            for found in _walk(path, settings) if is_folder else [path]:
-                files.setdefault(os.path.normpath(os.path.join(settings.cwd, found)), found)
-    return Selection(files, tuple(folders))
-
-
-def _walk(folder: str, settings: SettingsFinder) -> Iterator[str]:
-    return discover.walk(folder, lambda found: settings.for_file(found).excludes(found))
-
-
-def check_programs(selection: Selection, checker: Checker) -> dict[Stages, FileResult]:
-    """The result of every program that passes through one of the selected files."""
-    checker.check([(path,) for path in selection.files])
-    projects = Projects(selection.folders)
-    by_project: dict[str | None, list[str]] = {}
-    for path in selection.files:
-        by_project.setdefault(None if selection.contents else projects.root_of(path), []).append(path)
-    programs: list[Stages] = []
-    for root, named in by_project.items():
-        if root is None:
-            programs += [(path,) for path in named]
-            continue
-        is_whole = any(os.path.join(root, "").startswith(os.path.join(folder, "")) for folder in selection.folders)
-        others = [] if is_whole else [path for path in _walk(root, checker.settings) if projects.root_of(path) == root]
-        programs += Linker(checker, list(dict.fromkeys([*named, *others]))).programs_through(named)
-    checker.save()
-    return {stages: checker.results[stages] for stages in programs}
+from leakcheck.workspace.revision import Revision
 
 
 def lint(
@@ -69,25 +20,50 @@ def lint(
     *,
     cache: bool = False,
     use_baseline: bool = True,
+    since: str | None = None,
     parallel: bool = False,
     progress: Progress | None = None,
 ) -> Report:
     named = selection.files
+    folder = next(iter([*selection.folders, *map(os.path.dirname, named)]), settings.cwd)
+    revision = None if since is None else Revision(since, folder)
     checker = Checker(settings, selection.contents, cache=cache, parallel=parallel, progress=progress)
-    results = check_programs(selection, checker)
-    merged = merge(results, named, settings)
+    merged = findings_in(selection, checker)
     findings = [each for each in merged.findings if settings.for_file(each.path).reports(each.code, each.path)]
-    own = (item for stages, result in results.items() if stages[-1] in named for item in result.skipped)
-    skipped = [item._replace(path=named[item.path]) for item in dict.fromkeys(own)]
-    notices = list(_unused_suppressions(results, named, settings))
+    skipped = [item._replace(path=given) for path, given in named.items() for item in merged.results[path,].skipped]
+    chains = (result for stages, result in merged.results.items() if len(stages) > 1 and stages[-1] in named)
+    failures = (item._replace(path=named[item.path]) for result in chains for item in result.skipped)
+    skipped = list(dict.fromkeys([*skipped, *failures]))
+    notices = list(_unused_suppressions(merged.results, named, settings))
     checked = fully_checked(named.values(), skipped)
     new = _not_in_baselines(findings, checked, settings, notices) if use_baseline else findings
+    in_baseline, old = len(findings) - len(new), []
+    if revision:
+        from leakcheck.lint.since import already_there
+
+        old = already_there(new, revision, checker)
+        new = _without(new, old)
+    hidden, copies = _without(findings, new), find_copies(new)
+    new = _without(new, copies)
     fails = any(settings.for_file(finding.path).fails(finding.severity) for finding in new)
-    status = 2 if any(item.matters for item in skipped) else int(fails)
-    known = len(findings) - len(new)
     return Report(
-        new, skipped, notices, list(named.values()), status, known, tuple(merged.evaluations), tuple(merged.unfollowed)
+        new,
+        skipped,
+        notices,
+        list(named.values()),
+        exit_status=2 if any(item.matters for item in skipped) else int(fails),
+        in_baseline=in_baseline,
+        followed=tuple(merged.evaluations),
+        unfollowed=tuple(merged.unfollowed),
+        in_revision=len(old),
+        hidden=tuple(hidden),
+        copies=tuple(copies),
     )
+
+
+def _without(findings: list[Finding], others: list[Finding]) -> list[Finding]:
+    places = {finding.order for finding in others}
+    return [finding for finding in findings if finding.order not in places]
 
 
 def fully_checked(paths: Iterable[str], skipped: list[Skipped]) -> list[str]:
@@ -113,6 +89,8 @@ def _not_in_baselines(
 ) -> list[Finding]:
     governing = dict.fromkeys(map(settings.for_file, [*checked, *(finding.path for finding in findings)]))
     baselines = {each.baseline: Baseline(each.baseline) for each in governing if each.baseline}
+    for baseline in baselines.values():
+        baseline.follow_renames(findings)
     new = [f for f in findings if not (path := settings.for_file(f.path).baseline) or not baselines[path].take(f)]
     for path, baseline in baselines.items():
         for entry in baseline.stale(checked):
@@ -122,6 +100,6 @@ def _not_in_baselines(
     return new
 
 
-def write_baseline(path: str, report: Report, settings: SettingsFinder) -> None:
+def write_baseline(path: str, report: Report, selection: Selection, settings: SettingsFinder) -> None:
     checked = {file: settings.for_file(file).selected for file in fully_checked(report.files, report.skipped)}
-    Baseline(path, must_exist=False).write(report.findings, checked)
+    Baseline(path, to_rewrite=True).write([*report.findings, *report.copies], checked, selection.covers)

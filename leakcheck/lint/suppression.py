@@ -44,11 +44,12 @@ class Suppressions:
         first = top = (site.at(site.statement) if not isinstance(site.statement, cst.FunctionDef) else site).span.line
         while top > 1 and unit.lines[top - 2].lstrip().startswith("#"):
             top -= 1
+        cell, shift = unit.cell.locate(0)
         silencing = [
             suppression
             for suppression, whole_file, stands_alone in candidates
             if whole_file
-            or (suppression.cell == unit.cell.number and (top if stands_alone else first) <= suppression.line <= last)
+            or (suppression.cell == cell and (top if stands_alone else first) <= suppression.line - shift <= last)
         ]
         self.used |= dict.fromkeys(silencing)
         return bool(silencing)
@@ -66,5 +67,5 @@ def _directives(path: str, cell: Cell) -> Iterator[Directive]:
             line = code.count("\n", 0, token.start()) + 1
             stands_alone = lines[line - 1].lstrip().startswith("#")
             for selector in (directive[2] if directive[2] is not None else "all").replace(",", " ").split() or [""]:
-                suppression = Suppression(path, cell.number, line, selector)
+                suppression = Suppression(path, *cell.locate(line), selector)
                 yield Directive(suppression, bool(directive[1]), stands_alone)

@@ -34,7 +34,7 @@ class Locator:
         )
 
     def line(self, path: str, cell: int | None, line: int = 1) -> int:
-        if cell is None:
+        if cell is None or source.is_markdown(path):
             return line
         if path not in self._lines:
             try:
@@ -53,6 +53,10 @@ def repository_path(path: str) -> str:
         if not relative.startswith(".." + os.sep):
             return relative.replace(os.sep, "/")
     return path.replace(os.sep, "/")
+
+
+def in_cell(cell: int | None, text: str) -> str:
+    return text if cell is None else f"cell {cell}: {text}"
 
 
 def message(finding: Finding) -> str:

@@ -2,7 +2,8 @@
 
 from leakcheck.lint.finding import Report
 from leakcheck.output import Style
-from leakcheck.output.terminal import paint, printable, summary
+from leakcheck.output.summary import details, summary
+from leakcheck.output.terminal import paint, printable
 
 
 def render(report: Report, style: Style) -> str:
@@ -12,4 +13,4 @@ def render(report: Report, style: Style) -> str:
         f"{finding.name}: {printable(finding.message)}"
         for finding in report.findings
     ]
-    return "\n".join([*lines, summary(report)]) + "\n"
+    return "".join(line + "\n" for line in lines) + details(report) * style.verbose + summary(report) + "\n"

@@ -2,6 +2,7 @@
 
 from leakcheck.lint.finding import Report
 from leakcheck.output import Style, ci
+from leakcheck.output.summary import summary
 from leakcheck.output.terminal import printable
 
 LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
@@ -32,7 +33,14 @@ def render(report: Report, style: Style) -> str:
             _command(LEVELS[finding.severity], text, title=title, file=path, line=line, endLine=end_line, **span)
         )
     for item in report.skipped:
-        text = item.reason if item.cell is None else f"cell {item.cell}: {item.reason}"
+        text = ci.in_cell(item.cell, item.reason)
         place = {"file": ci.repository_path(item.path), "line": locator.line(item.path, item.cell)}
         commands.append(_command("error" if item.matters else "notice", text, title="leakcheck skipped this", **place))
+    for lost in report.unfollowed if style.verbose else ():
+        place = {"file": ci.repository_path(lost.path), "line": locator.line(*lost[:3])}
+        commands.append(
+            _command("notice", ci.in_cell(lost.cell, lost.reason), title="leakcheck lost the thread", **place)
+        )
+    if report.unfollowed:
+        commands.append(_command("notice", summary(report), title="leakcheck"))
     return "".join(commands)

@@ -1,9 +1,12 @@
-"""JUnit XML: a failed case for each finding, an error for what could not be checked, a pass for each clean file."""
+"""JUnit XML: a failed case for each finding, an error for what could not be checked, a pass for each clean file.
+
+A place that was not followed is a skipped case.
+"""
 
 from xml.etree import ElementTree
 
-from leakcheck.lint.finding import Report
-from leakcheck.output import Style, ci
+from leakcheck.lint.finding import Report, in_file
+from leakcheck.output import Style, ci, overview
 from leakcheck.output.full import story
 from leakcheck.output.terminal import printable
 
@@ -32,10 +35,12 @@ def render(report: Report, style: Style) -> str:
             item.path, "file" if item.cell is None else f"cell {item.cell}", locator.line(item.path, item.cell)
         )
         ElementTree.SubElement(element, "error" if item.matters else "skipped", message=_legal(item.reason))
-    mentioned = {finding.path for finding in report.findings} | {item.path for item in report.skipped}
-    for path in report.files:
-        if path not in mentioned:
-            case(path, "no leaks")
+    for lost in report.unfollowed:
+        element = case(lost.path, f"not followed at {in_file(lost.cell, lost.line)}", locator.line(*lost[:3]))
+        ElementTree.SubElement(element, "skipped", message=_legal(lost.reason))
+    for row in overview.rows(report):
+        if not row.findings and not row.doubts:
+            case(row.path, "no leaks" if row.status == overview.CLEAN else row.status)
     for attribute, tag in ("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped"):
         for element in root, suite:
             element.set(attribute, str(len(list(suite.iter(tag)))))

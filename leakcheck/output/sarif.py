@@ -26,7 +26,7 @@ def _location(locator: ci.Locator, place: Place) -> dict[str, Any]:
     path, line, end_line, columns = locator.region(place)
     region = {"startLine": line, "endLine": end_line}
     region |= {"startColumn": columns[0], "endColumn": columns[1]} if columns else {}
-    label = place.label if place.cell is None else f"cell {place.cell}: {place.label}"
+    label = ci.in_cell(place.cell, place.label)
     return {"physicalLocation": {"artifactLocation": _artifact(path), "region": region}, "message": _message(label)}
 
 
@@ -43,6 +43,11 @@ def _result(locator: ci.Locator, finding: Finding, identity: str, codes: list[st
     }
 
 
+def _notification(level: str, path: str, cell: int | None, text: str) -> dict[str, Any]:
+    location = {"physicalLocation": {"artifactLocation": _artifact(ci.repository_path(path))}}
+    return {"level": level, "message": _message(ci.in_cell(cell, text)), "locations": [location]}
+
+
 def render(report: Report, style: Style) -> str:
     locator = ci.Locator(style)
     rules = [
@@ -55,13 +60,9 @@ def render(report: Report, style: Style) -> str:
         }
         for rule in style.rules.values()
     ]
-    notifications = [
-        {
-            "level": "error" if item.matters else "note",
-            "message": _message(item.reason if item.cell is None else f"cell {item.cell}: {item.reason}"),
-            "locations": [{"physicalLocation": {"artifactLocation": _artifact(ci.repository_path(item.path))}}],
-        }
-        for item in report.skipped
+    notifications = [_notification("error" if e.matters else "note", e.path, e.cell, e.reason) for e in report.skipped]
+    notifications += [
+        _notification("note", e.path, e.cell, f"line {e.line} was not followed: {e.reason}") for e in report.unfollowed
     ]
     identified = zip(report.findings, ci.fingerprints(report.findings), strict=True)
     run = {

@@ -1,15 +1,13 @@
-"""Colour, safe text and the closing summary, for the formats that people read in a terminal."""
+"""Colour and safe text, for the formats that people read in a terminal."""
 
 import os
 import re
 import sys
-from collections import Counter
 from typing import TextIO
 
-from leakcheck.lint.finding import Report, Skipped
+from leakcheck.lint.finding import Skipped
 
 COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "frame": "1;34", "bold": "1", "good": "1;32", "dim": "2"}
-REPAIRABLE = ("LC1", "LC2")
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -48,29 +46,3 @@ def counted(number: int, noun: str) -> str:
 def describe_skipped(item: Skipped) -> str:
     where = item.path if item.cell is None else f"{item.path}:cell {item.cell}"
     return printable(f"{'error' if item.matters else 'skipped'}: {where}: {item.reason}")
-
-
-def summary(report: Report, *, hints: bool = False) -> str:
-    severities = Counter(finding.severity for finding in report.findings)
-    found = ", ".join(counted(severities[name], name) for name in ("error", "warning", "note") if severities[name])
-    files_skipped = len({item.path for item in report.skipped if item.cell is None})
-    cells_skipped = sum(item.cell is not None for item in report.skipped)
-    checked = len(report.files) - files_skipped
-    if not report.files:
-        return "No Python files or notebooks to check."
-    if not checked and not found:
-        line = "Nothing was checked"
-    else:
-        nothing = "No new leaks found" if report.in_baseline else "No leaks found"
-        line = f"{found or nothing} in {counted(checked or len(report.files), 'file')}"
-    skipped = [counted(number, noun) for number, noun in ((files_skipped, "file"), (cells_skipped, "cell")) if number]
-    line += f"; {report.in_baseline} in the baseline" if report.in_baseline else ""
-    line += f"; {' and '.join(skipped)} skipped." if skipped else "."
-    repairable = next((finding for finding in report.findings if finding.code.startswith(REPAIRABLE)), None)
-    if hints and repairable:
-        from shlex import quote
-
-        path = repairable.path if len(report.files) > 1 else report.files[0]
-        path = quote(printable("./" + path if path.startswith("-") else path))
-        line += f" `leakcheck --diff` shows repairs; `leakcheck audit {path}` measures the damage."
-    return line

@@ -9,13 +9,13 @@ from leakcheck.workspace.projects import git, nearest
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-SUFFIXES = (".py", ".ipynb")
 NEVER_ENTERED = frozenset(
     {".git", ".hg", ".svn", ".ipynb_checkpoints", ".leakcheck_cache", ".mypy_cache", ".nox", ".tox", ".venv"}
     | {".virtual_documents", "__pycache__", "node_modules", "site-packages"}
 )
 ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
 
+Test = Callable[[str], bool]
 Ignores = tuple[tuple[str, "GitIgnoreSpec"], ...]
 
 
@@ -33,36 +33,37 @@ def patterns(lines: Iterable[str]) -> "GitIgnoreSpec":
     return GitIgnoreSpec.from_lines(valid)
 
 
-def walk(folder: str, excluded: Callable[[str], bool]) -> Iterator[str]:
+def walk(folder: str, excluded: Test, suffixes: tuple[str, ...]) -> Iterator[str]:
     """Yield paths in sorted order. A folder that can't be listed is yielded itself, so that reading it says why."""
     absolute = os.path.abspath(folder)
     listed = _listed_by_git(absolute)
+
+    def is_wanted(name: str) -> bool:
+        return name.lower().endswith(suffixes) and not name.startswith("._")
+
     if not listed:
-        yield from _walk(folder, absolute, _ignores_above(absolute), excluded, top=True)
+        yield from _walk(folder, absolute, _ignores_above(absolute), excluded, is_wanted, top=True)
         return
+    prefix, absolute_prefix = "" if folder == "." else os.path.join(folder, ""), os.path.join(absolute, "")
     is_entered: dict[str, bool] = {"": True}
 
     def enters(inner: str) -> bool:
         if inner not in is_entered:
-            above, name = os.path.split(inner)
-            path = os.path.join(absolute, inner, "")
+            above, _, name = inner.rpartition(os.sep)
+            path = absolute_prefix + inner + os.sep
             is_environment = any(os.path.exists(path + marker) for marker in ENVIRONMENT_MARKERS)
-            is_entered[inner] = (
-                enters(above) and name not in NEVER_ENTERED and not is_environment and not excluded(path)
-            )
+            is_entered[inner] = enters(above) and not (name in NEVER_ENTERED or is_environment or excluded(path))
         return is_entered[inner]
 
-    for inner in sorted({os.path.normpath(each) for each in listed}, key=lambda each: each.split(os.sep)):
-        shown, path = inner if folder == "." else os.path.join(folder, inner), os.path.join(absolute, inner)
-        if _is_code(os.path.basename(inner)):
-            if enters(os.path.dirname(inner)) and os.path.lexists(path) and not excluded(path):
-                yield shown
-        elif os.path.exists(os.path.join(path, ".git")) and not os.path.islink(path) and enters(inner) and inner != ".":
-            yield from walk(shown, excluded)
-
-
-def _is_code(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES) and not name.startswith("._")
+    for inner in sorted(
+        {each.rstrip("/").replace("/", os.sep) for each in listed}, key=lambda each: each.split(os.sep)
+    ):
+        (above, _, name), path = inner.rpartition(os.sep), absolute_prefix + inner
+        if is_wanted(name):
+            if enters(above) and os.path.lexists(path) and not excluded(path):
+                yield prefix + inner
+        elif name != "." and os.path.exists(path + "/.git") and not os.path.islink(path) and enters(inner):
+            yield from walk(prefix + inner, excluded, suffixes)
 
 
 def _listed_by_git(folder: str) -> list[str]:
@@ -74,7 +75,7 @@ def _listed_by_git(folder: str) -> list[str]:
 
 
 def _walk(
-    shown: str, absolute: str, ignores: Ignores, excluded: Callable[[str], bool], top: bool = False
+    shown: str, absolute: str, ignores: Ignores, excluded: Test, is_wanted: Test, top: bool = False
 ) -> Iterator[str]:
     try:
         with os.scandir(shown) as listing:
@@ -88,13 +89,13 @@ def _walk(
         ignores += _ignore_file(absolute)
     prefix, absolute_prefix = "" if shown == "." else os.path.join(shown, ""), os.path.join(absolute, "")
     for name, is_folder in sorted(entries.items()):
-        if name in NEVER_ENTERED or not (is_folder or _is_code(name)):
+        if name in NEVER_ENTERED or not (is_folder or is_wanted(name)):
             continue
         matched = absolute_prefix + name + "/" * is_folder
         if _ignored(matched, ignores) or excluded(matched):
             continue
         if is_folder:
-            yield from _walk(prefix + name, absolute_prefix + name, ignores, excluded)
+            yield from _walk(prefix + name, absolute_prefix + name, ignores, excluded, is_wanted)
         else:
             yield prefix + name
 

@@ -30,7 +30,7 @@ class Projects:
         return self._roots[folder]
 
 
-def git(folder: str, *arguments: str) -> bytes | None:
+def git(folder: str, *arguments: str, given: bytes = b"") -> bytes | None:
     """What git prints, or None if it fails or isn't installed."""
     import subprocess
 
@@ -41,9 +41,7 @@ def git(folder: str, *arguments: str) -> bytes | None:
         name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     }
     try:
-        done = subprocess.run(
-            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False
-        )
+        done = subprocess.run(command, cwd=folder, env=environment, input=given, capture_output=True, check=False)
     except OSError:
         return None
     return done.stdout if done.returncode == 0 else None

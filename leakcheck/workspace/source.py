@@ -1,5 +1,6 @@
 """A script or notebook as a list of cells."""
 
+import codecs
 import io
 import os
 import re
@@ -9,8 +10,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from leakcheck.errors import Unreadable
-from leakcheck.workspace import notebook
+from leakcheck.workspace import markdown, notebook
 
+SUFFIXES = (".py", ".ipynb", *markdown.SUFFIXES)
+SETTINGS_SUFFIXES = (".yaml", ".yml", ".json", ".toml")
+MAX_SETTINGS_BYTES = 200_000
 MAX_FILE_BYTES = 500_000_000
 LINE_END = re.compile(r"(?<=\n)|(?<=\r)(?!\n)")
 CONFLICT = re.compile(rb"^<{7}(?: .*)?\r?\n(?s:.*?)^={7}\r?\n", re.MULTILINE)
@@ -49,6 +53,12 @@ class Source(NamedTuple):
 
     def encode(self) -> bytes:
         """The file with the present cells, and every other byte as it was."""
+        if is_markdown(self.path):
+            lines = split_lines(_markdown_text(self.raw))
+            for old, new in reversed(list(zip(decode(self.path, self.raw).cells, self.cells, strict=True))):
+                start, ended = old.lines_above or 0, old.text[len(old.text.rstrip("\r\n")) :][-2:]
+                lines[start : start + len(split_lines(old.text))] = [new.text, ended * (new.text[-1:] not in "\r\n")]
+            return codecs.BOM_UTF8 * self.raw.startswith(codecs.BOM_UTF8) + "".join(lines).encode()
         if self.is_notebook:
             changed = set(self.cells) - set(decode(self.path, self.raw).cells)
             return notebook.splice(self.raw, {cell.number or 0: split_lines(cell.text) for cell in changed})
@@ -56,7 +66,25 @@ class Source(NamedTuple):
 
 
 def is_notebook(path: str) -> bool:
-    return path.lower().endswith(".ipynb")
+    return path.lower().endswith(".ipynb") or is_markdown(path)
+
+
+def is_markdown(path: str) -> bool:
+    return path.lower().endswith(markdown.SUFFIXES)
+
+
+def is_plain_markdown(path: str) -> bool:
+    """Whether it is a page of prose, whose code nothing runs."""
+    if not is_markdown(path):
+        return False
+    try:
+        raw = read_bytes(path)
+    except Unreadable:
+        return os.path.lexists(path)
+    try:
+        return not markdown.may_hold_cells(raw.replace(b"\0", b"")) or not decode(path, raw).cells
+    except Unreadable:
+        return False
 
 
 def read_bytes(path: str) -> bytes:
@@ -80,6 +108,10 @@ def decode(path: str, raw: bytes) -> Source:
     if raw.startswith(b"version https://git-lfs"):
         raise Unreadable("a git-LFS pointer, not the file itself; run `git lfs pull`")
     try:
+        if is_markdown(path):
+            lines = split_lines(_markdown_text(raw))
+            blocks = enumerate(markdown.python_cells(lines, is_rendered=path.lower().endswith((".qmd", ".rmd"))), 1)
+            return Source(path, raw, tuple(Cell(n, "".join(lines[start:end]), start) for n, (start, end) in blocks))
         if is_notebook(path):
             return Source(path, raw, tuple(Cell(*cell) for cell in notebook.python_cells(raw)))
         return Source(path, raw, (Cell(None, _script_text(raw)),))
@@ -92,6 +124,13 @@ def decode(path: str, raw: bytes) -> Source:
 def has_conflict(raw: bytes) -> bool:
     start = raw.find(b"<<<<<<< ")
     return start >= 0 and CONFLICT.match(raw, start) is not None
+
+
+def _markdown_text(raw: bytes) -> str:
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeError as error:
+        raise Unreadable(f"not UTF-8 ({error})") from error
 
 
 def _script_encoding(raw: bytes) -> str:

@@ -148,7 +148,7 @@ def parse(code: str) -> cst.Module:
     check_limits(code)
     try:
         with _without_validation():
-            # libcst refuses a block whose margin doesn't begin with its parent's. Python also reads a tab as one column.
+            # libcst refuses a block whose margin doesn't begin with its parent's. To Python a tab is also one column.
             return cst.parse_module(_MARGIN.sub(lambda margin: " " * len(margin[0]), code) if " \t" in code else code)
     except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, ValueError, SyntaxError) as error:
         raise Unreadable(_why_invalid(code, error)) from error

@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import CLEAN, FIXTURES, FLOWS, IMPORTS, LEAKY, LOAD, SCORE, codes, run, write
+from support import CLEAN, FIXTURES, IMPORTS, LEAKY, LOAD, SCORE, codes, run, write
 
 import leakcheck
-from leakcheck.lint import engine, jobs
+from leakcheck.lint import engine
 from leakcheck.lint.workers import map_in_processes
 
 
@@ -74,20 +74,8 @@ def test_dead_worker_costs_one_job():
 def test_internal_error_costs_one_file(monkeypatch):
     analyse = engine.analyse
     monkeypatch.delenv("LEAKCHECK_DEBUG")
-    monkeypatch.setattr(engine, "analyse", lambda read, *rest: analyse(read, *rest) if read.path == "b.py" else 1 / 0)
+    monkeypatch.setattr(
+        engine, "analyse", lambda bench, stages: analyse(bench, stages) if "b.py" in stages[0] else 1 / 0
+    )
     report = leakcheck.check([write("a.py", CLEAN), write("b.py", LEAKY)])
     assert (codes(report), report.exit_status, "internal error" in report.skipped[0].reason) == (["LC101"], 2, True)
-
-
-def test_word_filter_changes_no_finding(monkeypatch):
-    for number, code in enumerate(FLOWS.values()):
-        write(f"p{number}.py", code)
-    write("steps.py", IMPORTS + "def go(X, y):\n    " + SCORE.replace("\n", "\n    "))
-    write("quiet.py", "import steps\nX, y = load()\nsteps.go(X - X.mean(), y)\n")
-    online = "X = X - X.mean()\nSGDRegressor().partial_fit(X[:99], y[:99]).score(X[99:], y[99:])\n"
-    write("online.py", LOAD + online)
-    monkeypatch.setattr(jobs, "PARSE_ALL_UP_TO", 10**6)
-    unfiltered = leakcheck.check(".")
-    monkeypatch.setattr(jobs, "PARSE_ALL_UP_TO", 0)
-    assert leakcheck.check(".") == unfiltered
-    assert {"quiet.py", "online.py"} <= {finding.path for finding in unfiltered.findings}

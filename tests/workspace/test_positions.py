@@ -1,14 +1,13 @@
 import ast
 import json
 
-import libcst as cst
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from libcst import matchers
 from support import IMPORTS, LEAK, LOAD, SCORE, found, notebook
 
 import leakcheck
-from leakcheck.repair.survey import descendants
 from leakcheck.workspace import notebook as notebooks
 from leakcheck.workspace import source
 from leakcheck.workspace.magics import mask
@@ -40,8 +39,8 @@ def test_masking_gives_python_and_keeps_every_line(pieces, end):
 
 @given(cells, line_ends, st.sampled_from(["", "%%time\n", "\n# title\n"]))
 def test_a_name_is_found_where_the_user_wrote_it(pieces, end, head):
-    unit = Unit("a.ipynb", source.Cell(1, (head + "\n".join(["first()", *pieces])).replace("\n", end)))
-    names = [(top, node) for top in unit.module.body for node in descendants(top) if isinstance(node, cst.Name)]
+    unit = Unit.of("a.ipynb", source.Cell(1, (head + "\n".join(["first()", *pieces])).replace("\n", end)))
+    names = [(top, node) for top in unit.module.body for node in matchers.findall(top, matchers.Name())]
     assert names
     for top, name in names:
         span = unit.span(top, name)

@@ -1,0 +1,152 @@
+"""What a file may use, by its words alone. This only chooses which programs to analyse, so it errs towards yes."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from leakcheck.errors import Unreadable
+from leakcheck.workspace import source
+from leakcheck.workspace.modules import ModuleFinder
+
+READS_SETTINGS = b"yaml", b"toml", b"json", b"omegaconf", b"params_show"
+ANYTHING = "*"
+_NAMES = r"(?:[ \t]|\\\r?\n)*+(\((?:[^)#]|#.*)*+|(?:[\w., \t]|\\\r?\n)*+)"
+_IMPORT = re.compile(rf"import\b{_NAMES}|from\b([\w.\s\\]*?)\bimport\b{_NAMES}")
+_RUN = re.compile(r"^\W*run[ \t]+(.*)", re.MULTILINE)
+
+
+def _words(text: str) -> list[bytes]:
+    return re.findall(rb"[a-z]+", os.fsencode(text).lower())
+
+
+def _import_name(path: str) -> str:
+    folder, name = os.path.split(os.path.splitext(path)[0])
+    return os.path.basename(folder) if name == "__init__" else name
+
+
+class Mentions:
+    def __init__(self, programs: Sequence[str], settings_files: Iterable[str]) -> None:
+        self._programs = programs
+        self._settings_files = settings_files
+        self._finder = ModuleFinder()
+        self._texts: dict[str, bytes] = {}
+        self._used: dict[str, set[str]] = {}
+        self._is_spelt: dict[tuple[bytes, bool], bool] = {}
+
+    def users(self, files: Iterable[str]) -> set[str]:
+        """These files, and those that may import or run one of them, directly or through others."""
+        found, newest = set(files), set(files)
+        while newest and (others := [path for path in self._programs if path not in found]):
+            modules = {path for path in newest if path.endswith(".py")}
+            signs = [[b"run ", *_words(_import_name(path))] for path in newest - modules]
+            signs += [_words(name) for name in {"import_module", *map(_import_name, modules)}] if modules else []
+            likely = (p for p in others if (modules and p.endswith(".py")) or any(self._spells(p, s) for s in signs))
+            targets = newest | {ANYTHING} if modules else newest
+            newest = {path for path in likely if not targets.isdisjoint(self._uses(path))}
+            found |= newest
+        return found
+
+    def may_name(self, program: str, file: str) -> bool:
+        """Whether it has the words of the way to a file: in itself, in what it uses, or in a file of settings."""
+        shared = os.path.dirname(program)
+        while not file.startswith(os.path.join(shared, "")) and shared != os.path.dirname(shared):
+            shared = os.path.dirname(shared)
+        missing = [
+            word for word in _words(os.path.splitext(file.removeprefix(shared))[0]) if word not in self._text(program)
+        ]
+        if not missing:
+            return True
+        if not self._may_run(program) and not all(self._anywhere(w, True) or self._anywhere(w, False) for w in missing):
+            return False
+        reached = [program]
+        for path in reached:
+            reached += sorted(self._uses(path).difference(reached))
+            if ANYTHING in reached:
+                return True
+        text = b"\n".join(map(self._text, reached))
+        reads_settings = any(word in text for word in READS_SETTINGS)
+        return all(word in text or (reads_settings and self._anywhere(word, False)) for word in missing)
+
+    def _may_run(self, path: str) -> bool:
+        return any(form in self._text(path) for form in (b"%run", b'"run ', b"\nrun ", b"\\nrun "))
+
+    def _anywhere(self, word: bytes, in_modules: bool) -> bool:
+        """Whether any module has the word, or else any file of settings."""
+        if (word, in_modules) not in self._is_spelt:
+            files = (path for path in self._programs if path.endswith(".py")) if in_modules else self._settings_files
+            self._is_spelt[word, in_modules] = any(word in self._text(path) for path in files)
+        return self._is_spelt[word, in_modules]
+
+    def _spells(self, path: str, words: Iterable[bytes]) -> bool:
+        return all(word in self._text(path) for word in words)
+
+    def _text(self, path: str) -> bytes:
+        """In lower case. A module's own path counts, since it may build on `__file__`."""
+        if path not in self._texts:
+            self._texts[path] = (os.fsencode(path) * path.endswith(".py") + b"\n" + _code_and_more(path)).lower()
+        return self._texts[path]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        by_name: dict[str, list[str]] = {}
+        for path in self._programs:
+            by_name.setdefault(_import_name(path), []).append(path)
+        return by_name
+
+    def _uses(self, path: str) -> set[str]:
+        if path not in self._used:
+            try:
+                code = "\n".join(cell.text for cell in source.read(path).cells)
+            except Unreadable:
+                code = ""
+            used = {file for name in set(_imported_names(code)) for file in self._meant(path, name, code)}
+            for line in _RUN.findall(code) if "run" in code else ():
+                used.update(file for name, files in self._by_name.items() if name in line for file in files)
+            self._used[path] = used | {ANYTHING} if "import_module" in code else used
+        return self._used[path]
+
+    def _meant(self, importer: str, name: str, code: str) -> Iterator[str]:
+        found = self._finder.find(importer, name)
+        if found is None:
+            # After a change of the search path, or from the program's folder, it may mean a module anywhere.
+            if not name.startswith(".") and self._finder.find(importer, name.partition(".")[0]) is None:
+                candidates = [file for part in name.split(".") for file in self._by_name.get(part, ())]
+                first = os.sep + name.partition(".")[0]
+                yield from (file for file in candidates if first + os.sep in file or file.endswith(first + ".py"))
+            return
+        if found.endswith(".py"):
+            yield from {found, os.path.realpath(found)} if os.path.islink(found) else [found]
+        if found.endswith("__init__.py") or not found.endswith(".py"):
+            # A package's modules can be reached as its attributes, and an import binds the top package.
+            below = os.path.join(found.removesuffix("__init__.py"), "")
+            names = self._by_name.keys() & set(re.findall(r"\.(\w+)", code))
+            yield from (file for each in names for file in self._by_name[each] if file.startswith(below))
+
+
+def _imported_names(code: str) -> Iterator[str]:
+    for modules, package, members in _IMPORT.findall(code):
+        names = re.findall(r"[\w.]+", modules or members)
+        if package := re.sub(r"[\s\\]", "", package.rpartition("from ")[2]):
+            yield from (package, *(package.removesuffix(".") + "." + name for name in names))
+        else:
+            yield from (each for name in names for each in (name, name.partition(".")[0]) if each)
+
+
+def _code_and_more(path: str) -> bytes:
+    """Decoding a notebook's outputs takes far longer than passing over them."""
+    try:
+        if path.endswith(source.SETTINGS_SUFFIXES) and os.path.getsize(path) > source.MAX_SETTINGS_BYTES:
+            return b""
+        raw = source.read_bytes(path)
+        if not path.lower().endswith(".ipynb"):
+            return raw
+        if b'"nbformat": 4' not in raw[:100] + raw[-100:]:
+            return "\n".join(cell.text for cell in source.decode(path, raw).cells).encode(errors="replace")
+    except (Unreadable, OSError):
+        return b""
+    pieces, end = [], 0
+    while (start := raw.find(b'"source"', end)) >= 0:
+        end = raw.find(b'"cell_type"', start) % (len(raw) + 1)
+        pieces.append(raw[start:end].partition(b'"outputs"')[0])
+    return b"".join(pieces)
