@@ -47,6 +47,7 @@ from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import How, Score, Training, Tuning
 from leakcheck.domain.rows import Overlap, Portion, Role, Rows, overlap, related, within
 from leakcheck.domain.tables import Grain, Lost, Table
+from leakcheck.domain.values import Binding
 from leakcheck.libraries import guesses
 from leakcheck.lint.leak import TOO_GOOD, Leak, error_unless_guessed, named, to_score
 from leakcheck.lint.queries import fits_behind
@@ -56,6 +57,17 @@ REMEDY = "learn-from-training-rows"
 
 def check(graph: Graph) -> Iterator[Leak]:
     honest = {score.site for score in graph.held_out_scores}
+    scored = {score.rows.purpose for score in graph.held_out_scores if score.how is not How.EXPORT}
+    for score, claim in graph.claims:
+        is_training_score = score.training is not None and score.training.features.sequence == score.data.sequence
+        if (
+            score.training
+            and is_training_score
+            and not score.data.claim
+            and not scored
+            and all(s.rows is score.rows for s, c in graph.claims if c is claim)
+        ):
+            yield _misnamed_score(score.training, score, claim)
     for score in graph.scores:
         training = score.training
         if training is None or score.is_cross_validation or score.how is How.PREDICTED:
@@ -138,6 +150,16 @@ def _mistaken_identity(training: Training, score: Score) -> Leak:
     )
 
 
+def _misnamed_score(training: Training, score: Score, claim: Binding) -> Leak:
+    loop = score.data.loop
+    message = (
+        f"`{claim.name}` is computed on {named(score.data, 'the rows')}, which {training.model.label} is trained on"
+    )
+    story = (training.site, "trained here"), (claim.site, TOO_GOOD)
+    site, label = (loop.site, "the training rows are gone through here") if loop else (score.site, "scored here")
+    return Leak(site, "warning", message, "compute it on the held-out rows", label, story, training, score, "")
+
+
 def _leak(training: Training, seen: Table, score: Score) -> Leak:
     model, rows, held = training.model.label, named(seen), score.held_out
     scored = named(score.data, "the held-out part") if score.data.variable != seen.variable else "the held-out part"
@@ -164,14 +186,21 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
 
 def _keeps_weights_across_folds(training: Training, score: Score) -> bool:
     folds = [loop for loop in training.when.loops if loop in score.when.loops and _is_over_folds(loop, training, score)]
-    is_walking_forward = score.division is not None and not score.division.by_row and not score.division.keeps_groups
+    is_walking_forward = (
+        score.division is not None
+        and score.division.call is not None
+        and not score.division.by_row
+        and not score.division.keeps_groups
+    )
     return training.is_warm and not is_walking_forward and any(loop not in training.restarts_in for loop in folds)
 
 
 def _is_over_folds(loop: Loop, training: Training, score: Score) -> bool:
-    """By a splitter, or by hand: a block that moves with the loop is scored, and the rows on both sides train."""
-    if loop.over_folds:
-        return True
-    held = score.held_out
-    is_moving = score.division is not None and loop in score.division.varies
-    return is_moving and held is not None and training.rows.root is not held.root and related(training.rows, held)
+    """By a splitter, or by hand: the same rows are divided anew on each pass, and not into past and future."""
+    division, held = score.division, score.held_out
+    if loop.over_folds or division is None or held is None:
+        return loop.over_folds
+    if loop not in division.when.loops or not related(training.rows, held) or loop in held.root.passes:
+        return False
+    is_around = training.rows.root is not held.root
+    return guesses.is_fold(loop.names) or (loop in division.varies and (is_around or division.at_random))

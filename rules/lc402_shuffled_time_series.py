@@ -60,7 +60,7 @@ from leakcheck.lint.leak import (
     named,
     to_score,
 )
-from leakcheck.lint.queries import evidence_for, features_of, target_of
+from leakcheck.lint.queries import evidence_for, features_of, pieces_of_recordings, target_of
 
 REMEDY = "split-by-time"
 
@@ -83,7 +83,7 @@ def check(graph: Graph) -> Iterator[Leak]:
             for each in ancestors(features.node, Shift, condition)
             if not each.is_fill and (each.order < division.order or division.data.form is Form.POSITIONS)
         ]
-        if any(each.of_one_recording for each in lags):
+        if pieces_of_recordings(score):
             continue
         # Windows along a series, and earlier values of the target, make sense only in time order.
         targets = {each.key for each in in_target if each.column.name is not None}

@@ -42,7 +42,6 @@ from collections.abc import Iterator
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import ancestors
 from leakcheck.domain.operations import (
-    Shift,
     Shuffle,
 )
 from leakcheck.lint.leak import (
@@ -50,7 +49,7 @@ from leakcheck.lint.leak import (
     named,
     to_score,
 )
-from leakcheck.lint.queries import evidence_for, features_of
+from leakcheck.lint.queries import evidence_for, pieces_of_recordings
 
 REMEDY = "split-by-group"
 ADVICE = "split with `GroupKFold`, `StratifiedGroupKFold` or `GroupShuffleSplit`, and pass the ids as `groups`"
@@ -64,11 +63,7 @@ def check(graph: Graph) -> Iterator[Leak]:
         story, rows = to_score(score)[1:], named(division.data)
         is_mixed = division.at_random or bool(ancestors(division.data.history, Shuffle, condition))
         evidence = evidence_for(graph, division.data.rows, of_groups=True)
-        pieces = [
-            each
-            for each in ancestors(features_of(score).node, Shift, condition)
-            if each.of_one_recording and each.order < division.order
-        ]
+        pieces = pieces_of_recordings(score)
         if division.ignores_groups:
             message, column = "`groups` is given, but this splitter ignores it and divides each group's rows", None
         elif evidence and (is_mixed or (score.on_folds and division.call is not None)):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from leakcheck.domain.conditions import Condition
 from leakcheck.domain.lineage import Junction, Moment, Node, ancestors
 from leakcheck.domain.operations import Choice, Division, Evidence, How, Learning, Prediction, Score, Training
-from leakcheck.domain.values import Call, Scope, Symbol, Value
+from leakcheck.domain.values import Binding, Call, Scope, Symbol, Value
 from leakcheck.workspace.syntax import Site
 
 
@@ -56,6 +56,8 @@ class Graph:
         self.predictions: list[Prediction] = []
         self.divisions: list[Division] = []
         self.evidence: list[Evidence] = []
+        self.claims: list[tuple[Score, Binding]] = []
+        """Scores that are kept under the name of a held-out part that the code has."""
         self.doubts: list[Doubt] = []
         self.saved: set[str] = set()
         """The absolute paths of the files that it writes."""

@@ -71,6 +71,10 @@ def blended(*nodes: Node | None) -> Node:
     return node if node is NOTHING or type(node) is Blend else Blend(node)
 
 
+class Added(Junction):
+    """New columns whose names we don't know. A column that is read by name is taken not to be one of them."""
+
+
 class Read(Junction):
     """A column as its source has it. Its input is what happened to all of the source's unnamed columns."""
 

@@ -11,6 +11,7 @@ from typing import ClassVar, NamedTuple, TypeVar, dataclass_transform
 from leakcheck.domain.conditions import Condition, compatible
 from leakcheck.domain.lineage import (
     NOTHING,
+    Added,
     Blend,
     Guarded,
     Loop,
@@ -341,6 +342,8 @@ def readings(node: Node, condition: Condition) -> list[Reading]:
     for current, low, high, shift, read, writes in pending:
         kind = type(current)
         if kind is Guarded and not compatible(current.condition, condition):  # type: ignore[attr-defined]
+            continue
+        if kind is Added and read is not None:
             continue
         if isinstance(current, Shift):
             low, high = (max(-FAR, min(FAR, a + b)) for a, b in ((low, current.low), (high, current.high)))

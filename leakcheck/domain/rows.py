@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 from enum import Enum, auto
+from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
 from leakcheck.domain.sizes import ZERO, Size
@@ -271,7 +272,8 @@ def _overlap(a: Rows, b: Rows, known: dict[tuple[Rows, Rows], Overlap]) -> Overl
         verdict = Overlap.YES
     elif isinstance(a.root, Union) and not _built_from(b.root, a.root):
         verdicts = {_overlap(member, b, known) for member in a.root.members}
-        evenly_cut = all(isinstance(rows, Side | Drawn | Reordered) or not rows.role for rows in path_a[1:])
+        unshuffled = takewhile(lambda rows: not isinstance(rows, Reordered | Side), path_a[1:])
+        evenly_cut = all(isinstance(rows, Drawn) or not rows.role for rows in unshuffled)
         evenly_cut &= not (len(path_a) > 1 and isinstance(path_a[1], Window | Masked | Portion) and b.part is not None)
         if verdicts == {Overlap.NO}:
             verdict = Overlap.NO

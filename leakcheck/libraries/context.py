@@ -181,10 +181,13 @@ class Context:
         self.gradients: list[tuple[Model, Any]] = []
         self.batches: dict[Loop, Table] = {}
         """What each loop over a loader goes through."""
+        self.parts: set[Role] = set()
+        """Those for which the code has named a table."""
         self.labelled: set[Role] = set()
         """The parts whose labels the code names."""
         self.named: dict[Rows, object] = {}
         """The `sequence` of the table by whose name each set of rows got its role."""
+        self.path_roles: dict[Hashable, Role | None] = {}
         self._sources: dict[Hashable, Table] = {}
 
     @property

@@ -1,7 +1,7 @@
 """Smaller libraries: encoders, feature-engine, statsmodels, SciPy, signal decompositions and plotting."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import joined
+from leakcheck.domain.lineage import Added, joined
 from leakcheck.domain.models import Facts, Model
 from leakcheck.domain.operations import FAR
 from leakcheck.domain.tables import Form, Table
@@ -57,7 +57,7 @@ class Lags(Special):
             return self
         table = required(context, call.args[0])
         lagged = indexing.moved(context, table.holding(table.node), call.site, "lags", -FAR, -1, in_time=True)
-        return replace(table.derived(), rest=joined(table.rest, lagged.node))
+        return replace(table.derived(), rest=joined(table.rest, Added(lagged.node)))
 
 
 def _decomposer(context: Context, args: Arguments) -> Value:
@@ -81,7 +81,7 @@ def _indicator(context: Context, args: Arguments) -> Value:
     context.note(tables[0].rows, args.site)
     lagged = indexing.moved(context, tables[0].holding(tables[0].node), args.site, f"`{args.name}`", -FAR, -1)
     return (
-        replace(tables[0].derived(), rest=joined(tables[0].rest, lagged.node))
+        replace(tables[0].derived(), rest=joined(tables[0].rest, Added(lagged.node)))
         if args.name.startswith("add_")
         else lagged
     )

@@ -146,6 +146,10 @@ def is_index(name: str) -> bool:
     }.isdisjoint(words(name))
 
 
+def is_fold(names: str) -> bool:
+    return any(word.removesuffix("s") in ("fold", "kfold") for word in words(names))
+
+
 def is_loss(name: str) -> bool:
     return not _LOSSES.isdisjoint(words(name))
 

@@ -192,7 +192,14 @@ def _as_evaluation(
         if type(value) is List and value.exact and depth < 2 and value.items:
             return tuple_of(*[with_score(item, depth + 1) for item in value.items])
         if type(value) is Dict and value.slots and depth < 2:
-            return Dict({key: with_score(item, depth + 1) for key, item in value.slots.items()})
+            return Dict(
+                {
+                    key: with_score(
+                        Scalar() if guesses.is_score(str(key)) and not signals(item.node, Score) else item, depth + 1
+                    )
+                    for key, item in value.slots.items()
+                }
+            )
         is_rows = (
             (table := as_table(context, value)) is not None
             and table.is_data

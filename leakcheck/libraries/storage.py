@@ -59,6 +59,14 @@ def _key(context: Context, path: Value) -> object:
 
 def load(context: Context, path: Value, form: Form) -> Value:
     path = _path(path)
+    if (
+        type(path) is Table
+        and path.rows.purpose is None
+        and path.loop
+        and form is Form.FRAME
+        and (role := context.path_roles.get(path.fingerprint))
+    ):
+        return context.source(path.fingerprint, role, form, path.loop)
     if type(path) is Table and path.is_data:
         # Each row names a file of its own.
         row = replace(

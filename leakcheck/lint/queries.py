@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, NOTHING, Loop, ancestors, joined
-from leakcheck.domain.operations import Choice, Evidence, How, Learning, Resampling, Score, Training, readings
+from leakcheck.domain.operations import Choice, Evidence, How, Learning, Resampling, Score, Shift, Training, readings
 from leakcheck.domain.rows import Overlap, Role, Rows, overlap, related, within
 from leakcheck.domain.tables import Form, Table
 
@@ -133,6 +133,16 @@ def _names(table: Table | None, score: Score) -> set[Hashable]:
 
 def evidence_for(graph: Graph, rows: Rows, *, of_groups: bool) -> list[Evidence]:
     return [each for each in graph.evidence if (each.entity is not None) == of_groups and related(each.rows, rows)]
+
+
+def pieces_of_recordings(score: Score) -> list[Shift]:
+    """The windows that were cut from several recordings before the split, if each recording has one label."""
+    features, target, condition = features_of(score), target_of(score), score.when.condition
+    found = [each for each in ancestors(features.node, Shift, condition) if each.of_one_recording]
+    found = [each for each in found if score.division and each.order < score.division.order]
+    if not found or target is None:
+        return found
+    return [] if any(each.high > 0 for each in ancestors(target.node, Shift, condition)) else found
 
 
 def fits_behind(score: Score) -> list[Training]:

@@ -17,6 +17,8 @@ from leakcheck.workspace.syntax import Site
 def bind(context: Context, value: Value, binding: Binding) -> Value:
     if binding.is_key and guesses.role_of(binding.name) is None:
         return value
+    if type(value) is Scalar and value.node.signals and binding.is_assignment:
+        note_claim(context, value, binding)
     if type(value) is Table:
         return _bind_table(context, value, binding)
     if type(value) is Either:
@@ -75,6 +77,7 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
     ):
         return table
     rows = table.rows
+    context.parts.add(role)
     if (
         guesses.is_index(name)
         and binding.is_assignment
@@ -112,6 +115,12 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
     elif rows.role is Role.TRAIN and binding.is_assignment and guesses.promises_held_out(name):
         return replace(table, claim=table.claim or binding)
     return table
+
+
+def note_claim(context: Context, value: Value, binding: Binding) -> None:
+    role = guesses.role_of(binding.name)
+    if guesses.promises_held_out(binding.name) and guesses.is_score(binding.name) and role in context.parts:
+        context.graph.claims += [(score, binding) for score in signals(value.node, Score)]
 
 
 def name_rows(rows: Rows, role: Role, is_assignment: bool) -> None:

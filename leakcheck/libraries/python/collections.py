@@ -12,6 +12,7 @@ from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import (
     CONTENTS,
     NONE,
+    Binding,
     Call,
     Const,
     Contents,
@@ -120,6 +121,8 @@ def append(context: Context, sequence: List, value: Value, site: Site) -> None:
         value = kept_names(context, value, among)
         containers.extend(context.py, sequence, [value], exact=False)
         return
+    if type(value) is Scalar and NAME in sequence.slots:
+        roles.note_claim(context, value, Binding(str(sequence.slots[NAME].fingerprint), site))
     if type(value) is Table:
         value = _in_this_arm(context, value, sequence, site)
         event = sampling.copies_in(context, sequence, value, site)

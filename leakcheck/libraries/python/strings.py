@@ -8,6 +8,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import blended, loops_in
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import NONE, Call, Const, List, Scalar, Value, integer, lineage_of, many, text_of, tuple_of
+from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.python import scalars
 from leakcheck.libraries.signature import Arguments
@@ -26,9 +27,13 @@ def text(context: Context, pieces: list[Value]) -> Value:
     row = next((piece for piece in pieces if type(piece) is Table and piece.is_data), None)
     if row is not None and not context.py.is_showing:
         made = replace(
-            row.shaped(blended(lineage_of(piece for piece in pieces if piece is not row))), origin=(row.origin, str)
+            row.shaped(blended(lineage_of(piece for piece in pieces if piece is not row))),
+            origin=(row.origin, *[text_of(piece) for piece in pieces]),
         )
         context.prefixes[made.fingerprint] = "".join(takewhile(bool, (text_of(piece) or "" for piece in pieces)))
+        context.path_roles[made.fingerprint] = context.path_roles.get(row.fingerprint) or guesses.role_of_path(
+            "_".join(text_of(piece) or "" for piece in pieces)
+        )
         return made
     return scalars.concatenated(context, pieces)
 

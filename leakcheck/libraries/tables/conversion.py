@@ -104,7 +104,7 @@ def _from_list(context: Context, sequence: List, depth: int) -> Table | None:
     history = joined(stacked.history, sequence.contents.history)
     table = replace(stacked, form=form, grain=Grain.ALL, loop=None, members=members, history=history)
     variable = table.variable if is_batches else None
-    return replace(table, variable=variable, sequence=table.sequence if is_batches else Lost())
+    return replace(table, variable=variable, sequence=table.sequence if is_batches or around is None else Lost())
 
 
 def _from_dict(context: Context, mapping: Dict, depth: int) -> Table | None:

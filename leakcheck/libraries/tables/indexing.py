@@ -225,7 +225,7 @@ def moved(
 
 
 def windows(context: Context, table: Table, site: Site) -> Table:
-    is_recording = table.grain is Grain.ROW or table.rows.root.is_recording or bool(loops_in(table.node))
+    is_recording = table.grain is Grain.ROW or table.rows.root.is_recording or bool(table.rows.root.passes)
     return moved(context, table, site, "sliding windows", -FAR, -1, in_time=True, of_one_recording=is_recording)
 
 

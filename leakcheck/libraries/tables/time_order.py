@@ -1,7 +1,7 @@
 """Signs of time order, and values that are read from earlier or later rows."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import DATE, joined
+from leakcheck.domain.lineage import DATE, Added, joined
 from leakcheck.domain.operations import FAR
 from leakcheck.domain.rows import Drawn
 from leakcheck.domain.tables import Form, Grain, Table, Whole
@@ -120,7 +120,7 @@ def _merge_as_of(context: Context, args: Arguments) -> Value:
     added = left.holding(right.node)
     if text_of(args["direction"]) in ("forward", "nearest"):
         added = moved(context, added, args.site, "a forward `merge_asof`", 0, FAR)
-    return replace(left.derived(Form.FRAME), rest=joined(left.rest, added.node))
+    return replace(left.derived(Form.FRAME), rest=joined(left.rest, Added(added.node)))
 
 
 def whole_series(label: str) -> Function:
