@@ -70,11 +70,13 @@ def check(graph: Graph) -> Iterator[Leak]:
             yield _misnamed_score(score.training, score, claim)
     for score in graph.scores:
         training = score.training
-        if training is None or score.is_cross_validation or score.how is How.PREDICTED:
+        if training is None or score.is_cross_validation:
             continue
         if score.held_out is None:
             if score.data.claim and score.data.sequence == training.features.sequence and score.site not in honest:
                 yield _mistaken_identity(training, score)
+            continue
+        if score.how is How.PREDICTED:
             continue
         tunings = [] if score.on_folds else signals(training.model.node, Tuning)
         for fit, seen in [

@@ -79,8 +79,8 @@ class Shift(Operation):
     is_fill: bool = False
     is_look_up: bool = False
     """It is by position, so which row is the present one is a matter of view."""
-    of_one_recording: bool = False
-    """It cuts windows from one of several recordings."""
+    recordings: frozenset[Loop] = frozenset()
+    """Where it cuts windows from one of several recordings, the loops that go through those."""
 
 
 @operation

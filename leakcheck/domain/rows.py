@@ -197,6 +197,9 @@ class Masked(Rows):
 class Portion(Rows):
     """Some of the parent's rows, picked in a way that the code doesn't show."""
 
+    may_be_all = False
+    """The code shows no picking at all, and only a name or a mode says that it is a part."""
+
     def __init__(self, parent: Rows, key: Hashable) -> None:
         super().__init__(parent)
         self.key = key
@@ -309,8 +312,9 @@ def _below_fork(a: list[Rows], b: list[Rows]) -> Overlap:
     if any(_siblings(x, y) is Overlap.NO for x, y in pairs):
         return Overlap.NO
     # Where each side is picked by something that we can't see, the picks may well exclude each other.
-    is_hidden = [any(rows.role and not isinstance(rows, Side | Window) for rows in cuts) for cuts in (cuts_a, cuts_b)]
-    return Overlap.UNKNOWN if cuts_a and cuts_b and any(is_hidden) else verdict
+    shown = [rows for rows in (*cuts_a, *cuts_b) if not (isinstance(rows, Portion) and rows.may_be_all)]
+    is_hidden = any(rows.role and not isinstance(rows, Side | Window) for rows in shown)
+    return Overlap.UNKNOWN if cuts_a and cuts_b and is_hidden else verdict
 
 
 def _siblings(a: Rows, b: Rows) -> Overlap:
@@ -332,7 +336,7 @@ def _siblings(a: Rows, b: Rows) -> Overlap:
         if isinstance(first, Masked) and first.mask.key is second and first.mask.negated:
             return Overlap.NO
         if isinstance(first, Portion) and not isinstance(second, Reordered):
-            return Overlap.UNKNOWN
+            return Overlap.YES if first.may_be_all and isinstance(second, Window) else Overlap.UNKNOWN
         if isinstance(first, Masked) and (first.role or isinstance(second, Window)):
             return Overlap.UNKNOWN
     return Overlap.YES

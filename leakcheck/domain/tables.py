@@ -303,6 +303,6 @@ def stack(parts: list[Table]) -> Table:
         stacked = replace(stacked.beside(part), dropped=stacked.dropped | part.dropped)
     rows = union(part.rows for part in parts)
     form = parts[0].form if all(part.form is parts[0].form for part in parts) else stacked.form
-    return replace(
-        stacked if len(parts) == 1 else stacked.with_rows(rows), slots={}, form=form, members=parts[0].members
-    )
+    are_same_rows = all(part.grain is not Grain.ALL and part.sequence == stacked.sequence for part in parts)
+    stacked = stacked if len(parts) == 1 or are_same_rows else stacked.with_rows(rows)
+    return replace(stacked, slots={}, form=form, members=parts[0].members)

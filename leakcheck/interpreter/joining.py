@@ -119,7 +119,7 @@ def _merged_tables(group: list[tuple[Condition, Table]]) -> Table:
         columns=columns,
         rest=_either(rests) if rests else None,
         history=_either([(condition, table.history) for condition, table in group]),
-        sequence=first.sequence if all(table.sequence is first.sequence for table in tables) else object(),
+        sequence=first.sequence if all(table.sequence == first.sequence for table in tables) else object(),
         form=first.form if all(table.form is first.form for table in tables) else Form.UNKNOWN,
         sure=is_alike and all(table.sure for table in tables),
         is_computed=any(table.is_computed for table in tables),

@@ -208,6 +208,10 @@ class Context:
             self._sources[key].rows.passes = loops_in(lineage)
         return replace(self._sources[key], slots={}, form=form)
 
+    def first_sequence(self, rows: Rows) -> object:
+        """That of a data set as it was loaded."""
+        return next((table.sequence for table in self._sources.values() if table.rows is rows), None)
+
     def opened(self, table: Table) -> Table:
         """A table as a whole. One recording among many has rows of its own."""
         if table.grain is not Grain.ROW:

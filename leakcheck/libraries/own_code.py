@@ -7,9 +7,11 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, joined, loops_in, signals
 from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import How, Score
+from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import (
     NONE,
+    Binding,
     Call,
     Const,
     Dict,
@@ -32,6 +34,8 @@ from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import as_table, data_in, is_dataset
 
 Body = Callable[[], Value]
+TRAINER = object()
+"""The slot for the framework's trainer that one of the user's objects derives from."""
 
 
 def enter(context: Context, function: Function, receiver: Value | None, call: Call, body: Body) -> Value:
@@ -62,6 +66,10 @@ def enter(context: Context, function: Function, receiver: Value | None, call: Ca
     before = len(context.graph.predictions), len(context.graph.scores)
     result = body()
     if len(context.graph.predictions) > before[0] and guesses.evaluates(name):
+        if guesses.promises_held_out(name) and guesses.role_of(name) in context.parts:
+            binding = Binding(name, call.site)
+            made = context.graph.scores[before[1] :]
+            context.graph.claims += [(score, binding) for score in made if score.rows.purpose is Role.TRAIN][-1:]
         return _as_evaluation(context, function, call, result, *before)
     return result
 
@@ -82,6 +90,8 @@ def _is_framework(context: Context, instance: Object, call: Call) -> bool:
     """An estimator whose `fit` is a framework's is followed as a library's would be."""
     fit = instance.of and find_member(context.py, instance.of, "fit")
     if data_in(context, call.values[2:]) or not data_in(context, call.values[:2]):
+        return False
+    if any(table.rows.purpose for table in data_in(context, instance.call.values)):
         return False
     is_own_call = context.py.frames[-1].receiver is instance or instance.call.site.statement is (
         instance.of and instance.of.syntax
@@ -227,7 +237,11 @@ def inherited(context: Context, instance: Object, name: str, call: Call) -> Valu
     if name == "__init__":
         if any(".datasets." in base or base.endswith("ImageFolder") for base in bases) and call.values:
             py.state.write(instance.slots, Form.DATASET, py.semantics.call(Ref(bases[0]), call))
+        elif base := next((base for base in bases if (e := context.catalog.find(base)) and e.topic == "trains"), None):
+            py.state.write(instance.slots, TRAINER, py.semantics.call(Ref(base), call))
         return NONE
+    if (trainer := instance.slots.get(TRAINER)) is not None:
+        return calls.call_method(py, trainer, name, call)
     if protocol.is_network(context, instance):
         if name == "__call__" and (
             own := next((each for each in ("forward", "call") if calls.defines(py, instance, each)), None)

@@ -442,6 +442,8 @@ class Libraries:
                     else strings.text(context, [left, right])
                 )
             return arithmetic.binary(context, operator, left, right, site)
+        if operator == "Divide" and left.node.signals:
+            roles.note_average(context, left, scalars.size_of(right), site)
         result = scalars.calculate(context, operator, left, right)
         if type(result) is Scalar and result.truth and signals(result.node, Score):
             choices.locate_best(context, result.node, site)

@@ -138,8 +138,10 @@ def evidence_for(graph: Graph, rows: Rows, *, of_groups: bool) -> list[Evidence]
 def pieces_of_recordings(score: Score) -> list[Shift]:
     """The windows that were cut from several recordings before the split, if each recording has one label."""
     features, target, condition = features_of(score), target_of(score), score.when.condition
-    found = [each for each in ancestors(features.node, Shift, condition) if each.of_one_recording]
-    found = [each for each in found if score.division and each.order < score.division.order]
+    if (division := score.division) is None:
+        return []
+    found = [each for each in ancestors(features.node, Shift, condition) if each.order < division.order]
+    found = [each for each in found if each.recordings.difference(division.when.loops)]
     if not found or target is None:
         return found
     return [] if any(each.high > 0 for each in ancestors(target.node, Shift, condition)) else found

@@ -42,7 +42,10 @@ Place = tuple[str, str]
 
 @cache
 def is_experiment(signs: int) -> bool:
-    both = Signs.TRAINS | Signs.SCORES, Signs.TRAINING_PART | Signs.HELD_OUT_PART, Signs.SCORES | Signs.HELD_OUT_PART
+    both = (
+        Signs.TRAINS | Signs.SCORES,
+        *(each | Signs.HELD_OUT_PART for each in (Signs.TRAINING_PART, Signs.TRAINS, Signs.SCORES)),
+    )
     return bool(signs & Signs.DIVIDES) or any(signs & each == each for each in both)
 
 

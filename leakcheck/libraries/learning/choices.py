@@ -7,7 +7,7 @@ import libcst as cst
 from leakcheck.domain.conditions import compatible
 from leakcheck.domain.lineage import NOTHING, Node, joined, signals
 from leakcheck.domain.models import Model
-from leakcheck.domain.operations import Choice, Ranking, Score
+from leakcheck.domain.operations import Choice, Comparison, Ranking, Score
 from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import Call, Const, Object, Scalar, Value, options_of
 from leakcheck.interpreter.blocks import names_in
@@ -140,8 +140,9 @@ def decide(context: Context, test: Value, arms: Sequence[Arm], site: Site) -> No
         if ranking.rival is None:
             continue
         own = set(ranking.scores)
+        marks = {*own, *signals(test.node, Comparison)}
         is_kept = any(
-            change.old is not None and not own.isdisjoint(change.new.node.signals) for change in changes if change.new
+            change.old is not None and not marks.isdisjoint(change.new.node.signals) for change in changes if change.new
         )
         is_rival_a_score = bool(scores_in(context, ranking.rival.node))
         are_candidates = len({score.training for score in own}) > 1 and len({score.rows for score in own}) == 1

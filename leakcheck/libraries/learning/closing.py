@@ -72,8 +72,7 @@ def close(context: Context) -> None:
         if (
             prediction not in used
             and prediction.training
-            and _is_open(prediction.features, scored)
-            and _is_labelled(prediction)
+            and (prediction.features.claim or (_is_open(prediction.features, scored) and _is_labelled(prediction)))
         ):
             scored.append(prediction.features.rows)
             graph.scores.append(

@@ -5,6 +5,7 @@ from leakcheck.domain.lineage import NOTHING, signals
 from leakcheck.domain.models import VARIABLE, Model
 from leakcheck.domain.operations import Comparison, Score
 from leakcheck.domain.rows import Role, Rows
+from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import Binding, Const, Either, List, Object, Scalar, Value
 from leakcheck.libraries import guesses
@@ -68,6 +69,10 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
         shaped_at = table.shaped_at or (binding.site if binding.is_assignment and table.is_data else None)
         table = replace(table, variable=table.variable if binding.is_key else name, shaped_at=shaped_at)
     role = guesses.role_of(name)
+    if role and table.grain is Grain.ROW and table.rows.purpose is None:
+        # One of several files, which is a part by itself.
+        own = context.source((table.rows, table.loop, role), role, lineage=table.loop or NOTHING)
+        table = replace(table, rows=own.rows, sequence=own.sequence, grain=Grain.ALL, loop=None, history=NOTHING)
     if (
         role is None
         or table.grain is not Grain.ALL
@@ -121,6 +126,14 @@ def note_claim(context: Context, value: Value, binding: Binding) -> None:
     role = guesses.role_of(binding.name)
     if guesses.promises_held_out(binding.name) and guesses.is_score(binding.name) and role in context.parts:
         context.graph.claims += [(score, binding) for score in signals(value.node, Score)]
+
+
+def note_average(context: Context, total: Value, count: Size, site: Site) -> None:
+    """A total that is divided by the length of a held-out part is meant as that part's score."""
+    table = context.counted.get(count)
+    if table is not None and scores.is_held_out(table.rows):
+        binding = Binding(f"... / len({table.variable})", site)
+        context.graph.claims += [(score, binding) for score in signals(total.node, Score)]
 
 
 def name_rows(rows: Rows, role: Role, is_assignment: bool) -> None:

@@ -10,6 +10,7 @@ from leakcheck.domain.values import (
     NONE,
     Const,
     Dict,
+    Either,
     List,
     Range,
     Scalar,
@@ -150,6 +151,9 @@ def concatenate(context: Context, values: Value, site: Site, *, sideways: bool) 
     if type(values) is not List:
         table = as_table(context, values)
         return converted(table, Form.UNKNOWN) if table else Scalar(values.node)
+    items = [context.py.present(item) for item in values.items]
+    if values.exact and Either in map(type, items):
+        return context.py.each(items, lambda *each: concatenate(context, tuple_of(*each), site, sideways=sideways))
     parts = [table for item in values.items[:200] if (table := as_table(context, item, 1))]
     parts = [part for part in parts if part.is_data or part.rows.role] or parts
     plain = lineage_of(item for item in values.items if type(item) is Scalar)

@@ -273,7 +273,9 @@ def _told_apart(context: Context, instance: Object, table: Table, is_given_rows:
         and not (is_given_rows and rows.purpose)
         and not (rows.purpose and role is not Role.TRAIN and rows.purpose is not Role.TRAIN)
     ):
-        table = table.with_rows(rows.called(key, role))
+        part = rows.called(key, role)
+        part.may_be_all = table.members is not None and table.sequence is context.first_sequence(rows)
+        table = table.with_rows(part)
     if name and guesses.role_of(name) and not table.rows.is_named and table.rows.role:
         table.rows.role, table.rows.is_named = guesses.role_of(name), True
     sequence = context.memo.setdefault((instance, "sequence"), Scalar())

@@ -192,7 +192,7 @@ def moved(
     *,
     in_time: bool = False,
     is_fill: bool = False,
-    of_one_recording: bool = False,
+    recordings: frozenset[Loop] = frozenset(),
 ) -> Table:
     """The values now come from other rows."""
     when = context.py.now()
@@ -208,7 +208,7 @@ def moved(
             in_time=in_time,
             is_fill=is_fill,
             is_look_up=label in LOOK_UPS,
-            of_one_recording=of_one_recording,
+            recordings=recordings,
         )
 
     columns = Columns({name: shift(node) for name, node in table.columns.as_dict().items()})
@@ -225,8 +225,12 @@ def moved(
 
 
 def windows(context: Context, table: Table, site: Site) -> Table:
-    is_recording = table.grain is Grain.ROW or table.rows.root.is_recording or bool(table.rows.root.passes)
-    return moved(context, table, site, "sliding windows", -FAR, -1, in_time=True, of_one_recording=is_recording)
+    root, loops = table.rows.root, context.py.loops
+    if table.grain is Grain.ROW or root.is_recording:
+        recordings = frozenset([table.loop] if table.loop else loops)
+    else:
+        recordings = frozenset(loop for loop in loops if loop in root.passes)
+    return moved(context, table, site, "sliding windows", -FAR, -1, in_time=True, recordings=recordings)
 
 
 def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:

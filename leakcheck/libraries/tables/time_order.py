@@ -117,10 +117,11 @@ def _dates(context: Context, args: Arguments) -> Value:
 def _merge_as_of(context: Context, args: Arguments) -> Value:
     left, right = required(context, args["left"]), required(context, args["right"])
     context.note(left.rows, args.site)
-    added = left.holding(right.node)
+    added = right.as_frame()
     if text_of(args["direction"]) in ("forward", "nearest"):
         added = moved(context, added, args.site, "a forward `merge_asof`", 0, FAR)
-    return replace(left.derived(Form.FRAME), rest=joined(left.rest, Added(added.node)))
+    merged = left.with_columns(added.columns.as_dict())
+    return replace(merged, rest=joined(left.rest, Added(added.rest))) if added.rest else merged
 
 
 def whole_series(label: str) -> Function:
