@@ -57,17 +57,25 @@ class WatchedFinder(ModuleFinder):
 
     def _noted(self, asker: str | None, method: str, *arguments: str) -> Any:
         answer = getattr(super(), method)(*arguments)
-        self._answers[asker, "\0".join((method, *arguments[asker is not None :]))] = answer
+        self._answers[asker, "\0".join([method, *("" if each == asker else each for each in arguments)])] = answer
         return answer
 
     def find(self, importer: str, name: str) -> Any:
         return self._noted(importer, "find", importer, name)
 
     def is_in_large_package(self, path: str) -> Any:
-        return self._noted(path, "is_in_large_package", path)
+        return (
+            self._noted(path, "is_in_large_package", path)
+            if path.endswith(".py")
+            else super().is_in_large_package(path)
+        )
 
     def below(self, folder: str, name: str) -> Any:
-        return self._noted(None, "below", folder, name)
+        """Whoever looks into a package has read it."""
+        if folder.endswith(".py"):
+            return None
+        is_package = "__init__.py" in self._listing(folder)
+        return self._noted(os.path.join(folder, "__init__.py") if is_package else folder, "below", folder, name)
 
     def working_folder(self, folder: str, path: str) -> Any:
         return self._noted(None, "working_folder", folder, path)
@@ -79,7 +87,7 @@ class WatchedFinder(ModuleFinder):
 
     def ask_again(self, asker: str, question: str) -> object:
         method, *arguments = question.split("\0")
-        return getattr(super(), method)(*[asker][: len(arguments) < 2], *arguments)
+        return getattr(super(), method)(*(each or asker for each in arguments))
 
 
 class Cache:

@@ -51,7 +51,7 @@ def walk(folder: str, excluded: Test, suffixes: tuple[str, ...]) -> Iterator[str
         if inner not in is_entered:
             above, _, name = inner.rpartition(os.sep)
             path = absolute_prefix + inner + os.sep
-            is_environment = any(os.path.exists(path + marker) for marker in ENVIRONMENT_MARKERS)
+            is_environment = any(os.access(path + marker, os.F_OK) for marker in ENVIRONMENT_MARKERS)
             is_entered[inner] = enters(above) and not (name in NEVER_ENTERED or is_environment or excluded(path))
         return is_entered[inner]
 
@@ -62,7 +62,7 @@ def walk(folder: str, excluded: Test, suffixes: tuple[str, ...]) -> Iterator[str
         if is_wanted(name):
             if enters(above) and os.path.lexists(path) and not excluded(path):
                 yield prefix + inner
-        elif name != "." and os.path.exists(path + "/.git") and not os.path.islink(path) and enters(inner):
+        elif name != "." and os.access(path + "/.git", os.F_OK) and not os.path.islink(path) and enters(inner):
             yield from walk(prefix + inner, excluded, suffixes)
 
 

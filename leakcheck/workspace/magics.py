@@ -22,15 +22,20 @@ _COMMANDS = (
     "|config|who|whos|history|timeit|pylab|less|more|man|store|reset|tensorboard"
 )
 _AUTOMAGIC = rf"(?:{_COMMANDS})(?:[ \t]+(?!(?:in|is|if|and|or|not)\b)(?:[\w~\"'$]|[-./]+[\w./]|\.[ \t]*$)|[ \t]*$)"
-_TARGETS = r"[\w.,()\[\] \t]+=[ \t]*"
-_SUSPECT = re.compile(rf"^[ \t]*(?:[%!?]|{_AUTOMAGIC}|time[ \t]+\w)|=[ \t]*[%!]|\?[ \t\r]*$", re.MULTILINE)
-_CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*+[ \t]*(%%?)([\w-]+)")
-_TIMED = re.compile(
-    rf"({_TARGETS})?(%(?:time|prun|memit)[ \t]+|time[ \t]+(?!(?:in|is|if|and|or|not)\b)(?=\w))(?=[^\s#])"
+_PROMPT = r"[ \t]*>>>[ \t]?|(?:\[nav\] |\[ins\] | )?In \[\d+\]: |[ \t]*\.{3,}: ?"
+_SUSPECT = re.compile(
+    rf"^[ \t]*(?:[%!?,;/]|{_AUTOMAGIC}|time[ \t]+\w|>>>|\.\.\.+:)|In \[|=[ \t]*[%!]|\?[ \t\r]*$", re.MULTILINE
 )
-_CAPTURED = re.compile(rf"({_TARGETS})[%!]")
-_MAGIC = re.compile(rf"[%!?]|[\w.*\[\]'\"()]+\?\??[ \t]*$|{_AUTOMAGIC}")
-_FIRST_INDENT = re.compile(r"(?:[ \t]*\r?\n)*+([ \t]+)[^\s#]")
+_FIRST_PROMPT = re.compile(_PROMPT)
+_LATER_PROMPT = re.compile(rf"^(?:{_PROMPT}|[ \t]*\.\.\.(?:[ \t]|(?=\r?$)))", re.MULTILINE)
+_CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*+[ \t]*(%%?)([\w-]+)")
+_OPTIONS = r"(?:(?:-[qr]*[DlsTit][ \t]*(?:\"[^\"]*\"|'[^']*'|\S+)|-r[ \t]*\d+|--?[a-z][\w-]*)[ \t]+)*+"
+_TIMED = re.compile(rf"%(?:time|prun|memit)[ \t]+{_OPTIONS}(?=[^\s#])|time[ \t]+(?!(?:in|is|if|and|or|not)\b)(?=\w)")
+_CODE = rf"(?>(?!#)(?:{STRING_OR_COMMENT})|[^'\"#\r\n])+?"
+_TARGET = re.compile(rf"(?![%!?]){_CODE}=[ \t]*(?=%[ \t]*\w|!(?!=))")
+_MAGIC = re.compile(rf"[%!?,;/]|{_CODE}\?[ \t]*$|{_AUTOMAGIC}")
+_OPENS_A_BLOCK = re.compile(r"(?:async|class|def|elif|else|except|finally|for|if|try|while|with|match(?=.*:$))\b|@|#|$")
+_FIRST_INDENT = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n|%%[^\r\n]*\r?\n)*+([ \t]+)(?!In \[|\.\.\.)[^\s#]")
 
 
 class Masked(NamedTuple):
@@ -48,34 +53,60 @@ def mask(text: str, *, is_cell: bool = True) -> Masked:
         text = "".join(line.removeprefix(first[1]) for line in split_lines(text))
     if not _SUSPECT.search(text):
         return Masked(text, indent)
-    if is_cell and (magic := _CELL_MAGIC.match(text)):
-        sign, name = magic.groups()
-        if name not in _RUNS_ITS_BODY if sign == "%%" else name in _FOREIGN and _is_whole_cell(text, magic.end()):
-            line = sign + name + text[magic.end() : _line_end(text, magic.end())].rstrip()
-            return Masked("", 0, ((text.count("\n", 0, magic.end()) + 1, line),))
+    if is_cell and (foreign := _foreign_magic(text)):
+        return Masked("", 0, (foreign,))
     pieces, hidden = [], []
-    position, number = 0, 1
+    position, number, has_prompts = 0, 1, False
     while position < len(text):
         end = _line_end(text, position)
         line = text[position:end].rstrip("\r\n")
-        body = line.lstrip(" \t")
-        margin = line[: len(line) - len(body)]
-        if timed := _TIMED.match(body):
-            end = _statement_end(text, position)
-            filler = (timed[1] or "0;").ljust(timed.end())
-            pieces.append(margin + filler + text[position + len(margin) + timed.end() : end])
-        elif (captured := _CAPTURED.match(body)) or (_MAGIC.match(body) and (is_cell or not body.isidentifier())):
-            stand_in = captured[1] + "[]" if captured else "pass"
+        prompt = (_LATER_PROMPT if has_prompts else _FIRST_PROMPT).match(line) if is_cell else None
+        has_prompts = has_prompts or prompt is not None
+        after = prompt.end() if prompt else 0
+        start = len(line) - len(line[after:].lstrip(" \t"))
+        margin = "" if start == after else " " * after + line[after:start]
+        target = _TARGET.match(line, start)
+        column = target.end() if target else start
+        while timed := _TIMED.match(line, column):
+            column = timed.end()
+        if _MAGIC.match(line, column) and (is_cell or not line[column:].isidentifier()):
             while text[position:end].rstrip("\r\n").endswith("\\") and end < len(text):
                 end = _line_end(text, end)
-            pieces.append(margin + stand_in + "".join(re.findall(r"\r\n|[\r\n]", text[position:end])))
-            hidden.append((number, body))
+            stand_in = _placed(margin, start, target[0] + "[]") if target else margin + "pass"
+            pieces.append(stand_in + "".join(_NEWLINE.findall(text, position, end)))
+            hidden.append((number, line[column:]))
         else:
-            end = _statement_end(text, position)
-            pieces.append(text[position:end])
+            end = _statement_end(text, position + column)
+            code = text[position + column : end]
+            if has_prompts:
+                rest = _line_end(code, 0)
+                code = code[:rest] + _LATER_PROMPT.sub(lambda prompt: " " * len(prompt[0]), code[rest:])
+            if target and not _OPENS_A_BLOCK.match(line, column):
+                code, column = target[0].ljust(column - start) + code, start
+            pieces.append(_placed(margin, column, code))
         number += text.count("\n", position, end)
         position = end
     return Masked("".join(pieces), indent, tuple(hidden))
+
+
+def _placed(margin: str, column: int, code: str) -> str:
+    """A statement that is indented by the margin, although the user's own text starts further right."""
+    gap = column - len(margin)
+    if opener := _OPENS_A_BLOCK.match(code[: _line_end(code, 0)].rstrip()):
+        return margin + opener[0] + " " * gap + code[opener.end() :]
+    return margin + "0;".ljust(gap) * bool(gap) + code
+
+
+def _foreign_magic(text: str) -> tuple[int, str] | None:
+    """The line that hands the cell to something else than Python, maybe below others that only wrap it."""
+    position = 0
+    while magic := _CELL_MAGIC.match(text, position):
+        (sign, name), position = magic.groups(), _line_end(text, magic.end())
+        if name not in _RUNS_ITS_BODY if sign == "%%" else name in _FOREIGN and _is_whole_cell(text, magic.end()):
+            return text.count("\n", 0, magic.end()) + 1, text[magic.start(1) : position].rstrip()
+        if sign == "%":
+            break
+    return None
 
 
 def _is_whole_cell(text: str, after_name: int) -> bool:

@@ -13,7 +13,8 @@ READS_SETTINGS = b"yaml", b"toml", b"json", b"omegaconf", b"params_show"
 ANYTHING = "*"
 _NAMES = r"(?:[ \t]|\\\r?\n)*+(\((?:[^)#]|#.*)*+|(?:[\w., \t]|\\\r?\n)*+)"
 _IMPORT = re.compile(rf"import\b{_NAMES}|from\b([\w.\s\\]*?)\bimport\b{_NAMES}")
-_RUN = re.compile(r"^\W*run[ \t]+(.*)", re.MULTILINE)
+_RUN = re.compile(r"(?:%|^[ \t]*)run[ \t]+(.*)", re.MULTILINE)
+_RUN_IN_JSON = re.compile(rb"run (?:(?<=[%\"\n]run )|(?<=\\nrun ))")
 
 
 def _words(text: str) -> list[bytes]:
@@ -52,13 +53,13 @@ class Mentions:
         shared = os.path.dirname(program)
         while not file.startswith(os.path.join(shared, "")) and shared != os.path.dirname(shared):
             shared = os.path.dirname(shared)
-        missing = [
-            word for word in _words(os.path.splitext(file.removeprefix(shared))[0]) if word not in self._text(program)
-        ]
+        words = sorted(_words(os.path.splitext(file.removeprefix(shared))[0]), key=len, reverse=True)
+        rare = (word for word in words if not self._anywhere(word, True) and not self._anywhere(word, False))
+        if program not in self._running and not self._spells(program, rare):
+            return False
+        missing = [word for word in words if word not in self._text(program)]
         if not missing:
             return True
-        if not self._may_run(program) and not all(self._anywhere(w, True) or self._anywhere(w, False) for w in missing):
-            return False
         reached = [program]
         for path in reached:
             reached += sorted(self._uses(path).difference(reached))
@@ -68,8 +69,10 @@ class Mentions:
         reads_settings = any(word in text for word in READS_SETTINGS)
         return all(word in text or (reads_settings and self._anywhere(word, False)) for word in missing)
 
-    def _may_run(self, path: str) -> bool:
-        return any(form in self._text(path) for form in (b"%run", b'"run ', b"\nrun ", b"\\nrun "))
+    @cached_property
+    def _running(self) -> set[str]:
+        """The programs that may use `%run`."""
+        return {path for path in self._programs if _RUN_IN_JSON.search(self._text(path))}
 
     def _anywhere(self, word: bytes, in_modules: bool) -> bool:
         """Whether any module has the word, or else any file of settings."""

@@ -6,9 +6,13 @@ from collections.abc import Iterable, Sequence
 MARKERS = ".git", "pyproject.toml"
 
 
+def _holds(folder: str, names: Sequence[str]) -> bool:
+    return any(os.access(folder + os.sep + name, os.F_OK) for name in names)
+
+
 def nearest(folder: str, markers: Sequence[str]) -> str | None:
     """The folder, or the first above it, that holds one of these names."""
-    while not any(os.path.exists(os.path.join(folder, marker)) for marker in markers):
+    while not _holds(folder, markers):
         if folder == (folder := os.path.dirname(folder)):
             return None
     return folder
@@ -23,10 +27,13 @@ class Projects:
 
     def root_of(self, path: str) -> str | None:
         """None for a lone file, which is just itself and its imports."""
-        folder = os.path.dirname(path)
+        inside = (named for named in self._named if path.startswith(os.path.join(named, "")))
+        return self._marked(os.path.dirname(path)) or next(inside, None)
+
+    def _marked(self, folder: str) -> str | None:
         if folder not in self._roots:
-            inside = (named for named in self._named if path.startswith(os.path.join(named, "")))
-            self._roots[folder] = nearest(folder, MARKERS) or next(inside, None)
+            above, is_root = os.path.dirname(folder), _holds(folder, MARKERS)
+            self._roots[folder] = folder if is_root else None if above == folder else self._marked(above)
         return self._roots[folder]
 
 

@@ -25,7 +25,7 @@ _MARGIN = re.compile(r"^[ \t]+", re.MULTILINE)
 _VALIDATE = cst.CSTNode.__post_init__
 _NOT_CODE = re.compile(STRING_OR_COMMENT + r"|\\\r?\n")
 _BRACKET_OR_NEWLINE = re.compile(r"[()\[\]{}\n]")
-_PYTHON_2 = re.compile(r"^\s*(?:print|exec)[ \t]+[\w\"'>]|^\s*except [\w.]+, \w+:", re.MULTILINE)
+_PYTHON_2 = re.compile(r"\b(?:print|exec)[ \t]+[\w\"'>]|^\s*except [\w.]+, ?\w+:")
 
 
 class Span(NamedTuple):
@@ -51,7 +51,7 @@ class Unit:
         self.path = path
         self.cell = cell
         self.masked = masked
-        self.module = parse(code)
+        self.module = parse(code, lines_above + (cell.lines_above or 0))
         self._lines_above = lines_above
         self._positions: dict[cst.CSTNode, tuple[int, Mapping[cst.CSTNode, CodeRange]]] = {}
         self._lines_before: dict[cst.CSTNode, int] = {}
@@ -144,14 +144,16 @@ def _without_validation() -> Iterator[None]:
         cst.CSTNode.__post_init__ = _VALIDATE  # type: ignore[method-assign]
 
 
-def parse(code: str) -> cst.Module:
+def parse(code: str, lines_above: int = 0) -> cst.Module:
     check_limits(code)
     try:
         with _without_validation():
-            # libcst refuses a block whose margin doesn't begin with its parent's. To Python a tab is also one column.
-            return cst.parse_module(_MARGIN.sub(lambda margin: " " * len(margin[0]), code) if " \t" in code else code)
+            return cst.parse_module(code)
     except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, ValueError, SyntaxError) as error:
-        raise Unreadable(_why_invalid(code, error)) from error
+        # libcst refuses a block whose margin doesn't begin with its parent's. To Python a tab is also one column.
+        if (spaced := _MARGIN.sub(lambda margin: " " * len(margin[0]), code)) != code:
+            return parse(spaced, lines_above)
+        raise Unreadable(_why_invalid(code, error, lines_above)) from error
 
 
 def check_limits(code: str) -> None:
@@ -185,17 +187,18 @@ def _is_long(statement: str) -> bool:
     return len(without_items) > MAX_STATEMENT_CHARACTERS
 
 
-def _why_invalid(code: str, error: Exception) -> str:
+def _why_invalid(code: str, error: Exception, lines_above: int) -> str:
     if has_conflict(code.encode(errors="replace")):
         return "holds merge-conflict markers"
-    if _PYTHON_2.search(code):
-        return "looks like Python 2, which leakcheck doesn't read"
     try:
         # CPython words the error better, and places it more exactly.
         with warnings.catch_warnings(action="ignore"):
             ast.parse(code)
     except SyntaxError as better:
-        return f"doesn't parse: {better.msg} at line {better.lineno}"
+        line = lines_above + (better.lineno or 1)
+        if _PYTHON_2.search(better.text or ""):
+            return f"looks like Python 2 at line {line}, which leakcheck doesn't read"
+        return f"doesn't parse: {better.msg} at line {line}"
     except (ValueError, RecursionError, MemoryError):
         pass
     return f"doesn't parse: {str(error).splitlines()[0]}"
