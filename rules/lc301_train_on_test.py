@@ -108,6 +108,8 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
     held = score.held_out
     if held is None or overlap(seen.rows, score.rows) is not Overlap.YES:
         return False
+    if training.call is None and not (seen.rows.is_named and seen.rows.parent and held.is_named):
+        return False  # the training is only supposed, from a table that leaves the program
     if within(seen.rows, held):
         return seen.rows.purpose is not Role.TRAIN and (not isinstance(held, Portion) or training.target is not None)
     # Where we lost how either side's rows are picked, the two may well be apart.
@@ -167,7 +169,11 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
     scored = named(score.data, "the held-out part") if score.data.variable != seen.variable else "the held-out part"
     is_guess, site, label = training.model.facts.is_guess, training.site, "fitted here"
     story = to_score(score, TOO_GOOD)
-    if held and within(seen.rows, held):
+    if isinstance(seen.rows, Portion) and seen.rows.may_be_all and score.division:
+        message, advice = f"the training set keeps all rows, those of {scored} too", "leave these rows out of it"
+        site, label, story = score.division.site, "taken from the training rows here", ((site, label), story[-1])
+        is_guess = True
+    elif held and within(seen.rows, held):
         message, advice = (
             f"{model} is fitted on {rows}, the very rows that it is scored on",
             "fit it on the training part",

@@ -44,7 +44,7 @@ from collections.abc import Hashable, Iterator
 
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import ancestors, loops_in, signals
-from leakcheck.domain.models import Kind
+from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import (
     How,
     Learning,
@@ -55,6 +55,7 @@ from leakcheck.domain.operations import (
 )
 from leakcheck.domain.rows import Rows
 from leakcheck.domain.tables import Table
+from leakcheck.domain.values import Class, Object, Value, text_of
 from leakcheck.lint.leak import (
     Leak,
     Severity,
@@ -150,7 +151,22 @@ def _is_revision(earlier: Score, later: Score) -> bool:
     old, new = earlier.training.model, later.training.model
     is_by_hand = Kind.SEARCH not in (old.kind, new.kind) and not signals(new.node, Tuning)
     is_same_kind = old.final.label == new.final.label and new.final.kind is Kind.MODEL
-    return is_by_hand and is_same_kind and old.variable == new.variable and earlier.site != later.site
+    # Another kernel, loss or network is another kind, where another depth or rate is a revision.
+    kinds = [
+        {(name, each.fingerprint) for name, each in model.final.parameters.items() if _names_a_kind(each)}
+        for model in (old, new)
+    ]
+    return (
+        is_by_hand
+        and is_same_kind
+        and kinds[0] == kinds[1]
+        and old.variable == new.variable
+        and earlier.site != later.site
+    )
+
+
+def _names_a_kind(parameter: Value) -> bool:
+    return text_of(parameter) is not None or isinstance(parameter, Class | Object | Model)
 
 
 def _leak(models: list[Score], sweep: Score | None) -> Leak:

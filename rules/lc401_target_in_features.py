@@ -161,6 +161,8 @@ def _holds(features: Table, source: Reading, training: Training) -> bool:
     if not isinstance(column, Read) or column.table != features.origin or column.name in features.dropped:
         return False
     model = training.model.final
+    if training.model.facts.picks_columns:
+        return False
     if features.grain is not Grain.ALL or features.form in (Form.OPAQUE, Form.DATASET):
         return False  # a batch or a graph is handed over whole, and the network picks its inputs
     is_numeric = guesses.is_regressor(model.label) or guesses.is_regression_loss(text_of(model.slots.get("loss")) or "")

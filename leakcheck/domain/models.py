@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from leakcheck.domain.lineage import Moment, Node, joined
-from leakcheck.domain.values import Call, Scalar, Slots, Value, lineage_of, text_of
+from leakcheck.domain.lineage import Moment
+from leakcheck.domain.values import NONE, Call, Container, Slots, Value, text_of
 
 
 class Kind(Enum):
@@ -55,7 +55,7 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Value):
+class Model(Container):
     facts: Facts
     label: str
     call: Call
@@ -80,9 +80,9 @@ class Model(Value):
         return {name: value for name, value in self.slots.items() if isinstance(name, str)}
 
     @property
-    def node(self) -> Node:
+    def held(self) -> Iterable[Value]:
         own = [value for value in (*self.parameters.values(), *self.call.spread) if not isinstance(value, Model)]
-        return joined(lineage_of(own), self.slots.get(INHERITED, NO_LINEAGE).node, *[p.model.node for p in self.parts])
+        return *own, self.slots.get(INHERITED, NONE), *[part.model for part in self.parts]
 
     @property
     def settings(self) -> Hashable:
@@ -102,7 +102,6 @@ class Model(Value):
         return self.parts[-1].model.final if self.parts and is_wrapper else self
 
 
-NO_LINEAGE = Scalar()
 VARIABLE = object()
 """The slot for the first name that it was given."""
 INHERITED = object()

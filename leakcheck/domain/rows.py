@@ -309,6 +309,9 @@ def _below_fork(a: list[Rows], b: list[Rows]) -> Overlap:
     pairs = [(x, y) for x in masks[0] for y in masks[1]] + [
         (x, y) for x in sides[0] for y in sides[1] if x.position != y.position
     ]
+    taken_out = [{rows.mask.key for rows in path if isinstance(rows, Masked) and rows.mask.negated} for path in (a, b)]
+    if taken_out[0].intersection(b) or taken_out[1].intersection(a):
+        return Overlap.NO
     if any(_siblings(x, y) is Overlap.NO for x, y in pairs):
         return Overlap.NO
     # Where each side is picked by something that we can't see, the picks may well exclude each other.

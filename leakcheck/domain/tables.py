@@ -305,4 +305,5 @@ def stack(parts: list[Table]) -> Table:
     form = parts[0].form if all(part.form is parts[0].form for part in parts) else stacked.form
     are_same_rows = all(part.grain is not Grain.ALL and part.sequence == stacked.sequence for part in parts)
     stacked = stacked if len(parts) == 1 or are_same_rows else stacked.with_rows(rows)
-    return replace(stacked, slots={}, form=form, members=parts[0].members)
+    sequence = Lost() if any(type(part.sequence) is Lost for part in parts) else stacked.sequence
+    return replace(stacked, slots={}, form=form, members=parts[0].members, sequence=sequence)

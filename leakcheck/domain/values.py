@@ -92,15 +92,27 @@ NEVER_RETURNS = Inert()
 """What `sys.exit` gives."""
 
 
-class Either(Value):
+class Container(Value):
+    """Its lineage is that of what it holds."""
+
+    @property
+    def held(self) -> Iterable[Value]:
+        raise NotImplementedError
+
+    @property
+    def node(self) -> Node:
+        return _lineage_inside(self)
+
+
+class Either(Container):
     """One of several values, each with the condition under which it is the one."""
 
     def __init__(self, options: Sequence[tuple[Condition, Value]]) -> None:
         self.options: Final = tuple(options)
 
     @property
-    def node(self) -> Node:
-        return _lineage_inside(self)
+    def held(self) -> Iterable[Value]:
+        return [option for _, option in self.options]
 
 
 class Contents(Value):
@@ -120,7 +132,7 @@ class Contents(Value):
 CONTENTS = object()
 
 
-class List(Value):
+class List(Container):
     """A list, tuple or set."""
 
     def __init__(self, contents: Contents, created: Moment | None = None, *, is_tuple: bool = False) -> None:
@@ -141,8 +153,8 @@ class List(Value):
         return self.contents.exact
 
     @property
-    def node(self) -> Node:
-        return _lineage_inside(self)
+    def held(self) -> Iterable[Value]:
+        return self.items
 
     @property
     def fingerprint(self) -> Hashable:
@@ -159,7 +171,7 @@ def many(*items: Value, guard: Node = NOTHING) -> List:
     return List(Contents(items, False, guard))
 
 
-class Dict(Value):
+class Dict(Container):
     def __init__(self, entries: Slots | None = None, factory: Value | None = None) -> None:
         self.slots: Final[Slots] = entries or {}
         self.keys: Final = many()
@@ -173,8 +185,8 @@ class Dict(Value):
         return [*self.slots.values(), *self.others.items]
 
     @property
-    def node(self) -> Node:
-        return _lineage_inside(self)
+    def held(self) -> Iterable[Value]:
+        return *self.slots.values(), self.others
 
     @property
     def fingerprint(self) -> Hashable:
@@ -186,18 +198,12 @@ def _lineage_inside(container: Value) -> Node:
     """Each container is opened once: it may hold itself, or be held many times over."""
     pending, opened, found = [container], {container}, []
     for current in pending:
-        inner: Iterable[Value]
-        if type(current) is List:
-            found.append(current.contents.guard)
-            inner = current.items
-        elif type(current) is Dict:
-            inner = *current.slots.values(), current.others
-        elif type(current) is Either:
-            inner = [option for _, option in current.options]
-        else:
+        if not isinstance(current, Container):
             found.append(current.node)
             continue
-        for item in inner:
+        if type(current) is List:
+            found.append(current.contents.guard)
+        for item in current.held:
             if type(item) is not Const and item not in opened:
                 opened.add(item)
                 pending.append(item)

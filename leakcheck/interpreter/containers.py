@@ -52,7 +52,7 @@ def entry(py: Interpreter, mapping: Dict, key: Value, site: Site) -> Value | Non
         set_item(py, mapping, key, made, site)
         return made
     if type(key) is Const:
-        return any_of(py, mapping.others.items) if mapping.others.items else None
+        return under_key(py, key, any_of(py, mapping.others.items), site) if mapping.others.items else None
     if not mapping.values:
         return None
     return py.semantics.look_up(mapping, key, site)

@@ -58,6 +58,8 @@ class Interest(NamedTuple):
     """It lies in a large package."""
     times: int | None = None
     """How often one program enters it."""
+    trains: bool = False
+    """Its own text fits a model."""
 
 
 class Arm(NamedTuple):
@@ -127,6 +129,7 @@ class Frame:
         self.left: dict[Exit, list[Arm]] = {Exit.BREAK: [], Exit.RETURN: []}
         """Arms that left early. Their changes are joined in where the loop or the call ends."""
         self.control = NOTHING
+        self.interest = Interest()
         self.reassigned: frozenset[str] = frozenset()
         """The attributes and outer variables that the function assigns."""
         self.written: set[tuple[int, str]] = set()
@@ -174,8 +177,6 @@ class Interpreter:
         self.search_path: list[str] = []
         self.imported: set[str] = set()
         """The project's files that were read."""
-        self.imports: set[tuple[str, str]] = set()
-        """Each importer with a name that it looked for."""
         self.unreadable: dict[str, str] = {}
         """Imported modules that can't be followed, with the reason."""
         self.lost: list[tuple[Unit, str]] = []

@@ -62,7 +62,6 @@ def find_module(py: Interpreter, name: str) -> Value:
     elif not name.startswith("."):
         for folder in (os.path.dirname(py.program), *py.search_path):
             found = found or py.files.finder.below(folder, name)
-    py.imports.add((importer, name))
     if found and py.semantics.is_library(name, found, importer):
         found = None
     return Module(found) if found else Ref(name.lstrip("."))

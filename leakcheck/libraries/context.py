@@ -10,7 +10,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOTHING, Loop, Moment, Node, loops_in
 from leakcheck.domain.models import Facts, Model
-from leakcheck.domain.operations import Evidence, Learning, Training
+from leakcheck.domain.operations import Evidence, Learning, Score, Training
 from leakcheck.domain.rows import Role, Rows, Source
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Form, Grain, Table
@@ -181,6 +181,8 @@ class Context:
         self.gradients: list[tuple[Model, Any]] = []
         self.batches: dict[Loop, Table] = {}
         """What each loop over a loader goes through."""
+        self.score_roles: dict[Score, set[Role]] = {}
+        """The parts by whose names one assignment keeps a score. With several, we lost which one it is of."""
         self.parts: set[Role] = set()
         """Those for which the code has named a table."""
         self.labelled: set[Role] = set()
@@ -193,6 +195,12 @@ class Context:
     @property
     def graph(self) -> Graph:
         return self.py.graph
+
+    @property
+    def in_library(self) -> bool:
+        """Whether the present function serves others in a large package, where arithmetic is rarely an evaluation."""
+        interest = self.py.frames[-1].interest
+        return interest.is_library and not interest.trains
 
     def note_hints(self, table: Table, site: Site) -> None:
         """A table that is read from a file has the columns that the settings name."""

@@ -40,6 +40,10 @@ _SCORES = _set(
 _LOSSES = _set("loss losses error errors err mse rmse mae mape perplexity ppl criterion eer wer")
 _EVALUATES = _set("test testing evaluate evaluation eval validate validation valid val score evaluator tester")
 _AUGMENTS = ("aug", "rotat", "flip", "nois", "jitter", "distort", "pitch", "stretch", "blur", "mirror", "perturb")
+_LEARNERS = tuple(
+    "scal norm standard robust minmax imput select pca svd ica nmf lda umap reduc decompos whiten tfidf tf vect "
+    "count pipe preproc process transform embed cluster discret quantile power target woe mean extract feat".split()
+)
 _LABELS = _set("y label labels target targets truth true gt gold")
 
 
@@ -173,6 +177,18 @@ def splits(function: str) -> bool:
 def stops_early(name: str) -> bool:
     """Of an unknown object or function that is given a score."""
     return any(word.startswith(("stop", "earlystop", "plateau", "sched", "checkpoint")) for word in words(name))
+
+
+def keeps_the_best(name: str) -> bool:
+    """Of a function in a large package that may pick an epoch or a model."""
+    return stops_early(name) or is_record(name) or any(word.startswith(("train", "epoch")) for word in words(name))
+
+
+def may_learn(name: str) -> bool:
+    """Of an unknown object that is fitted and then transforms."""
+    return any(
+        word.startswith(_LEARNERS) or word in ("sc", "ss") for word in words(name)
+    ) and not learns_only_categories(name)
 
 
 def learns_only_categories(name: str) -> bool:

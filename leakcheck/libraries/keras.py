@@ -8,7 +8,7 @@ from leakcheck.domain.models import INHERITED, Facts, Kind, Model
 from leakcheck.domain.operations import How
 from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Form, Grain, Table
-from leakcheck.domain.values import NONE, Call, Dict, List, Ref, Scalar, Value, lineage_of, text_of, tuple_of
+from leakcheck.domain.values import NONE, Call, Dict, List, Ref, Scalar, Slice, Value, lineage_of, text_of, tuple_of
 from leakcheck.interpreter import calls
 from leakcheck.interpreter.blocks import leaves, name_of
 from leakcheck.libraries import guesses
@@ -61,7 +61,8 @@ def _windows(context: Context, args: Arguments) -> Value:
         indexing.windows(context, required(context, args["data"]), args.site),
         as_table(context, args["targets"]),
     )
-    return dataset(tuple_of(features, target), [features, target]) if target else features
+    table = dataset(tuple_of(features, target), [features, target]) if target else features
+    return indexing.pick_rows(context, table, Slice(args["start_index"], args["end_index"]), args.site)
 
 
 def from_folder(context: Context, folder: Value, subset: Value) -> Value:

@@ -320,6 +320,7 @@ class Libraries:
                 self.set_item(owner, Const(name), value, site)
             else:
                 self.py.state.write(owner.slots, name, value)
+            self._step("__setattr__", owner, Call(site, [Const(name), value]), self.py.present(owner))
 
     def item(self, owner: Value, key: Value, site: Site) -> Value:
         return self._step("__getitem__", owner, Call(site, [key]), self._item(owner, key, site))
@@ -585,7 +586,7 @@ class Libraries:
         return own_code.enter(self.context, function, receiver, call, body)
 
     def pass_over(self, function: Function, receiver: Value | None, call: Call) -> Value:
-        return own_code.pass_over(self.context, function, receiver, call)
+        return self._step("__unseen__", receiver, call, own_code.pass_over(self.context, function, receiver, call))
 
     def inherited(self, instance: Object, name: str, call: Call) -> Value:
         return own_code.inherited(self.context, instance, name, call)

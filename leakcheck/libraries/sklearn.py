@@ -13,7 +13,7 @@ from leakcheck.libraries.learning.protocol import classes
 from leakcheck.libraries.learning.scores import metrics
 from leakcheck.libraries.learning.splits import Scheme, splitters
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables import sampling, statistics
+from leakcheck.libraries.tables import indexing, sampling, statistics
 from leakcheck.libraries.tables.conversion import as_table, required
 
 SKLEARN = "sklearn cuml sklearnex dask_ml"
@@ -93,6 +93,10 @@ def _data_set(context: Context, args: Arguments) -> Value:
     )
     is_pair = args.is_set("return_X_y") or args.name.startswith("make_")
     return replace(table, form=Form.UNKNOWN) if is_pair else table
+
+
+def _rows_at(context: Context, args: Arguments) -> Value:
+    return indexing.pick_rows(context, required(context, args["X"]), args["indices"], args.site)
 
 
 def _clone(context: Context, args: Arguments) -> Value:
@@ -246,6 +250,7 @@ def register(catalog: Catalog) -> None:
     curves = "roc_curve precision_recall_curve det_curve metric_at_thresholds confusion_matrix_at_thresholds"
     metrics(catalog, SKLEARN, curves, How.CURVE, higher_is_better=None)
     catalog.function(SKLEARN, PLOTS, "estimator, X, y|y_true:y", _plot, "scores")
+    catalog.function(SKLEARN, "_safe_indexing", "X, indices", _rows_at)
     catalog.function(SKLEARN, "clone", "estimator", _clone)
     catalog.function(SKLEARN, "datasets.*", "", _data_set)
     catalog.function(

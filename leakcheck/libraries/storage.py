@@ -17,6 +17,7 @@ from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import sampling
 from leakcheck.libraries.tables.conversion import as_table
 from leakcheck.libraries.tables.names import column_keys
+from leakcheck.workspace import source
 from leakcheck.workspace.syntax import Site
 
 
@@ -30,7 +31,7 @@ class Handle(Special):
         if name in ("read", "readlines", "splitlines", "readline"):
             return (
                 self
-                if name == "read" and (text_of(self.path) or "").endswith(options.SUFFIXES)
+                if name == "read" and (text_of(self.path) or "").endswith(source.SETTINGS_SUFFIXES)
                 else load(context, self.path, Form.UNKNOWN)
             )
         if (

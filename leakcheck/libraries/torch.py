@@ -4,7 +4,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.operations import How
 from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Form, Grain, Lost, Table
-from leakcheck.domain.values import NONE, Call, Const, Native, Scalar, Value, is_none, tuple_of
+from leakcheck.domain.values import NONE, Call, Const, List, Native, Scalar, Value, is_none, tuple_of
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.keras import network
 from leakcheck.libraries.learning import choices, networks, scores, splits
@@ -29,6 +29,8 @@ def _tensor_dataset(context: Context, args: Arguments) -> Value:
 
 
 def _subset(context: Context, table: Table, indices: Value, args: Arguments) -> Table:
+    if type(indices) is List and indices.is_tuple and indices.items:
+        indices = indices.items[-1]  # a node type and its nodes
     index = sampling.as_rows(context, indices) if type(indices) is not Scalar else None
     picked = indexing.pick_rows(
         context, table, replace(index, form=Form.POSITIONS) if index else context.new_list([indices]), args.site
@@ -52,17 +54,15 @@ def loader(context: Context, args: Arguments) -> Value:
         table = _subset(context, table, indices, args)
     elif type(sampler) is Table or type(args["batch_sampler"]) is Table:
         table = replace(table, sequence=Lost()) if sampler is NONE or not sampler.is_data else table  # type: ignore[attr-defined]
-    return replace(table, slots={}, form=Form.LOADER, grain=Grain.ALL, loop=None, maker="")
+    is_lost = args.name == "NeighborLoader" or bool(args.call.spread and table.rows.role is None)
+    sequence = Lost() if is_lost or not is_none(indices) else table.sequence
+    return replace(table, slots={}, form=Form.LOADER, grain=Grain.ALL, loop=None, maker="", sequence=sequence)
 
 
 def _vision_dataset(context: Context, args: Arguments) -> Value:
     call = args.call
-    second = call.args[1] if len(call.args) > 1 else NONE
-    role = (
-        (Role.TRAIN if second.value else Role.TEST)
-        if type(second) is Const and isinstance(second.value, bool)
-        else role_in_arguments(context, call)
-    )
+    flag = next((each.value for each in call.args[1:3] if type(each) is Const and isinstance(each.value, bool)), None)
+    role = role_in_arguments(context, call) or (None if flag is None else Role.TRAIN if flag else Role.TEST)
     which = [args[name].fingerprint for name in ("root", "train", "split", "name", "image_set")]
     return context.source((args.name, role, *which), role, Form.DATASET)
 

@@ -168,7 +168,7 @@ class Cache:
         self._results.pop("\0".join(stages), None)
         # A file that was saved during the run may not be the one that was analysed.
         if all(self._files[path][0] or _stamp(path)[1] < self._started for path in read):
-            fields = json.dumps(result._replace(read=(), imports=(), answers={}))
+            fields = json.dumps(result._replace(read=(), answers={}))
             self._results["\0".join(stages)] = [numbers, self._run, fields]
 
     def state_of(self, files: Sequence[str]) -> str | None:

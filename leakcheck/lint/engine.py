@@ -55,7 +55,7 @@ def _analyse(bench: Workbench, stages: Sequence[str], record: bool) -> Analysis:
         suppressions.add(path, cell)
     bench.relevance.take_files_read()
     if not bench.has_programs(path):
-        return Analysis([], _with_inputs(FileResult(unused=suppressions.unused(path)), bench, stages, ()))
+        return Analysis([], _with_inputs(FileResult(unused=suppressions.unused(path)), bench, stages))
     skipped = [
         Skipped(path, cell.number, reason, cell.number is None or bool(COULD_HIDE_A_LEAK.search(cell.text)))
         for cell, reason in bench.files.parsed(path).failures
@@ -83,21 +83,12 @@ def _analyse(bench: Workbench, stages: Sequence[str], record: bool) -> Analysis:
         saved=tuple(sorted(top.graph.saved)),
         loaded=tuple(sorted({name for graph in graphs for name in graph.loaded})),
     )
-    return Analysis(programs if record else [], _with_inputs(result, bench, [*stages, *py.imported], py.imports))
+    return Analysis(programs if record else [], _with_inputs(result, bench, [*stages, *py.imported]))
 
 
-def _with_inputs(
-    result: FileResult, bench: Workbench, read: Iterable[str], imports: Iterable[tuple[str, str]]
-) -> FileResult:
-    """What the cache needs to tell whether the result still holds. A module's imports are passed on only once."""
-    files = sorted({*read, *bench.relevance.take_files_read()})
-    names: dict[str, set[str]] = {
-        path: bench.files.imported_names(path) for path in files if path not in bench.reported
-    }
-    bench.reported.update(files)
-    for importer, name in imports:
-        names.setdefault(importer, set()).add(name)
-    return result._replace(read=tuple(files), imports=tuple((path, tuple(each)) for path, each in names.items()))
+def _with_inputs(result: FileResult, bench: Workbench, read: Iterable[str]) -> FileResult:
+    """What the cache needs to tell whether the result still holds."""
+    return result._replace(read=tuple(sorted({*read, *bench.relevance.take_files_read()})))
 
 
 def _runs(top: Run, program: Program) -> Iterator[Run]:

@@ -39,7 +39,6 @@ class Workbench:
         self.files = files or Files()
         self.catalog = catalog.build(options.catalog_entries)
         self.relevance = Relevance(self.files, self.catalog)
-        self.reported: set[str] = set()
 
     def has_programs(self, path: str) -> bool:
         index = self.files.file(path).index
@@ -78,7 +77,8 @@ class Program:
 
     def _interest(self, function: Function) -> Interest:
         if function.scope.parent is not None:
-            return Interest() if self.py.detour_steps_left is None else Interest(self.py.detour_allowance, 1)
+            outer = self.py.frames[-1].interest
+            return Interest() if self.py.detour_steps_left is None else outer._replace(size=1, times=None)
         if function.site.unit.cell.number is not None:
             return Interest()
         return self.bench.relevance.interest(function.scope.path, function.qualified_name)
@@ -119,9 +119,9 @@ class Program:
                 py.unreadable[path] = str(error)
         elif magic in ("%run", "run") and name and path not in self._running:
             self._running.add(path)
-            found = next((each for each in (path, path + ".py", path + ".ipynb") if os.path.isfile(each)), path)
-            py.imported.add(found)
-            py.imports.add((unit.path, os.path.splitext(os.path.basename(found))[0]))
+            candidates = path, path + ".py", path + ".ipynb"
+            found = next(filter(os.path.isfile, candidates), path)
+            py.imported.update(candidates)
             try:
                 self.run_cells([py.written[path]] if path in py.written else py.files.parsed(found).units)
             except Unreadable:
@@ -187,7 +187,7 @@ class Program:
     def _is_unit_test(self, definition: Function | Class) -> bool:
         path = self.py.program
         if isinstance(definition, Function):
-            uses_pytest = any(name == "pytest" for importer, name in self.py.imports if importer == path)
+            uses_pytest = "pytest" in self.py.scope.slots
             is_test = definition.name.startswith("test_") and (uses_pytest or not definition.syntax.params.params)
             return is_test or guesses.is_unit_test(path, definition.name) or "fixture" in definition.decorators
         bases = [definition.site.unit.code(base.value) for base in definition.syntax.bases]

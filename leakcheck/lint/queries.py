@@ -113,7 +113,8 @@ def resampled_from(graph: Graph, wanted: Reach) -> Iterator[tuple[Resampling, Sc
         for event in ancestors(joined(*histories), Resampling, score.when.condition):
             if not event.when.can_meet(score.when) or reach(event.data.rows, score) is not wanted:
                 continue
-            if not event.copies and event not in ancestors(score.data.history, Resampling):
+            is_apart = score.training is not None and overlap(score.training.rows, score.rows) is Overlap.NO
+            if (is_apart or not event.copies) and event not in ancestors(score.data.history, Resampling):
                 continue
             target = target_of(score)
             classes = {each.column.name for each in readings(event.by_class or NOTHING, score.when.condition)}

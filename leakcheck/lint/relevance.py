@@ -68,24 +68,26 @@ class Relevance:
         return self._known[start] & ALL
 
     def interest(self, path: str, name: str) -> Interest:
-        signs, index = self.signs(path, name), self._index(path)
+        index = self._index(path)
+        self._asked |= self._bits[path]
         mentions = index.definitions.get(name) if index else None
         if mentions is None:
             return Interest()
         size = len(mentions.statements)
         if not self._files.finder.is_in_large_package(path):
-            return Interest() if signs else Interest(HELPER_STEPS, min(size, HELPER_STEPS))
-        own = self._direct[path, name]
+            return Interest() if self.signs(path, name) else Interest(HELPER_STEPS, min(size, HELPER_STEPS))
+        own = self._direct_signs(path, name)
         if is_experiment(own):
-            return Interest(is_library=True, times=EXPERIMENT_TIMES)
+            return Interest(is_library=True, times=EXPERIMENT_TIMES, trains=bool(own & Signs.TRAINS))
         return Interest(PREPARING_STEPS if own & Signs.PREPARES else LIBRARY_STEPS, size, True, LIBRARY_TIMES)
 
     def may_start_a_program(self, path: str, name: str) -> bool:
         """In a library nearly every function can reach a fit and a score, so there it must show an experiment itself."""
-        signs = self.signs(path, name)
+        is_library = self._files.finder.is_in_large_package(path)
         if name == TOP:
+            signs = self.signs(path, name)
             return is_experiment(signs) or bool(signs & Signs.SAVES)
-        return is_experiment(self._direct[path, name] if self._files.finder.is_in_large_package(path) else signs)
+        return is_experiment(self._direct_signs(path, name) if is_library else self.signs(path, name))
 
     def take_files_read(self) -> list[str]:
         """Those on which the answers since the last call depend."""
@@ -100,7 +102,6 @@ class Relevance:
         for place in pending:
             self._reading = 0
             signs[place], callees = self._own(place)
-            self._direct[place] = signs[place]
             signs[place] |= self._reading
             for callee in callees:
                 if callee in self._known:
@@ -137,18 +138,29 @@ class Relevance:
         mentions = index.top if name == TOP else index.definitions.get(name)
         if mentions is None:
             return ALL, []
-        # After a change of the search path, an import may mean any of the project's modules.
-        signs, known = ALL * (name == TOP and index.changes_search_path), self._words
-        for word in mentions.words.union([chain[0] for chain in mentions.chains]):
-            signs |= known[word] if word in known else self._signs_of(word)
         callees = [each for chain in mentions.chains for each in self._resolve(path, index, chain, set())]
         callees += [(path, method) for method in index.methods.get(name, ())]
         if "." in name:
             callees += self._own_methods(path, index, name.partition(".")[0], mentions, set())
+        return self._direct_signs(path, name), callees
+
+    def _direct_signs(self, path: str, name: str) -> int:
+        """Without those of its callees, so that no other file is read for them."""
+        index = self._index(path)
+        mentions = index and (index.top if name == TOP else index.definitions.get(name))
+        if not index or not mentions:
+            return ALL
+        if (path, name) in self._direct:
+            return self._direct[path, name]
+        # After a change of the search path, an import may mean any of the project's modules.
+        signs, known = ALL * (name == TOP and index.changes_search_path), self._words
+        for word in mentions.words.union([chain[0] for chain in mentions.chains]):
+            signs |= known[word] if word in known else self._signs_of(word)
         for chain in mentions.chains & {(bound,) for bound in index.imports}:
             for _, way in index.imports[chain[0]]:
                 signs |= self._signs_of(way[-1]) if way else 0
-        return signs, callees
+        self._direct[path, name] = signs
+        return signs
 
     def _signs_of(self, word: str) -> int:
         topic = self._catalog.topics.get(word)

@@ -73,11 +73,6 @@ class Files:
         given = self._contents.get(path)
         return source.read(path) if given is None else source.decode(path, given) if isinstance(given, bytes) else given
 
-    def imported_names(self, path: str) -> set[str]:
-        """Of a script that has been read."""
-        index = self._files[path].index if path in self._files else None
-        return set(index.modules) if index else set()
-
     def file(self, path: str) -> File:
         if path not in self._files:
             self._files[path] = File(self.read(path))
@@ -103,10 +98,9 @@ class Files:
             folder = self.finder.working_folder(folder, path)
         return os.path.normpath(os.path.join(folder, path))
 
-    def above(self, program: str, path: str) -> str | None:
-        """An existing file by its path from one of the folders above a program."""
-        candidates = (os.path.join(root, path) for root in self.finder.roots(os.path.dirname(program)))
-        return next((os.path.normpath(each) for each in candidates if os.path.isfile(each)), None)
+    def above(self, program: str, path: str) -> list[str]:
+        """What a path means from each of the folders above a program."""
+        return [os.path.normpath(os.path.join(root, path)) for root in self.finder.roots(os.path.dirname(program))]
 
     def trim(self) -> None:
         """Between programs, bound the memory that the trees take."""

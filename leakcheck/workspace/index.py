@@ -38,8 +38,6 @@ class Index(NamedTuple):
     """The qualified names of each class's methods."""
     imports: dict[str, set[tuple[str, Chain]]]
     """For each name that an import binds, the module and the way on from there. Star imports are under `*`."""
-    modules: set[str]
-    """Every dotted name that may be an imported module."""
     bodies: list[tuple[int, int]]
     """The first and last line of each function's body."""
 
@@ -55,7 +53,7 @@ def build(code: str) -> Index | None:
             tree = ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
-    index = Index(Mentions(set(), set(), set(), []), {}, {}, {}, set(), [])
+    index = Index(Mentions(set(), set(), set(), []), {}, {}, {}, [])
     _read_block(tree.body, "", index.top, index)
     return index
 
@@ -135,8 +133,6 @@ def _note_import(node: ast.Import | ast.ImportFrom, index: Index) -> None:
         if isinstance(node, ast.Import):
             bound = alias.asname or alias.name.partition(".")[0]
             index.imports.setdefault(bound, set()).add((alias.name if alias.asname else bound, ()))
-            index.modules.update((alias.name, alias.name if alias.asname else bound))
         else:
             module = "." * node.level + (node.module or "")
             index.imports.setdefault(alias.asname or alias.name, set()).add((module, (alias.name,)))
-            index.modules.update((module, module + "." * bool(node.module) + alias.name))

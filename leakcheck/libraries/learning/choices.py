@@ -1,6 +1,7 @@
 """A choice is a score that decides which of several candidates is kept, saved or reported."""
 
 from collections.abc import Sequence
+from typing import TypedDict, Unpack
 
 import libcst as cst
 
@@ -21,19 +22,23 @@ from leakcheck.workspace.syntax import Site
 LITERALS = cst.Integer, cst.Float
 
 
+class _Kind(TypedDict, total=False):
+    steers_training: bool
+    is_tuner: bool
+    is_only_reported: bool
+
+
 def scores_in(context: Context, node: Node) -> tuple[Score, ...]:
     found = signals(node, Score)
     return tuple([score for score in found if compatible(score.when.condition, context.py.condition)]) if found else ()
 
 
-def choose(
-    context: Context, scores: Sequence[Score], site: Site, *, steers_training: bool = False, is_tuner: bool = False
-) -> None:
-    if scores and not context.py.is_showing:
-        choice = Choice(
-            site, context.py.now(), scores=tuple(scores), steers_training=steers_training, is_tuner=is_tuner
-        )
-        context.graph.choices.append(choice)
+def choose(context: Context, scores: Sequence[Score], site: Site, **kind: Unpack[_Kind]) -> None:
+    scores = tuple(score for score in scores if len(context.score_roles.get(score, ())) < 2)
+    names = [frame.function.qualified_name for frame in context.py.frames[-1:] if frame.function]
+    is_inner_working = context.in_library and not any(map(guesses.keeps_the_best, names))
+    if scores and not context.py.is_showing and not is_inner_working:
+        context.graph.choices.append(Choice(site, context.py.now(), scores=scores, **kind))
 
 
 def ranked(context: Context, by: Node, site: Site, *, is_best: bool = False) -> Node:
@@ -44,9 +49,7 @@ def ranked(context: Context, by: Node, site: Site, *, is_best: bool = False) -> 
 
 def best_of(context: Context, by: Node, site: Site) -> Node:
     """The best epoch's score is a choice as it stands. The best of a sweep is one once the code finds its candidate."""
-    scores = scores_in(context, by)
-    if scores and not context.py.is_showing:
-        context.graph.choices.append(Choice(site, context.py.now(), scores=scores, is_only_reported=True))
+    choose(context, scores_in(context, by), site, is_only_reported=True)
     return ranked(context, by, site, is_best=True)
 
 
@@ -129,7 +132,7 @@ def running_best(context: Context, call: Call) -> Node:
     found = tuple(score for value in values for score in scores_in(context, value.node))
     if found and (len({score.rows for score in found}) == 1 or any(is_carried(context, value) for value in values)):
         carries = any(is_carried(context, value) for value in values)
-        context.graph.choices.append(Choice(call.site, context.py.now(), scores=found, is_only_reported=not carries))
+        choose(context, found, call.site, is_only_reported=not carries)
     return joined(*found)
 
 

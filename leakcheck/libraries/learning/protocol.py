@@ -65,11 +65,12 @@ def model_of(context: Context, value: Value, call: Call) -> Model:
             label = (value.maker.rpartition(".")[2] if type(value) is Table else "") or (
                 f"`{name}`" if name else "the model"
             )
-            is_plain = guesses.learns_only_categories(f"{name} {label}")
+            maker = value.maker.rpartition(".")[2] if type(value) is Table else ""
+            learns = guesses.may_learn(maker if maker[:1].isupper() else f"{name} {maker}")
+            is_configured = type(value) is Table and bool(context.given.get(value.origin))
+            facts = UNKNOWN._replace(learns=learns, picks_columns=is_configured)
             created = context.made_at.get(key) or context.py.now()._replace(loops=tuple(loops_in(value.node)))
-            model = Model(
-                UNKNOWN._replace(learns=not is_plain), label, call.on(), created, slots={INHERITED: Scalar(value.node)}
-            )
+            model = Model(facts, label, call.on(), created, slots={INHERITED: Scalar(value.node)})
         context.models[key] = model
     return context.models[key]
 
@@ -122,6 +123,10 @@ def method(context: Context, model: Model, name: str, call: Call) -> Value:
     py = context.py
     if (handler := context.catalog.model_methods.get((model.library.partition(".")[0], name))) is not None:
         return handler(context, model, call)
+    if model.kind is Kind.SEARCH and type(assigned := model.slots.get("best_estimator_")) is Model:
+        if name not in FITS:
+            return method(context, assigned, name, call)
+        py.state.write(model.slots, "best_estimator_", None)
     if model.kind is Kind.FROZEN and name in FITS:
         return model
     if name in FITS or name in FITS_AND_APPLIES or name in RESAMPLES:

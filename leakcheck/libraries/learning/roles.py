@@ -1,5 +1,7 @@
 """What a variable's name adds to a value: what to call it, and what its rows are for."""
 
+import libcst as cst
+
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, signals
 from leakcheck.domain.models import VARIABLE, Model
@@ -55,6 +57,7 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
         return table
     if table.grain is not Grain.ALL and not (table.form is Form.FRAME and binding.is_assignment):
         return table
+    is_copy = _is_plain_copy(table)
     if not binding.is_assignment and table.shaped_at is None and table.is_data and context.py.calls:
         table = replace(table, shaped_at=context.py.calls[-1])
     if (
@@ -82,6 +85,8 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
     ):
         return table
     rows = table.rows
+    if context.in_library and context.py.detour_steps_left is not None and rows.parent is None and rows.role is None:
+        return table
     context.parts.add(role)
     if (
         guesses.is_index(name)
@@ -97,8 +102,9 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
         # `spare_train_rows` may yet be called a test set.
         rows.role = role
         return table
+    is_other = rows.is_named and (context.named.get(rows, table.sequence) != table.sequence or not is_copy)
     if (
-        (type(table.sequence) is Lost or (rows.is_named and context.named.get(rows, table.sequence) != table.sequence))
+        (type(table.sequence) is Lost or (is_other and table.mask is None and table.claim is None))
         and binding.is_assignment
         and rows.purpose is not role
         and (rows.is_named or rows.role is None)
@@ -122,8 +128,17 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
     return table
 
 
+def _is_plain_copy(table: Table) -> bool:
+    """Whether the code says where it comes from: a training table, or a loader over a data set that has a name."""
+    role = guesses.role_of(table.variable or "")
+    return role is Role.TRAIN or (role is None and table.variable is not None and table.form is Form.LOADER)
+
+
 def note_claim(context: Context, value: Value, binding: Binding) -> None:
     role = guesses.role_of(binding.name)
+    if role and isinstance(binding.site.node, cst.Assign) and type(binding.site.node.targets[0].target) is cst.Tuple:
+        for score in signals(value.node, Score):
+            context.score_roles.setdefault(score, set()).add(role)
     if guesses.promises_held_out(binding.name) and guesses.is_score(binding.name) and role in context.parts:
         context.graph.claims += [(score, binding) for score in signals(value.node, Score)]
 

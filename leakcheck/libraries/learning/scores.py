@@ -10,6 +10,7 @@ from leakcheck.domain.operations import Comparison, How, Prediction, Score, read
 from leakcheck.domain.rows import Role, Rows, related, within
 from leakcheck.domain.tables import Form, Table
 from leakcheck.domain.values import Call, Scalar, Value
+from leakcheck.interpreter.machine import Frame
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Entry
 from leakcheck.libraries.signature import Arguments, Signature
@@ -88,6 +89,8 @@ def record(
     predictions, table = predictions_in(context, predicted.node), as_table(context, predicted)
     is_blend = len({(each.model, each.training) for each in predictions if each.when.can_meet(predictions[0].when)}) > 1
     changing = loops_in(predicted.node) - (loops_in(truth.node) if truth else frozenset())
+    if how is How.BY_HAND and not (table and table.mask):
+        changing = frozenset()
     scores = []
     for prediction in predictions:
         score = Score(
@@ -114,6 +117,8 @@ def record(
 def reduced(context: Context, table: Table, call: Call, metric: str) -> Scalar | None:
     """The score that a reduction of this table is, if it is one."""
     comparisons = signals(table.node, Comparison)
+    if is_inner_working(context):
+        return None
     if not comparisons:
         given = next((each.others for each in signals(table.node, Prediction) if each.others), None)
         if given is None or metric != "item":
@@ -127,8 +132,19 @@ def reduced(context: Context, table: Table, call: Call, metric: str) -> Scalar |
         predicted = last.predicted
         if table.rows is not predicted.rows and within(table.rows, predicted.rows):
             predicted = predicted.with_rows(table.rows, table.history)
+        predicted = replace(predicted, mask=predicted.mask or table.mask)
         found.append(record(context, call, How.BY_HAND, metric, predicted, last.truth))
     return Scalar(joined(*found, *signals(table.node, Score)), is_something=True)
+
+
+def is_inner_working(context: Context) -> bool:
+    """Whether a large package is computing something other than a metric."""
+    return context.in_library and not any(map(_is_metric, context.py.frames))
+
+
+def _is_metric(frame: Frame) -> bool:
+    name = frame.function.qualified_name if frame.function and frame.interest.is_library else ""
+    return guesses.is_score(name) or guesses.evaluates(name) or guesses.trains(name)
 
 
 def of_arguments(

@@ -81,7 +81,7 @@ def _varying(context: Context, args: Arguments, is_fresh: bool) -> frozenset[Loo
 
 def split_arrays(context: Context, args: Arguments) -> Value:
     """As `train_test_split`: the two parts of each argument in turn."""
-    given = args.rest or [args["X"]]
+    given = args.rest or [*args.call.spread[:1] * 2] or [args["X"]]
     tables = [whole(context, value) for value in given]
     first, when = tables[0], context.py.now()
     is_known, shuffles = args.name == "train_test_split", args["shuffle"].fingerprint is not False
@@ -177,7 +177,8 @@ class Folds(Special):
         division = Division(
             self.call.site, context.py.now(), data=self.table, parts=(rows.side(partition, 0), rows.side(partition, 1)),
             call=self.call, at_random=scheme.shuffles, by_row=scheme.by_row, keeps_groups=scheme.keeps_groups,
-            ignores_groups=self.has_groups and scheme.by_row, is_labelled=True, varies=loops,
+            ignores_groups=self.has_groups and scheme.by_row and not context.py.frames[-1].interest.is_library,
+ is_labelled=True, varies=loops,
         )  # fmt: skip
         for loop in loops if partition.folds else ():
             loop.over_folds = True

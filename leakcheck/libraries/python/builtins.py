@@ -166,7 +166,7 @@ def _sorted(context: Context, args: Arguments) -> Value:
 
 def _extreme(context: Context, args: Arguments) -> Value:
     py, given = context.py, args.call.args
-    if len(given) != 1:
+    if len(given) != 1 or args.call.spread:
         if all(type(value) is Const and isinstance(value.value, int | float) for value in given) and given:
             return Const((max if args.name == "max" else min)(value.fingerprint for value in given))  # type: ignore[type-var]
         if (best := choices.running_best(context, args.call)) is not NOTHING:
@@ -550,7 +550,8 @@ def register(catalog: Catalog) -> None:
     catalog.function("functools joblib dask", "lru_cache cache wraps delayed", "x", _same_function)
     catalog.function("itertools", "product zip_longest", "", _zip)
     catalog.function("itertools", "chain from_iterable", "", _chain)
-    catalog.function("itertools concurrent typing", "cycle islice as_completed", "x", _first)
+    catalog.function("itertools concurrent", "cycle islice as_completed", "x", _first)
+    catalog.function("typing", "cast", "typ, val:x", _first)
     catalog.function(
         "tqdm fastprogress rich progressbar",
         "tqdm tqdm_notebook progress_bar track progressbar",

@@ -15,9 +15,6 @@ from leakcheck.libraries.python.strings import absolute
 from leakcheck.libraries.signature import Arguments
 from leakcheck.workspace import source
 
-MAX_SETTINGS_BYTES = 200_000
-SUFFIXES = (".yaml", ".yml", ".json", ".toml")
-
 
 def plain(value: Value) -> object:
     if type(value) is List and value.exact and all(type(item) is Const for item in value.items):
@@ -67,20 +64,23 @@ def store_setting(context: Context, owner: Scalar, key: Value, value: Value) -> 
 
 def read_settings(context: Context, path: Value) -> Value:
     found = absolute(context, path)
-    if found is not None and not os.path.isfile(found):
-        found = context.py.files.above(context.py.program, text_of(path) or "") or found
     default = None
-    if found is not None and found.endswith(SUFFIXES):
-        context.py.imported.add(found)
+    if found is not None and found.endswith(source.SETTINGS_SUFFIXES):
+        found = _existing(context, [found, *context.py.files.above(context.py.program, text_of(path) or "")]) or found
         default = _parsed(found)
     return Scalar(symbol=("settings", found or path.fingerprint), default=default, name="config", is_something=True)
+
+
+def _existing(context: Context, candidates: list[str]) -> str | None:
+    context.py.imported.update(candidates)
+    return next(filter(os.path.isfile, candidates), None)
 
 
 def _parsed(path: str) -> object:
     import yaml
 
     try:
-        if os.path.getsize(path) > MAX_SETTINGS_BYTES:
+        if os.path.getsize(path) > source.MAX_SETTINGS_BYTES:
             return None
         text = source.read_bytes(path).decode("utf-8-sig")
         return (
@@ -97,9 +97,8 @@ def _parsed(path: str) -> object:
 def command_line(context: Context) -> list[str]:
     """The words with which a DVC stage runs the program, from the program's own name on."""
     program = context.py.program
-    if (path := context.py.files.above(program, "dvc.yaml")) is None:
+    if (path := _existing(context, context.py.files.above(program, "dvc.yaml"))) is None:
         return []
-    context.py.imported.add(path)
     pipeline = _parsed(path)
     stages = pipeline.get("stages") if isinstance(pipeline, dict) else None
     for stage in stages.values() if isinstance(stages, dict) else ():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import DATE, NOISE, NOTHING, REPEATED, Write, blended, joined, loops_in
 from leakcheck.domain.sizes import ZERO
-from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Grain, Table, Whole, leading, stack
+from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Grain, Lost, Table, Whole, leading, stack
 from leakcheck.domain.values import (
     NONE,
     Const,
@@ -151,9 +151,12 @@ def concatenate(context: Context, values: Value, site: Site, *, sideways: bool) 
     if type(values) is not List:
         table = as_table(context, values)
         return converted(table, Form.UNKNOWN) if table else Scalar(values.node)
-    items = [context.py.present(item) for item in values.items]
-    if values.exact and Either in map(type, items):
-        return context.py.each(items, lambda *each: concatenate(context, tuple_of(*each), site, sideways=sideways))
+    if values.exact and Either in map(type, values.items):
+        return context.py.each(values.items, lambda *each: _joined_up(context, tuple_of(*each), site, sideways))
+    return _joined_up(context, values, site, sideways)
+
+
+def _joined_up(context: Context, values: List, site: Site, sideways: bool) -> Value:
     parts = [table for item in values.items[:200] if (table := as_table(context, item, 1))]
     parts = [part for part in parts if part.is_data or part.rows.role] or parts
     plain = lineage_of(item for item in values.items if type(item) is Scalar)
@@ -207,7 +210,7 @@ def _split(context: Context, table: Table, args: Arguments) -> Value:
     if not args.qualified and not (
         table.form in (Form.ARRAY, Form.POSITIONS) and type(cuts) is not Scalar or type(cuts) is List
     ):
-        return table.derived()
+        return replace(table.derived(), sequence=Lost()) if table.name is None else table.derived()
     if along_columns(args["axis"]) or table.grain is not Grain.ALL:
         return many(table.some_columns())
     if type(cuts) is not List or not cuts.exact:
@@ -259,7 +262,10 @@ def _dummies(context: Context, args: Arguments) -> Value:
         return replace(table.holding(blended(table.node), Form.FRAME), sure=False)
     names = column_keys(args["columns"])
     if names is None:
-        return replace(table.mixed(), form=Form.FRAME, whole=Whole.NUMERIC if table.whole is Whole.ALL else table.whole)
+        # A column that was scaled or filled with a statistic is taken for numbers, which stay as they are.
+        encoded = blended(*[node for node in table.columns.as_dict().values() if not node.is_learned])
+        whole = Whole.NUMERIC if table.whole is Whole.ALL else table.whole
+        return replace(table.derived(Form.FRAME), rest=joined(table.rest, encoded), whole=whole)
     encoded = blended(*[table.columns.get(name) for name in names])
     return replace(table.drop(names), rest=joined(table.rest, encoded))
 

@@ -206,7 +206,7 @@ def _drop(context: Context, table: Table, args: Arguments) -> Value:
 
 def _pop(context: Context, table: Table, args: Arguments) -> Value:
     column = pick_columns(table, args["item"])
-    context.py.change(table, drop_columns(table, args["item"]) if table.is_data else table)
+    context.py.change(table, replace(drop_columns(table, args["item"]), form=table.form))
     return column
 
 

@@ -94,6 +94,7 @@ def reduce(context: Context, table: Table, args: Arguments) -> Value:
     if table.grain is Grain.BATCH:
         return table.holding(blended(node))
     describes = table.mask is not None or table.form is Form.POSITIONS or DATE in node.signals or table.is_blank
+    describes |= isinstance(table.name, str) and guesses.words(table.name) in (("date",), ("datetime",), ("timestamp",))
     if name in LABELS and not describes:
         return Scalar(learn(context, statistic(context, table, LABELS[name], args.call)), is_something=True)
     return Scalar(blended(node) if table.is_summary else joined(*signals(node, Loop)), is_something=True)
@@ -119,7 +120,11 @@ def _aggregate(context: Context, table: Table, args: Arguments) -> Value:
 
 def _correlation(context: Context, table: Table, args: Arguments) -> Value:
     others = tables_in(context, args.call.values)
-    if score := others and scores.of_arguments(context, args.call.on(table, *others), How.METRIC, args.name, True):
+    if (
+        score := others
+        and not scores.is_inner_working(context)
+        and scores.of_arguments(context, args.call.on(table, *others), How.METRIC, args.name, True)
+    ):
         return score
     if table.grain is not Grain.ALL:
         return table.holding(blended(table.node))

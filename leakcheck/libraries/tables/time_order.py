@@ -58,6 +58,8 @@ def _shift(context: Context, table: Table, args: Arguments) -> Value:
         or args.constant("axis") in (1, -1, "columns")
     ):
         return table.derived()
+    if args.name == "roll" and table.name is None and not table.columns:
+        return table.derived()  # on bare arrays it is a way to build windows
     low, high = offsets(args["periods"])
     if args.name in ("shift", "roll"):
         return replace(moved(context, table, args.site, f"`{args.name}`", low, high), is_computed=table.is_computed)
