@@ -57,7 +57,7 @@ def check(graph: Graph) -> Iterator[Leak]:
         for fit, score in learned_from(graph, Reach.HELD_OUT_ONLY, statistics=statistics):
             rows = named(fit.data, "the held-out rows")
             if statistics:
-                message = f"the {fit.label} is taken from the held-out rows of {rows} and applied to them"
+                message = f"the {fit.label} is taken from {rows} and applied to the same rows, which are scored"
                 advice = f"use the {fit.label} of the training rows for both parts"
             else:
                 message = f"{fit.label} is fitted on {rows}, the very rows that are scored"

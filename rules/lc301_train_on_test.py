@@ -45,7 +45,7 @@ from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import Loop, signals
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import How, Score, Training, Tuning
-from leakcheck.domain.rows import Overlap, Portion, Role, Rows, overlap, related, within
+from leakcheck.domain.rows import Overlap, Portion, Role, Rows, Side, Window, overlap, related, within
 from leakcheck.domain.tables import Grain, Lost, Table
 from leakcheck.domain.values import Binding
 from leakcheck.libraries import guesses
@@ -64,6 +64,7 @@ def check(graph: Graph) -> Iterator[Leak]:
             score.training
             and is_training_score
             and not score.data.claim
+            and not score.when.in_library
             and not scored
             and all(s.rows is score.rows for s, c in graph.claims if c is claim)
         ):
@@ -108,10 +109,17 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
     held = score.held_out
     if held is None or overlap(seen.rows, score.rows) is not Overlap.YES:
         return False
-    if training.call is None and not (seen.rows.is_named and seen.rows.parent and held.is_named):
+    if training.call is None and not (isinstance(seen.rows, Side | Window) and isinstance(held, Side | Window)):
         return False  # the training is only supposed, from a table that leaves the program
+    if training.model.facts.is_guess and training.target is None and not training.is_warm:
+        return False  # it may be no model at all
     if within(seen.rows, held):
-        return seen.rows.purpose is not Role.TRAIN and (not isinstance(held, Portion) or training.target is not None)
+        is_one_call = score.prediction is not None and score.prediction.site == training.site
+        if is_one_call or Role.TRAIN in (seen.rows.purpose, guesses.role_of(seen.variable or "")):
+            return False
+        return not isinstance(held, Portion) or training.target is not None
+    if not held.is_divided and (training.when.in_library or score.when.in_library):
+        return False  # a large package is followed too sparingly for a cut by hand to be certain
     # Where we lost how either side's rows are picked, the two may well be apart.
     between = [rows for rows in score.rows.lineage() if not within(seen.rows, rows)]
     if type(seen.sequence) is Lost or any(isinstance(rows, Portion) for rows in between):

@@ -106,7 +106,7 @@ def _leaks(training: Training, target: Table, score: Score) -> Iterator[Leak]:
     name = next(iter(target.columns.as_dict()), name)
     own = [each for each in sources if each.column.name == name]
     in_features = [each for each in readings(features.columns.node, condition) if each.in_own_row]
-    shown = named(features, "the features")
+    shown = named(features, "the model's input")
     if not target.is_computed and any(_holds(features, each, training) for each in own):
         yield leak(features.shaped_at, f"{shown} still holds the target column `{name}`", name, "features taken here")
         return

@@ -44,12 +44,13 @@ from leakcheck.domain.lineage import ancestors
 from leakcheck.domain.operations import (
     Shuffle,
 )
+from leakcheck.domain.rows import Masked
 from leakcheck.lint.leak import (
     Leak,
     named,
     to_score,
 )
-from leakcheck.lint.queries import evidence_for, pieces_of_recordings
+from leakcheck.lint.queries import evidence_for, pieces_of_recordings, target_of
 
 REMEDY = "split-by-group"
 ADVICE = "split with `GroupKFold`, `StratifiedGroupKFold` or `GroupShuffleSplit`, and pass the ids as `groups`"
@@ -63,6 +64,10 @@ def check(graph: Graph) -> Iterator[Leak]:
         story, rows = to_score(score)[1:], named(division.data)
         is_mixed = division.at_random or bool(ancestors(division.data.history, Shuffle, condition))
         evidence = evidence_for(graph, division.data.rows, of_groups=True)
+        target = target_of(score)
+        evidence = [each for each in evidence if target is None or each.entity != target.name]
+        if any(isinstance(rows, Masked) and rows.mask.equals for rows in division.data.rows.lineage()):
+            evidence = [each for each in evidence if not division.when.loops]  # each entity is split by itself
         pieces = pieces_of_recordings(score)
         if division.ignores_groups:
             message, column = "`groups` is given, but this splitter ignores it and divides each group's rows", None

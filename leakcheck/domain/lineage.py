@@ -132,6 +132,8 @@ class Moment(NamedTuple):
     loops: tuple[Loop, ...]
     calls: tuple[Site, ...]
     """The calls of the user's own functions that lead here, outermost first."""
+    in_library: bool = False
+    """The code lies in a large package."""
 
     def can_meet(self, other: "Moment") -> bool:
         """False where no one run of the program reaches both."""

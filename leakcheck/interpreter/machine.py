@@ -246,7 +246,7 @@ class Interpreter:
 
     def now(self) -> Moment:
         self.clock += 1
-        return Moment(self.clock, lasting(self.condition), self.loops, self.calls)
+        return Moment(self.clock, lasting(self.condition), self.loops, self.calls, self.frames[-1].interest.is_library)
 
     def doubt(self, site: Site, reason: str) -> None:
         self.graph.doubts.append(Doubt(site, self.now(), reason))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from leakcheck.domain.conditions import Condition
 from leakcheck.domain.frozen import replace
@@ -178,13 +178,18 @@ class Context:
         """For what a loop tests: when and where, and what the test depends on."""
         self.prefixes: dict[Hashable, str] = {}
         """For a string that is made of a row's values, the text that it starts with."""
-        self.gradients: list[tuple[Model, Any]] = []
+        self.gradients: list[Callable[[Call], None]] = []
+        """What an optimiser's next step does."""
+        self.explaining: set[object] = set()
+        """The functions that ask for the gradients of their inputs."""
         self.batches: dict[Loop, Table] = {}
         """What each loop over a loader goes through."""
         self.score_roles: dict[Score, set[Role]] = {}
         """The parts by whose names one assignment keeps a score. With several, we lost which one it is of."""
         self.parts: set[Role] = set()
         """Those for which the code has named a table."""
+        self.has_items = False
+        """Whether the code reads the columns of a recommender."""
         self.labelled: set[Role] = set()
         """The parts whose labels the code names."""
         self.named: dict[Rows, object] = {}

@@ -25,7 +25,7 @@ ENCODER = STEP._replace(reads_labels=True)
 
 def _data_model(context: Context, args: Arguments) -> Value:
     """statsmodels takes the target and the features when it is built."""
-    name = args.qualified.split(".")[-2] if args.name == "from_formula" else args.name
+    name = args.owner if args.name == "from_formula" else args.name
     model = estimators.new_model(context, MODEL, name, args.call.on(), "statsmodels")
     formula = text_of(args["endog"])
     if formula is not None:

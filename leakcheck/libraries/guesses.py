@@ -12,7 +12,8 @@ _AFFIXED = (
 _ROLES = {
     Role.TRAIN: re.compile(_AFFIXED.format("train|training|tr|trn|trainval")),
     Role.VALIDATION: re.compile(
-        _AFFIXED.format("val|valid|vali|validation|validate|dev|eval|vld|calib|calibration|cal") + "|[xy]va?|va|cv"
+        _AFFIXED.format("val|valid|vali|validation|validate|dev|eval|vld|calib|calibration|cal|tune|tuning|dsel")
+        + "|[xy]va?|va|cv"
     ),
     Role.TEST: re.compile(_AFFIXED.format("test|testing|tst|holdout") + "|[xy]?te"),
 }
@@ -60,7 +61,7 @@ def roles_in(name: str) -> frozenset[Role]:
 @lru_cache(maxsize=16384)
 def role_of(name: str) -> Role | None:
     """What the rows under this name are for. A `train_val` part is still to be divided, and so is for training."""
-    roles = roles_in(name)
+    roles = roles_in(name.replace("model_selection", "valid"))
     if roles == {Role.TRAIN, Role.VALIDATION} and "eval" not in words(name) and "split" not in words(name):
         roles = frozenset({Role.TRAIN})
     if roles == {Role.TEST, Role.VALIDATION} and "eval" in words(name):
@@ -77,7 +78,29 @@ def role_of_path(path: str) -> Role | None:
 
 def promises_held_out(name: str) -> bool:
     """`eval_loader` may well read the training rows without augmentation. `val_loader` shouldn't."""
-    return role_of(name) in (Role.VALIDATION, Role.TEST) and not {"eval", "cv", "cal", "te", "va"} & set(words(name))
+    return role_of(name) in (Role.VALIDATION, Role.TEST) and not {
+        "eval",
+        "cv",
+        "cal",
+        "te",
+        "va",
+        "tune",
+        "tuning",
+    } & set(words(name))
+
+
+def may_mean_other_things(name: str) -> bool:
+    """`val` is a value as often as it is a validation set."""
+    return role_of(name) is Role.VALIDATION and not {"val", "vals", "valid", "cv", "dev"}.isdisjoint(words(name))
+
+
+def is_item(column: str) -> bool:
+    """Of a recommender's table, where each user rightly has rows on both sides of a split."""
+    return words(column)[:1] in [(word,) for word in ("item", "movie", "book", "rating", "itemid", "movieid")]
+
+
+def is_user(entity: str | None, unless: tuple[str, ...]) -> bool:
+    return entity is not None and entity not in unless and entity.lower().startswith(("user", "customer"))
 
 
 def is_date(name: str) -> bool:
@@ -189,6 +212,12 @@ def may_learn(name: str) -> bool:
     return any(
         word.startswith(_LEARNERS) or word in ("sc", "ss") for word in words(name)
     ) and not learns_only_categories(name)
+
+
+def prepares_data(function: str) -> bool:
+    return may_learn(function) or any(
+        word.startswith(("load", "read", "prep", "fit", "fill")) for word in words(function)
+    )
 
 
 def learns_only_categories(name: str) -> bool:

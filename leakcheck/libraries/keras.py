@@ -83,9 +83,7 @@ def _flow_from(context: Context, model: Model, call: Call) -> Value:
 
 
 def _load_data(context: Context, args: Arguments) -> Value:
-    parts = [
-        context.source((args.qualified.split(".")[-2], role), role, Form.ARRAY) for role in (Role.TRAIN, Role.TEST)
-    ]
+    parts = [context.source((args.qualified, role), role, Form.ARRAY) for role in (Role.TRAIN, Role.TEST)]
     return tuple_of(
         *[tuple_of(*[replace(part.column(n), form=Form.ARRAY, name=None) for n in (0, 1)]) for part in parts]
     )
@@ -147,7 +145,9 @@ def _tensors(context: Context, args: Arguments) -> Value:
     return (
         arrays.elementwise(context, args)
         if data_in(context, args.call.values)
-        else context.py.semantics.call(Ref(f"<graph>.{args.name}"), args.call.on())
+        else context.py.semantics.call(
+            Ref(f"<graph>.{args.name}"), args.call if ".data." in args.qualified else args.call.on()
+        )
     )
 
 

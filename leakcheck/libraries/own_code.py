@@ -53,6 +53,8 @@ def enter(context: Context, function: Function, receiver: Value | None, call: Ca
                 if name in protocol.FITS
                 else protocol.method(context, _library_model(context, receiver, [], call), name, call)
             )
+        if _is_fitted_framework(context, receiver) and data_in(context, call.values):
+            return unknown.call(context, name, call, None, (receiver, name))
         if name in protocol.METHODS and call.values and context.py.frames[-1].receiver is not receiver:
             return _estimator(context, receiver, name, call, body)
     for value in call.values:
@@ -87,16 +89,24 @@ def pass_over(context: Context, function: Function, receiver: Value | None, call
 
 
 def _is_framework(context: Context, instance: Object, call: Call) -> bool:
-    """An estimator whose `fit` is a framework's is followed as a library's would be."""
-    fit = instance.of and find_member(context.py, instance.of, "fit")
-    if data_in(context, call.values[2:]) or not data_in(context, call.values[:2]):
+    """An estimator from a large package is followed as a library's would be, unless it is handed held-out rows."""
+    py = context.py
+    fit = instance.of and find_member(py, instance.of, "fit")
+    if type(fit) is not Function or not py.interest(fit).is_library or not instance.of:
         return False
-    if any(table.rows.purpose for table in data_in(context, instance.call.values)):
+    if py.frames[-1].receiver is instance or instance.call.site.statement is instance.of.syntax:
         return False
-    is_own_call = context.py.frames[-1].receiver is instance or instance.call.site.statement is (
-        instance.of and instance.of.syntax
-    )
-    return type(fit) is Function and context.py.interest(fit).is_library and not is_own_call
+    if instance in context.models:
+        return True
+    given = data_in(context, [*instance.call.values, *call.values])
+    is_step = calls.defines(py, instance, "transform") and not calls.defines(py, instance, "predict")
+    is_trainer = any(scores.is_held_out(table.rows) or table.form is Form.LOADER for table in given)
+    return bool(given) and not is_step and not is_trainer
+
+
+def _is_fitted_framework(context: Context, instance: Object) -> bool:
+    model = context.models.get(instance)
+    return model is not None and model.kind is Kind.UNKNOWN and model in context.trainings
 
 
 def _network(context: Context, instance: Object, name: str, call: Call, body: Body) -> Value:
@@ -280,6 +290,7 @@ def _library_model(context: Context, instance: Object, bases: list[str], call: C
         facts = next(
             (entry.facts for base in bases if (entry := context.catalog.find(base)) and entry.facts), protocol.UNKNOWN
         )
+        facts = facts._replace(learns=guesses.may_learn(instance.of.name)) if facts.is_guess else facts
         context.models[instance] = replace(
             estimators.new_model(context, facts, instance.of.name, instance.call), created=instance.created
         )

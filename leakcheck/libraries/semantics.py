@@ -8,7 +8,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.graph import Step
 from leakcheck.domain.lineage import DATE, NOTHING, Loop, Node, blended, joined, loops_in, signals
 from leakcheck.domain.models import Kind, Model
-from leakcheck.domain.operations import Comparison, Score
+from leakcheck.domain.operations import Comparison, Score, latest_learnings
 from leakcheck.domain.tables import VIEW_OF, Columns, Form, Grain, Table
 from leakcheck.domain.values import (
     INERT,
@@ -113,7 +113,7 @@ class Libraries:
         context = self.context
         if isinstance(receiver, Inert):
             return INERT
-        if name == "step" and context.gradients:
+        if context.gradients and "step" in name:
             networks.step(context, call)
         if name == "backward" and type(receiver) is not Model:
             return networks.backward(
@@ -370,6 +370,8 @@ class Libraries:
         if key.fingerprint in (0, -1):
             choices.take_first(context, owner.node, site)
         name = text_of(key)
+        if name == "columns" and all(each.label == "summary" for each in latest_learnings(owner.node)):
+            return Scalar(name=name)
         if name and owner.name == "history" and name != "history" and not guesses.roles_in(name):
             return Scalar()
         return indexing.narrowed(context, owner, key)

@@ -61,6 +61,11 @@ class Arguments:
         return (parameter and parameter.default) or NONE
 
     @property
+    def owner(self) -> str:
+        """The class or module whose member is called."""
+        return self.qualified.rpartition(".")[0].rpartition(".")[2]
+
+    @property
     def rest(self) -> Sequence[Value]:
         """The arguments that `*` takes."""
         return self.call.args[self.signature.parameters["*"].position :]

@@ -183,9 +183,9 @@ def _load_dataset(context: Context, args: Arguments) -> Value:
 
 
 def _pretrained(context: Context, args: Arguments) -> Value:
-    is_model = any(word in ("model", "for") for word in guesses.words(args.qualified.split(".")[-2]))
+    is_model = any(word in ("model", "for") for word in guesses.words(args.owner))
     return (
-        network(context, Arguments(args.qualified.split(".")[-2], args.signature, args.call.on(), args.qualified))
+        network(context, Arguments(args.owner, args.signature, args.call.on(), args.qualified))
         if is_model
         else context.source(args.qualified)
     )

@@ -168,6 +168,8 @@ class Program:
         path = self.py.program
         index = self.bench.files.file(path).index
         found = [each for each in reversed(self.py.defined) if isinstance(each, Function | Class)]
+        if any(guesses.is_unit_test(path, each.name) for each in found):
+            return []  # the rest are the tests' helpers
         found = [each for each in found if not self._is_unit_test(each)]
         if index is None:
             return found
@@ -204,6 +206,7 @@ class Program:
             for name, method in list(definition.body.slots.items()):
                 if (
                     type(method) is Function
+                    and type(method.syntax) is cst.FunctionDef
                     and (py.program, method.qualified_name) not in py.graph.entered
                     and self._is_public(definition, method)
                 ):

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, NOTHING, Loop, ancestors, joined
 from leakcheck.domain.operations import Choice, Evidence, How, Learning, Resampling, Score, Shift, Training, readings
-from leakcheck.domain.rows import Overlap, Role, Rows, overlap, related, within
+from leakcheck.domain.rows import Drawn, Masked, Overlap, Role, Rows, overlap, related, within
 from leakcheck.domain.tables import Form, Table
 
 
@@ -113,8 +113,9 @@ def resampled_from(graph: Graph, wanted: Reach) -> Iterator[tuple[Resampling, Sc
         for event in ancestors(joined(*histories), Resampling, score.when.condition):
             if not event.when.can_meet(score.when) or reach(event.data.rows, score) is not wanted:
                 continue
-            is_apart = score.training is not None and overlap(score.training.rows, score.rows) is Overlap.NO
-            if (is_apart or not event.copies) and event not in ancestors(score.data.history, Resampling):
+            if isinstance(score.rows, Masked) and isinstance(score.rows.mask.key, Drawn):
+                continue  # the rows that a bootstrap leaves out
+            if not event.copies and event not in ancestors(score.data.history, Resampling):
                 continue
             target = target_of(score)
             classes = {each.column.name for each in readings(event.by_class or NOTHING, score.when.condition)}
@@ -198,9 +199,12 @@ def is_one_model_learning(score: Score) -> bool:
 
 def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]:
     """Choices among several candidates, or epochs, that only test scores decide."""
+    decided: set[Score] = set()
     for choice in graph.choices:
         scores = [score for score in choice.scores if score.held_out is not None]
-        if not scores or not all(on_test_set(score) or _is_named_test_fold(score, choice) for score in scores):
+        if decided.issuperset(scores):
+            continue  # one cause, although the code may test the score and then keep it
+        if not all(on_test_set(score) or _is_named_test_fold(score, choice) for score in scores):
             continue
         is_epochs = is_one_model_learning(scores[-1])
         if choice.is_only_reported and not is_epochs:
@@ -213,6 +217,7 @@ def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]
         if (several or varied or choice.is_tuner) and not is_followed_by_untouched_set(
             graph, choice, scores[-1].held_out or scores[-1].rows
         ):
+            decided.update(scores)
             yield choice, scores
 
 

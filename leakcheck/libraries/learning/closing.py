@@ -87,6 +87,8 @@ def close(context: Context) -> None:
                     fits=[prediction.training],
                 )
             )
+    if context.has_items:
+        graph.evidence = [each for each in graph.evidence if not guesses.is_user(each.entity, context.hints.groups)]
     graph.scores += _exported(context, scored)
     _note_doubts(context)
     graph.reopen()
@@ -132,6 +134,8 @@ def _exported(context: Context, scored: list[Rows]) -> Iterator[Score]:
         trained = [
             each for each in context.graph.trainings if each.rows.purpose is Role.TRAIN and related(each.rows, rows)
         ]
+        if not siblings and not trained and not (rows.part and rows.part.is_named):
+            continue  # a split that only draws a sample
         if not any(each[2] for each in sights) and not context.graph.trainings and not context.graph.predictions:
             continue
         features, target = features_and_target(context, table)

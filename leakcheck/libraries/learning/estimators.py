@@ -117,7 +117,7 @@ def transform(context: Context, model: Model, table: Table, call: Call) -> Value
 
     def apply(fitted: Fitted) -> Value:
         learned = fitted.learned
-        if fitted.training is not None and learned is NOTHING:
+        if fitted.training is not None and learned is NOTHING and inner.facts.learns:
             learned = learned_by(context, fitted.training)
         if learned is NOTHING and inner.kind in (Kind.PIPELINE, Kind.COLUMNS, Kind.UNION):
             learned = joined(*[fit.learned for each in members(inner)[1:] for fit in fits_of(context, each)])

@@ -1,5 +1,7 @@
 """Networks, which are called and not asked to predict, and trained by `backward` and not by `fit`."""
 
+from functools import partial
+
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import blended, signals
 from leakcheck.domain.models import Facts, Kind, Model
@@ -13,6 +15,7 @@ from leakcheck.libraries.learning import estimators, protocol, scores
 from leakcheck.libraries.learning.estimators import FITTED, Fitted, Lesson
 from leakcheck.libraries.tables.conversion import as_table, tables_in
 
+MAX_PENDING = 4
 ITSELF = frozenset("to cuda cpu float double half train eval requires_grad_ share_memory freeze unfreeze type".split())
 SIGNS = frozenset(
     "parameters named_parameters state_dict load_state_dict eval zero_grad trainable_variables compile".split()
@@ -106,13 +109,21 @@ def backward(context: Context, loss: Value, call: Call) -> Value:
     if not lessons:
         context.py.doubt(call.site, "the loss that trains here could not be followed to a model and its data")
     for model, features, target in {(each[0], each[1].rows): each for each in reversed(lessons)}.values():
-        if scores.is_held_out(features.rows):
-            # Gradients are also taken to attack or explain a model, and one loop may serve to train and to evaluate.
-            if context.py.condition == context.py.frames[-1].condition:
-                context.gradients.append((model, Lesson(call, features, target)))
-        elif model.final.kind in (Kind.NETWORK, Kind.UNKNOWN):
-            _train(context, model, Lesson(call, features, target))
+        if model.final.kind not in (Kind.NETWORK, Kind.UNKNOWN):
+            continue
+        lesson = Lesson(call, features, target)
+        is_for_inputs = call.site.top in context.explaining and features.rows.purpose is None
+        if not is_for_inputs and not scores.is_held_out(features.rows):
+            _train(context, model, lesson)
+        elif not scores.is_held_out(features.rows) or _is_unconditional(context):
+            # Gradients are also taken to attack or explain a model. They train it once an optimiser steps.
+            context.gradients.append(partial(_stepped, context, model, lesson))
     return NONE
+
+
+def _is_unconditional(context: Context) -> bool:
+    """One loop may serve both to train and to evaluate."""
+    return context.py.condition == context.py.frames[-1].condition
 
 
 def _train(context: Context, model: Model, lesson: Lesson) -> None:
@@ -120,11 +131,17 @@ def _train(context: Context, model: Model, lesson: Lesson) -> None:
     context.py.state.write(model.slots, FITTED, Fitted(training=training))
 
 
+def _stepped(context: Context, model: Model, lesson: Lesson, call: Call) -> None:
+    is_same_function = lesson.call.site.top is call.site.top
+    is_held_out = scores.is_held_out(lesson.features.rows)
+    if not is_held_out or (is_same_function and _is_unconditional(context)):
+        _train(context, model, lesson)
+
+
 def step(context: Context, call: Call) -> None:
-    """An optimiser's step applies the gradients that were just taken on held-out rows."""
-    for model, lesson in context.gradients:
-        if lesson.call.site.top is call.site.top and context.py.condition == context.py.frames[-1].condition:
-            _train(context, model, lesson)
+    """An optimiser applies the gradients that were last taken."""
+    for apply in context.gradients[-MAX_PENDING:]:
+        apply(call)
     context.gradients.clear()
 
 

@@ -10,10 +10,11 @@ from leakcheck.domain.rows import Role, Rows
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import Binding, Const, Either, List, Object, Scalar, Value
+from leakcheck.interpreter import blocks
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import scores
-from leakcheck.libraries.tables.conversion import NAME, as_table
+from leakcheck.libraries.tables.conversion import NAME, as_table, opaque
 from leakcheck.workspace.syntax import Site
 
 
@@ -30,8 +31,11 @@ def bind(context: Context, value: Value, binding: Binding) -> Value:
         return Either([(condition, bind(context, option, binding)) for condition, option in value.options])
     if type(value) is Scalar and binding.is_assignment and (not value.name or guesses.is_score(binding.name)):
         return replace(value, name=binding.name, symbol=value.fingerprint)
-    if type(value) is Object and binding.is_assignment and NAME not in value.slots:
-        value.slots[NAME] = Const(binding.name)
+    if type(value) is Object and binding.is_assignment:
+        first = str(value.slots.setdefault(NAME, Const(binding.name)).fingerprint)
+        if guesses.role_of(first) is Role.TRAIN and guesses.promises_held_out(binding.name):
+            # One object stands for all that a loop made, and we lost which of them this is.
+            return opaque(context, Scalar(symbol=(value, binding.name), name=binding.name))
     elif type(value) is Model and binding.is_assignment:
         value.slots.setdefault(VARIABLE, Const(binding.name))
     elif type(value) is List and binding.is_assignment and not value.is_tuple:
@@ -57,7 +61,7 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
         return table
     if table.grain is not Grain.ALL and not (table.form is Form.FRAME and binding.is_assignment):
         return table
-    is_copy = _is_plain_copy(table)
+    is_copy = _is_plain_copy(table, binding)
     if not binding.is_assignment and table.shaped_at is None and table.is_data and context.py.calls:
         table = replace(table, shaped_at=context.py.calls[-1])
     if (
@@ -85,7 +89,9 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
     ):
         return table
     rows = table.rows
-    if context.in_library and context.py.detour_steps_left is not None and rows.parent is None and rows.role is None:
+    is_vague = context.in_library and context.py.detour_steps_left is not None
+    is_vague |= guesses.may_mean_other_things(name) and Role.TRAIN not in context.parts
+    if is_vague and rows.parent is None and rows.role is None:
         return table
     context.parts.add(role)
     if (
@@ -128,10 +134,13 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
     return table
 
 
-def _is_plain_copy(table: Table) -> bool:
+def _is_plain_copy(table: Table, binding: Binding) -> bool:
     """Whether the code says where it comes from: a training table, or a loader over a data set that has a name."""
     role = guesses.role_of(table.variable or "")
-    return role is Role.TRAIN or (role is None and table.variable is not None and table.form is Form.LOADER)
+    match binding.site.node:
+        case cst.Assign(value=cst.Call(func=callee)) if role is None and table.variable:
+            return table.form is Form.LOADER and blocks.name_of(callee).endswith("Loader")
+    return role is Role.TRAIN
 
 
 def note_claim(context: Context, value: Value, binding: Binding) -> None:

@@ -8,7 +8,7 @@ from leakcheck.domain.lineage import NOTHING, Node, joined, loops_in, signals
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import Comparison, How, Prediction, Score, readings
 from leakcheck.domain.rows import Role, Rows, related, within
-from leakcheck.domain.tables import Form, Table
+from leakcheck.domain.tables import Form, Lost, Table
 from leakcheck.domain.values import Call, Scalar, Value
 from leakcheck.interpreter.machine import Frame
 from leakcheck.libraries import guesses
@@ -72,7 +72,9 @@ def scored_rows(prediction: Prediction, predicted: Table | None, truth: Table | 
         )
         if is_part or is_better_known:
             cut = features.with_rows(table.rows, table.history)
-            return replace(cut, variable=(truth or table).variable or features.variable, claim=table.claim)
+            variable = (truth or table).variable or features.variable
+            sequence = Lost() if type(features.sequence) is Lost else cut.sequence
+            return replace(cut, variable=variable, claim=table.claim, sequence=sequence)
     return features if features.claim or not truth else replace(features, claim=truth.claim)
 
 

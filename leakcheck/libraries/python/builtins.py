@@ -8,7 +8,7 @@ from leakcheck.domain.lineage import DTYPE, NOTHING, Loop, blended, joined, loop
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Score
 from leakcheck.domain.sizes import Size
-from leakcheck.domain.tables import Form, Grain, Table
+from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import (
     INERT,
     NEVER_RETURNS,
@@ -344,7 +344,8 @@ def _filter(context: Context, args: Arguments) -> Value:
 
 def copied(context: Context, value: Value, depth: int = 0) -> Value:
     if type(value) is Table:
-        return value.copy()
+        # A data set is copied so that the copy's samples can be changed.
+        return replace(value.copy(), sequence=Lost()) if value.form is Form.DATASET else value.copy()
     if type(value) is Model:
         return estimators.clone(context, value, keeps_fit=True)
     if depth > 2:

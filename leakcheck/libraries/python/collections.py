@@ -8,7 +8,7 @@ from leakcheck.domain.lineage import NOISE, NOTHING, REMAINDER, Loop, Node, blen
 from leakcheck.domain.models import INHERITED, Model
 from leakcheck.domain.operations import Division, Score
 from leakcheck.domain.rows import Mask
-from leakcheck.domain.tables import Grain, Table
+from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import (
     CONTENTS,
     NONE,
@@ -248,11 +248,21 @@ def list_item(context: Context, sequence: List, key: Value, site: Site) -> Value
         and type(key) is not Const
     ):
         return indexing.read(context, table, key, site, rows_first=True)
+    if not sequence.exact and (position is not None or type(key) is Slice):
+        items = tuple(_one_of_the_files(each, key) for each in items)
     if type(key) is Slice:
         return many(*items, guard=joined(contents.guard, blended(key.node)))
     if type(key) is Table and key.is_data:
         return key.shaped(blended(sequence.node))
     return _any(context, items, key, contents.guard)
+
+
+def _one_of_the_files(item: Value, key: Value) -> Value:
+    """A loop read several tables, and a position picks some of them."""
+    if type(item) is not Table or not (item.rows.root.passes or item.form is Form.FRAME):
+        return item
+    which = (key.low.fingerprint, key.high.fingerprint) if type(key) is Slice else key.fingerprint
+    return item.with_rows(item.rows.called(which))
 
 
 def _any(context: Context, values: Sequence[Value], key: Value, guard: Node = NOTHING) -> Value:

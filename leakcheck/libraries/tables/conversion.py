@@ -111,7 +111,7 @@ def _from_dict(context: Context, mapping: Dict, depth: int) -> Table | None:
     parts = {key: table for key, value in mapping.slots.items() if (table := as_table(context, value, depth + 1))}
     others = as_table(context, mapping.others, depth)
     if not parts:
-        return others
+        return others and replace(others.some_columns(), members=others.members)
     lead = leading(*parts.values())
     if len({table.rows.purpose for table in parts.values()} - {None}) > 1:
         return replace(stack(list(parts.values())[:MAX_PARTS]), form=Form.OPAQUE, sequence=Lost(), members=None)

@@ -119,6 +119,8 @@ def _same(context: Context, table: Table, args: Arguments) -> Value:
     if args.name == "astype" and "datetime" in (text_of(args["dtype"]) or ""):
         context.note(table.rows, args.site)
         return table.shaped(DATE)
+    if args.name == "requires_grad_":
+        context.explaining.add(args.site.top)
     return converted(table)
 
 

@@ -77,6 +77,7 @@ def member(context: Context, table: Table, name: str) -> Table:
     """A column, or an attribute or entry of an unknown object. `data.test_mask` is one of the object's parts."""
     role = guesses.role_of(name) if table.form not in (Form.FRAME, Form.SERIES, Form.ARRAY) else None
     column = table.column(name)
+    context.has_items |= guesses.is_item(name)
     if role is None or role is table.rows.purpose or scores.is_predicted(table.node) or table.is_summary:
         return column
     if table.form is not Form.OPAQUE and table.grain is Grain.ALL and not guesses.is_index(name):
@@ -100,7 +101,8 @@ def _means_columns(context: Context, table: Table, key: Value) -> bool:
     if table.form in (Form.ARRAY, Form.SERIES, Form.POSITIONS, Form.LOADER):
         return False
     if type(key) is List:
-        return as_table(context, key) is None and not any(integer(item) is not None for item in key.items)
+        are_positions = table.form is not Form.FRAME and any(integer(item) is not None for item in key.items)
+        return as_table(context, key) is None and not are_positions
     if type(key) is Scalar:
         return key.size is None or table.form is Form.FRAME
     if type(key) is Table:
@@ -249,6 +251,8 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
             else table
         )
     low, high = (None if is_none(bound) else size_of(bound) for bound in (key.low, key.high))
+    if (integer(key.step) or 0) > 1 and table.grain is Grain.ALL and not loops_in(key.node):
+        return cut(context, table, table.rows.called((low or ZERO, high, integer(key.step))), site)
     if low is None and high is None:
         return table.with_rows(table.rows)
     picked_by = blended(key.node) if table.is_summary else NOTHING

@@ -210,7 +210,7 @@ def copies_in(context: Context, sequence: List, row: Table, site: Site) -> Node:
         return NOTHING
     earlier = context.appended.setdefault(sequence, [])
     earlier[:] = [*earlier[-8:], (row, py.condition, site)]
-    if ancestors(row.node, Shift):
+    if ancestors(row.node, Shift) or context.in_library:
         return NOTHING
     is_random = NOISE in row.node.signals or guesses.augments(f"{row.maker} {' '.join(map(name_of, _arguments(site)))}")
     is_repeated = is_random and py.loops and py.loops[-1].order > row.loop.order and not py.loops[-1].is_unrolled
@@ -247,6 +247,7 @@ def _repeat(context: Context, args: Arguments) -> Value:
             and table.grain is Grain.ALL
             and table.name is None
             and args.name == "repeat"
+            and not context.in_library
             and type(args["repeats"]) is Const
         ):
             event = Resampling(args.site, context.py.now(), label="`repeat`", data=table, copies=True, is_guess=True)

@@ -11,6 +11,7 @@ from leakcheck.domain.values import Call, List, Scalar, Value, constant, is_none
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.learning import choices, scores
+from leakcheck.libraries.python import scalars
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.arithmetic import binary
 from leakcheck.libraries.tables.conversion import as_table, required, tables_in
@@ -95,6 +96,8 @@ def reduce(context: Context, table: Table, args: Arguments) -> Value:
         return table.holding(blended(node))
     describes = table.mask is not None or table.form is Form.POSITIONS or DATE in node.signals or table.is_blank
     describes |= isinstance(table.name, str) and guesses.words(table.name) in (("date",), ("datetime",), ("timestamp",))
+    function = context.py.frames[-1].function
+    describes |= context.in_library and not (function and guesses.prepares_data(function.qualified_name))
     if name in LABELS and not describes:
         return Scalar(learn(context, statistic(context, table, LABELS[name], args.call)), is_something=True)
     return Scalar(blended(node) if table.is_summary else joined(*signals(node, Loop)), is_something=True)
@@ -112,7 +115,7 @@ def _of_scores(context: Context, table: Table, args: Arguments) -> Value:
 def _aggregate(context: Context, table: Table, args: Arguments) -> Value:
     function = args["func"]
     named = function.items[0] if type(function) is List and function.items else function
-    name = text_of(named) or getattr(named, "name", "").rpartition(".")[2]
+    name = text_of(named) or scalars.name_of(named)
     return context.table_method(
         table, name if name in LABELS else "sum", Call(args.site, [args["axis"]] * ("quantile" not in name))
     )
@@ -204,7 +207,12 @@ def _distinct(table: Table) -> Value:
 
 def note_groups(context: Context, column: Table, args: Arguments) -> None:
     """Counting an entity's ids shows that they repeat."""
-    if isinstance(column.name, str) and guesses.is_entity(column.name) and args.name == "value_counts":
+    if (
+        isinstance(column.name, str)
+        and guesses.is_entity(column.name)
+        and args.name == "value_counts"
+        and column.name.lower() != "subject"
+    ):
         context.note(column.rows, args.site, column.name)
 
 
