@@ -1,0 +1,1 @@
+"""Carry remedies out as edits, in any number of files."""

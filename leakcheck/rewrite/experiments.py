@@ -1,0 +1,2 @@
+def repair(writer, remedy):
+    return
