@@ -21,9 +21,13 @@ def repair(writer: Writer, remedy: Remedy) -> None:
         return
     step = record.step(cause)
     seen = getattr(subject(writer, step).value, "rows", None)
-    if isinstance(cause, Learning) and all(score.held_out and within(cause.data.rows, score.held_out) for score in scores):
+    if isinstance(cause, Learning) and all(
+        score.held_out and within(cause.data.rows, score.held_out) for score in scores
+    ):
         _like_training_part(writer, cause, step, remedy)
-    elif seen and len(record.steps_at[cause.site.node]) == len([each for each in writer.causes if each.site == cause.site]):
+    elif seen and len(record.steps_at[cause.site.node]) == len(
+        [each for each in writer.causes if each.site == cause.site]
+    ):
         splits = [each for each in earlier(record.named({"train_test_split"}), cause.order) if is_split(each)]
         parts = {
             identity(given): item

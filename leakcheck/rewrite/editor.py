@@ -85,7 +85,9 @@ class Editor:
         if unit.cell.number not in self.outline(unit.path).trees or not unit.masked.code:
             raise Decline("the Python that runs leakcheck can't parse that code")
         text = text.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in unit.cell.text else text
-        edit = Edit(unit.path, unit.cell, start, end, text, frozenset({line_of(site), *(self._cause if is_new else ())}))
+        edit = Edit(
+            unit.path, unit.cell, start, end, text, frozenset({line_of(site), *(self._cause if is_new else ())})
+        )
         neighbours = self._by_line[site.statement]
         for other in (each for each in neighbours if each in self.edits):
             if other[:5] == edit[:5]:

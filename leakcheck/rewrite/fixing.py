@@ -6,7 +6,7 @@ from collections.abc import Callable
 from leakcheck.errors import Unreadable
 from leakcheck.lint.finding import Finding, Report, in_file
 from leakcheck.lint.jobs import failed
-from leakcheck.lint.runner import Selection
+from leakcheck.lint.selection import Selection
 from leakcheck.output.terminal import counted, describe_skipped, paint, printable
 from leakcheck.remedies import Kind
 from leakcheck.rewrite.draft import Draft
@@ -51,7 +51,14 @@ def fix_files(selection: Selection, settings: SettingsFinder, report: Report, *,
     for stages, findings in programs.items():
         wanted = {_identity(finding): finding for finding in findings}
         try:
-            planned = plan(stages, settings, unsafe=unsafe, wanted=lambda each: _identity(each) in wanted, draft=draft, contents=selection.contents)  # noqa: B023
+            planned = plan(
+                stages,
+                settings,
+                unsafe=unsafe,
+                wanted=lambda each: _identity(each) in wanted,
+                draft=draft,
+                contents=selection.contents,
+            )  # noqa: B023
         except Exception as error:
             outcome.messages.append(describe_skipped(failed(shown(stages[-1]), error).skipped[0]) + "; left as it was")
             outcome.failed = True
@@ -72,7 +79,9 @@ def fix_files(selection: Selection, settings: SettingsFinder, report: Report, *,
         outcome.failed = True
     outcome.messages += declined
     if hidden := [each for each in report.findings if each.remedy not in kinds and each.remedy in tuple(Kind)]:
-        outcome.messages.append(f"{counted(len(hidden), 'finding')} may be repaired with `--unsafe-fixes`, which changes the experiment.")
+        outcome.messages.append(
+            f"{counted(len(hidden), 'finding')} may be repaired with `--unsafe-fixes`, which changes the experiment."
+        )
     return outcome
 
 

@@ -44,8 +44,13 @@ def repair(writer: Writer, remedy: Remedy) -> None:
         raise Decline("it is fitted on the target" if is_target else "the same code also scores other data")
     recipes = [retrace(writer, data, cause) for data, _ in given]
     replaced = {use.site.node for pair in given for use in pair if use}
-    is_simple = all(each.is_complete and not each.splits and [a.step for a in each.links] == [a.step for a in recipes[0].links] for each in recipes)
-    is_simple = is_simple and not any(type(step.receiver) is Model and _needs_model(writer, step.receiver) for step in steps)
+    is_simple = all(
+        each.is_complete and not each.splits and [a.step for a in each.links] == [a.step for a in recipes[0].links]
+        for each in recipes
+    )
+    is_simple = is_simple and not any(
+        type(step.receiver) is Model and _needs_model(writer, step.receiver) for step in steps
+    )
     gone = take_out(writer, recipes[0].links, replaced, given[0][0], are_refitted=False) if is_simple else ()
     for step, (data, labels), recipe in zip(steps, given, recipes, strict=True):
         name, links = raw_data(writer, recipe, cause, data, gone)
@@ -75,14 +80,20 @@ def _check_links(writer: Writer, links: list[Link], step: Step, labels: Use | No
         inside = members(link.model) if link.model else []
         if stuck := next((each for each in inside if not each.facts.fits_in_pipeline), None):
             raise Decline(f"{stuck.label} can't be a step of a pipeline")
-        for fit in (each for each in writer.record.behind(link.step.result) if isinstance(each, Learning) and link.model is each.step):
+        for fit in (
+            each
+            for each in writer.record.behind(link.step.result)
+            if isinstance(each, Learning) and link.model is each.step
+        ):
             if fit.reads_labels and fit.target and getattr(labels and labels.value, "origin", 0) != fit.target.origin:
                 raise Decline(f"{fit.label} is fitted on other labels than those that are scored")
         later = [each.model for each in links[position + 1 :] if each.model] + [_model(step)]
         loses_names = link.is_by_column or (not link.model and (link.estimator or bare(link.step) == "DataFrame"))
         if loses_names and not all(type(each) is not Model or takes_arrays(each) for each in later):
             raise Decline("a later step picks columns by name, and would get an array")
-        if link.is_by_column and any(text_of(value) == "category" for each in writer.record.named({"astype"}) for value in each.call.values):
+        if link.is_by_column and any(
+            text_of(value) == "category" for each in writer.record.named({"astype"}) for value in each.call.values
+        ):
             raise Decline("columns of categories would lose their type in a pipeline")
 
 
@@ -90,16 +101,23 @@ def _flattened(writer: Writer, links: list[Link], place: Use) -> list[str]:
     """imbalanced-learn's pipeline takes no other pipeline as a step."""
     texts, samples = estimators(writer, links, place), any(link.is_sampler for link in links)
     models = [link.model for link in links if link.estimator]
-    return [f"*({text})" if samples and model and model.kind is Kind.PIPELINE else text for text, model in zip(texts, models, strict=True)]
+    return [
+        f"*({text})" if samples and model and model.kind is Kind.PIPELINE else text
+        for text, model in zip(texts, models, strict=True)
+    ]
 
 
-def put_in_pipeline(writer: Writer, step: Step, steps_at: Callable[[Use], list[str]], *, samples: bool, is_prepared: bool = True) -> None:
+def put_in_pipeline(
+    writer: Writer, step: Step, steps_at: Callable[[Use], list[str]], *, samples: bool, is_prepared: bool = True
+) -> None:
     """`is_prepared` if the data that the call had was the steps' result, and not their input."""
     record, editor, search = writer.record, writer.editor, step.receiver
     editor.memo["pipeline", step.call.site.node] = True
     if type(search) is Model and (search.kind is not Kind.SEARCH or not search.library.startswith("sklearn.")):
         raise Decline(f"{search.label} can't take a pipeline")
-    builder = next(s for s in record.steps_at[search.call.site.node] if s.result is search) if type(search) is Model else step
+    builder = (
+        next(s for s in record.steps_at[search.call.site.node] if s.result is search) if type(search) is Model else step
+    )
     _check_options(writer, builder, step, samples)
     model = record.argument(builder, "estimator")
     if model is None or not writer.is_private(builder.call.site):
@@ -108,9 +126,18 @@ def put_in_pipeline(writer: Writer, step: Step, steps_at: Callable[[Use], list[s
     steps, library = steps_at(place), "imblearn" if samples else "sklearn"
     if type(search) is Model or "param_name" in step.call.keywords:
         names = ["".join(filter(str.isalnum, text.partition("(")[0].rpartition(".")[2])).lower() for text in steps]
-        names = [name if names.count(name) == 1 and name not in ("model", "steps", "memory") else f"{name}{n}" for n, name in enumerate(names)]
-        listed = [f"*{text[2:-1]}.steps" if text[0] == "*" else f'("{name}", {text})' for name, text in zip(names, steps, strict=True)]
-        opening, closing = f"{writer.imported(library + '.pipeline.Pipeline', place)}([{', '.join(listed)}, (\"model\", ", ")])"
+        names = [
+            name if names.count(name) == 1 and name not in ("model", "steps", "memory") else f"{name}{n}"
+            for n, name in enumerate(names)
+        ]
+        listed = [
+            f"*{text[2:-1]}.steps" if text[0] == "*" else f'("{name}", {text})'
+            for name, text in zip(names, steps, strict=True)
+        ]
+        opening, closing = (
+            f'{writer.imported(library + ".pipeline.Pipeline", place)}([{", ".join(listed)}, ("model", ',
+            ")])",
+        )
     else:
         listed = [f"*{text[2:-1]}.named_steps.values()" if text[0] == "*" else text for text in steps]
         opening, closing = f"{writer.imported(library + '.pipeline.make_pipeline', place)}({', '.join(listed)}, ", ")"
@@ -126,7 +153,9 @@ def _check_options(writer: Writer, builder: Step, fit: Step, samples: bool) -> N
     options = builder.call.keywords | fit.call.keywords
     if unknown := sorted(options.keys() - OPTIONS):
         raise Decline(f"`{unknown[0]}` would mean something else for a pipeline")
-    if len(builder.call.args) > (2 if fit.receiver else 3) or ("alidation" in fit.name and "urve" in fit.name and "param_name" not in options):
+    if len(builder.call.args) > (2 if fit.receiver else 3) or (
+        "alidation" in fit.name and "urve" in fit.name and "param_name" not in options
+    ):
         raise Decline("the call's options are not given by name")
     for name in "scoring", "refit":
         value = options.get(name, Const(None))
@@ -134,7 +163,9 @@ def _check_options(writer: Writer, builder: Step, fit: Step, samples: bool) -> N
             if type(each) is not Const and not getattr(each, "maker", "").endswith("_scorer") and not text_of(each):
                 raise Decline(f"the function given as `{name}` would get a pipeline, and is written for the model")
     folds = options.get("cv", Const(None))
-    if samples and (is_set(options.get("groups")) or type(folds) not in (Const, Splitter) and getattr(folds, "size", None) is None):
+    if samples and (
+        is_set(options.get("groups")) or type(folds) not in (Const, Splitter) and getattr(folds, "size", None) is None
+    ):
         raise Decline("the folds are made for the resampled rows")
 
 
@@ -159,9 +190,22 @@ def _uses(writer: Writer, search: Model) -> set[str]:
     used = {step.name for step in record.methods[search]}
     for use in record.mentions[identity(search)]:
         parent = list(record.around(use.site))[1]
-        used.add(parent.attr.value if isinstance(parent, cst.Attribute) else "" if not isinstance(parent, cst.Expr) else "fit")
+        used.add(
+            parent.attr.value
+            if isinstance(parent, cst.Attribute)
+            else ""
+            if not isinstance(parent, cst.Expr)
+            else "fit"
+        )
     stores = record.stores_of[identity(search)]
-    is_seen = all(writer.is_seen(store.name, store.site.unit.path) and (store.when.calls or not writer.editor.outline(store.site.unit.path).is_used_elsewhere(store.name, writer.program)) for store in stores)
+    is_seen = all(
+        writer.is_seen(store.name, store.site.unit.path)
+        and (
+            store.when.calls
+            or not writer.editor.outline(store.site.unit.path).is_used_elsewhere(store.name, writer.program)
+        )
+        for store in stores
+    )
     return used if is_seen else used | {""}
 
 
@@ -173,23 +217,44 @@ def _unwrap(writer: Writer, fit: Step, search: Model, is_prepared: bool) -> None
     """Make the fitted search look as it did, so that all later code, seen or not, works as before."""
     record, editor, site, used = writer.record, writer.editor, fit.call.site, _uses(writer, search)
     built_here = [step.result for step in record.steps_at[search.call.site.node]]
-    refits = [step for each in built_here for step in record.methods[each] if step.name == "fit" and step.call.site.node is not site.node]
-    is_nested = any(score.model in built_here and score.how is not How.SEARCH and score.is_cross_validation for score in record.graph.scores)
-    if refits or is_nested or not used.isdisjoint({"estimator", "param_grid", "param_distributions", "get_params", "set_params"}):
+    refits = [
+        step
+        for each in built_here
+        for step in record.methods[each]
+        if step.name == "fit" and step.call.site.node is not site.node
+    ]
+    is_nested = any(
+        score.model in built_here and score.how is not How.SEARCH and score.is_cross_validation
+        for score in record.graph.scores
+    )
+    if (
+        refits
+        or is_nested
+        or not used.isdisjoint({"estimator", "param_grid", "param_distributions", "get_params", "set_params"})
+    ):
         raise Decline("the search is also fitted or changed elsewhere")
     if used <= OF_SCORES - {"best_params_", "cv_results_"}:
         return
     owner = cst.ensure_type(cst.ensure_type(site.node, cst.Call).func, cst.Attribute).value
     targets = [each.target for each in site.statement.targets] if isinstance(site.statement, cst.Assign) else []
     named = next((each for each in (owner, *targets) if isinstance(each, cst.Name | cst.Attribute)), None)
-    if named is None or getattr(site.statement, "value", None) is not site.node or isinstance(site.statement, cst.Return):
+    if (
+        named is None
+        or getattr(site.statement, "value", None) is not site.node
+        or isinstance(site.statement, cst.Return)
+    ):
         raise Decline("the search's results are read in the statement that fits it")
     name, lines = editor.text(site.at(named)), []
     if used & {"best_params_", ""}:
         lines += [f"{name}.best_params_ = " + UNPREFIXED % f"{name}.best_params_"]
-    if "cv_results_" in used and not all(_is_score_column(writer, use) for use in record.methods[search] if use.name == "cv_results_"):
+    if "cv_results_" in used and not all(
+        _is_score_column(writer, use) for use in record.methods[search] if use.name == "cv_results_"
+    ):
         results = f'{name}.cv_results_["params"]'
-        lines += [f"{name}.cv_results_ = " + UNPREFIXED % f"{name}.cv_results_", f"{results} = [{UNPREFIXED % 'each'} for each in {results}]"]
+        lines += [
+            f"{name}.cv_results_ = " + UNPREFIXED % f"{name}.cv_results_",
+            f"{results} = [{UNPREFIXED % 'each'} for each in {results}]",
+        ]
     if _needs_model(writer, search):
         data, model = [each for each in data_of(writer, fit) if each], f"{name}.best_estimator_[-1]"
         if not all(is_pure(writer, each) for each in data):
@@ -198,7 +263,9 @@ def _unwrap(writer: Writer, fit: Step, search: Model, is_prepared: bool) -> None
             model = f"{writer.imported('sklearn.base.clone', data[0])}({model}).fit({', '.join(editor.text(each.site) for each in data)})"
         lines += [f"{name}.best_estimator_ = {model}"]
     if lines:
-        editor.insert_after(site, "# Later code works with the model itself, and not with the pipeline around it.", *lines)
+        editor.insert_after(
+            site, "# Later code works with the model itself, and not with the pipeline around it.", *lines
+        )
 
 
 def _is_score_column(writer: Writer, step: Step) -> bool:

@@ -117,7 +117,11 @@ def _training_part(writer: Writer, own: Layout, scores: list[Score]) -> Layout:
         layouts = [writer.layouts.of(each, step.when.order + 1) for each in results]
         part = next((each for each in layouts if any(map(each.is_within, own.lineage()))), None)
         if part is None:
-            raise Decline(CHANGED if is_split(step) or step.name == "__getitem__" else "this kind of split can't be repeated beforehand")
+            raise Decline(
+                CHANGED
+                if is_split(step) or step.name == "__getitem__"
+                else "this kind of split can't be repeated beforehand"
+            )
         parts[part.order] = part
     innermost = [part for part in parts.values() if all(map(part.is_within, parts.values()))]
     if not innermost:
@@ -165,8 +169,10 @@ def _brought_forward(writer: Writer, step: Step, base: Layout, cuts: list[Layout
     here = record.before(step.call.site, step.when._replace(calls=_plain_calls(writer, step)))
     for rows in editor.memo.get(("rows", last.order), ()):
         if rows.base.order == base.order or (rows.by_label and base.is_within(rows.base)):
-            if not record.undecided(rows.place, here) and rows.place.when.order <= here.when.order and (
-                rows.place.when.calls == here.when.calls[: len(rows.place.when.calls)]
+            if (
+                not record.undecided(rows.place, here)
+                and rows.place.when.order <= here.when.order
+                and (rows.place.when.calls == here.when.calls[: len(rows.place.when.calls)])
             ):
                 return rows  # type: ignore[no-any-return]
     if ("replaced", last.cut.call.site.node) in editor.memo:
@@ -204,7 +210,9 @@ def _work_out(writer: Writer, place: Use, base: Layout, cuts: list[Layout]) -> R
         if is_split(step):
             held = editor.fresh("val_rows" if lines else "test_rows", place.site.node, place.site, step.call.site)
             options, is_repeatable = _options(writer, step, place, base, rows if step is not steps[0] else None)
-            lines.append(f"{train}, {held} = {writer.imported('sklearn.model_selection.train_test_split', place)}({rows}{options})")
+            lines.append(
+                f"{train}, {held} = {writer.imported('sklearn.model_selection.train_test_split', place)}({rows}{options})"
+            )
             if not is_repeatable and step is not steps[0]:
                 raise Decline("a later split has no fixed seed, so its rows can't be known beforehand")
             if not is_repeatable:
@@ -213,7 +221,9 @@ def _work_out(writer: Writer, place: Use, base: Layout, cuts: list[Layout]) -> R
         else:
             rows = f"{rows}[{_key(writer, step, place, is_first=step is steps[0])}]"
     lines += [f"{train} = {rows}"] * (rows != train)
-    editor.insert_before(place.site, "# The rows of the split below, so that only the training rows are learned from.", *lines)
+    editor.insert_before(
+        place.site, "# The rows of the split below, so that only the training rows are learned from.", *lines
+    )
     return Rows(train, place, base)
 
 
@@ -227,10 +237,19 @@ def _key(writer: Writer, step: Step, place: Use, *, is_first: bool) -> str:
     """The slice or the mask by which a step picks rows."""
     node, record = step.call.site.node, writer.record
     if isinstance(node, cst.Subscript):
-        key, is_by_label = node.slice[0].slice, type(step.receiver) is Locator and writer.editor.text(step.call.site.at(node.value)).endswith(".loc")
+        key, is_by_label = (
+            node.slice[0].slice,
+            type(step.receiver) is Locator and writer.editor.text(step.call.site.at(node.value)).endswith(".loc"),
+        )
         if isinstance(key, cst.Slice) and _slice_of(step) and not is_by_label and key.step is None:
-            return ":".join(writer.restate(record.part(step, end), place) if end else "" for end in (key.lower, key.upper))
-        if isinstance(key, cst.Index) and is_first and getattr((mask := record.part(step, key.value)).value, "mask", None):
+            return ":".join(
+                writer.restate(record.part(step, end), place) if end else "" for end in (key.lower, key.upper)
+            )
+        if (
+            isinstance(key, cst.Index)
+            and is_first
+            and getattr((mask := record.part(step, key.value)).value, "mask", None)
+        ):
             return writer.restate(mask, place)
     raise Decline("this kind of split can't be repeated beforehand")
 
@@ -242,7 +261,9 @@ def _options(writer: Writer, split: Step, place: Use, base: Layout, among: str |
     """
     keywords, text = split.call.keywords, ""
     seed = keywords.get("random_state")
-    is_seeded = integer(seed) is not None or (type(seed) is Scalar and (isinstance(seed.default, int) or seed.size is not None))
+    is_seeded = integer(seed) is not None or (
+        type(seed) is Scalar and (isinstance(seed.default, int) or seed.size is not None)
+    )
     is_repeatable = is_seeded or ("shuffle" in keywords and keywords["shuffle"].fingerprint is False)
     for name, value in keywords.items():
         use = writer.record.argument(split, name)
@@ -280,7 +301,12 @@ def _check_replaceable(writer: Writer, split: Step, place: Use) -> list[Use]:
     is_visible = place.scope is here.scope or (place.scope.parent is None and place.scope.path == here.scope.path)
     runs = [each for each in record.steps_at[site.node] if each.call.serial is not split.call.serial]
     is_once = set(split.when.loops) <= set(place.when.loops) and (place.scope is here.scope or not runs)
-    if not is_visible or not is_once or record.undecided(place, here) or not (place.scope is here.scope or writer.is_private(site)):
+    if (
+        not is_visible
+        or not is_once
+        or record.undecided(place, here)
+        or not (place.scope is here.scope or writer.is_private(site))
+    ):
         raise Decline("the split has no fixed seed, and runs several times or in another function")
     writer.editor.memo["replaced", site.node] = True
     return [each for each in given if each]
@@ -290,9 +316,16 @@ def write_parts(writer: Writer, split: Step, pairs: list[tuple[str, str]]) -> No
     """Put the two parts of each table in the place of a split."""
     site, editor = split.call.site, writer.editor
     match site.statement:
-        case cst.Assign([cst.AssignTarget(cst.Tuple(targets))], value) if value is site.node and len(targets) == 2 * len(pairs):
+        case cst.Assign([cst.AssignTarget(cst.Tuple(targets))], value) if value is site.node and len(
+            targets
+        ) == 2 * len(pairs):
             names = [editor.text(site.at(each.value)) for each in targets]
-            read = {word for pair in pairs[1:] for part in pair for word in part.replace("[", ".").replace("(", ".").replace(",", ".").split(".")}
+            read = {
+                word
+                for pair in pairs[1:]
+                for part in pair
+                for word in part.replace("[", ".").replace("(", ".").replace(",", ".").split(".")
+            }
             if read.isdisjoint(names):
                 lines = [f"{names[2 * n]}, {names[2 * n + 1]} = {a}, {b}" for n, (a, b) in enumerate(pairs)]
                 editor.replace(site.at(site.statement), f"\n{editor.margin(site)}".join(lines))
@@ -302,7 +335,15 @@ def write_parts(writer: Writer, split: Step, pairs: list[tuple[str, str]]) -> No
 
 def _replace_split(writer: Writer, split: Step, place: Use, train: str, test: str) -> None:
     given = _check_replaceable(writer, split, place)
-    write_parts(writer, split, [(writer.take(use, train, text=text), writer.take(use, test, text=text)) for use in given for text in [once(writer, use)]])
+    write_parts(
+        writer,
+        split,
+        [
+            (writer.take(use, train, text=text), writer.take(use, test, text=text))
+            for use in given
+            for text in [once(writer, use)]
+        ],
+    )
 
 
 def _by_label(writer: Writer, place: Use, base: Layout, steps: list[Step]) -> Rows:
@@ -310,15 +351,24 @@ def _by_label(writer: Writer, place: Use, base: Layout, steps: list[Step]) -> Ro
     editor, split = writer.editor, steps[-1]
     given = _check_replaceable(writer, split, place)
     layouts = [writer.layouts.at(use) for use in given]
-    labelled = next((u for u, own in zip(given, layouts, strict=True) if base.numbering and own.numbering == base.numbering), None)
+    labelled = next(
+        (u for u, own in zip(given, layouts, strict=True) if base.numbering and own.numbering == base.numbering), None
+    )
     frame = next((name for name, _, own in writer.tables(place) if own[:3] == base[:3]), None)
     keywords = split.call.keywords
-    is_counted = any(integer(keywords.get(name)) for name in ("test_size", "train_size")) or "shuffle" in keywords and not keywords["shuffle"].fingerprint
+    is_counted = (
+        any(integer(keywords.get(name)) for name in ("test_size", "train_size"))
+        or "shuffle" in keywords
+        and not keywords["shuffle"].fingerprint
+    )
     is_stratified = not is_none(keywords.get("stratify")) and any(bare(step) == "dropna" for step in steps)
     is_listed = any(own.container in (Container.LIST, Container.UNKNOWN) for own in layouts)
     if not labelled or not frame or is_counted or is_stratified or is_listed or any(map(is_split, steps[:-1])):
         raise Decline(CHANGED)
-    train, test, is_train, is_test = (editor.fresh(name, place.site.node, place.site, split.call.site) for name in ("train_index", "test_index", "is_train", "is_test"))
+    train, test, is_train, is_test = (
+        editor.fresh(name, place.site.node, place.site, split.call.site)
+        for name in ("train_index", "test_index", "is_train", "is_test")
+    )
     options, _ = _options(writer, split, place, base)
     function = writer.imported("sklearn.model_selection.train_test_split", place)
     editor.insert_before(

@@ -51,8 +51,11 @@ def check(record: Record, learning: Learning) -> None:
             raise Decline(f"`{bare(step)}` may rely on the {learning.label} being that of all rows")
     if not RANGES.isdisjoint({learning.label, *(each.label for each in inside)}):
         _check_signs(record, learning)
-    is_picking = learning.needs_target or learning.reads_labels and not inside or any(
-        each.facts.picks_columns or each.kind is Kind.MODEL for each in inside if each.facts.learns
+    is_picking = (
+        learning.needs_target
+        or learning.reads_labels
+        and not inside
+        or any(each.facts.picks_columns or each.kind is Kind.MODEL for each in inside if each.facts.learns)
     )
     is_resized = any(map(changes_width, inside)) or (is_picking and not inside)
     if is_picking or is_resized:
@@ -77,7 +80,12 @@ def _check_signs(record: Record, learning: Learning) -> None:
         models = [each for each in (step.receiver, *step.call.values) if type(each) is Model]
         inside = [each for model in models for each in members(model)]
         names = {bare(step), *(each.label for each in inside)}
-        names |= {getattr(v, "name", "").rpartition(".")[2] for each in inside for v in each.parameters.values() if type(v) is not Table}
+        names |= {
+            getattr(v, "name", "").rpartition(".")[2]
+            for each in inside
+            for v in each.parameters.values()
+            if type(v) is not Table
+        }
         tables = _given(record, step, learning)
         if (needy := names & NEEDS_POSITIVE) and any(table.rows.purpose is not Role.TRAIN for table in tables):
             raise Decline(f"held-out values could fall below zero, which `{min(needy)}` can't take")
@@ -92,13 +100,18 @@ def _check_columns(record: Record, learning: Learning, is_resized: bool) -> None
         is_reshape = bare(step) == "reshape" and any((integer(each) or 0) > 1 for each in listed)
         tables = [each for each in _given(record, step, learning) if not each.is_summary]
         if step.name == "__setitem__":
-            tables, names_columns = [t for t in tables if t is step.call.args[1]], len(column_keys(step.call.args[0]) or ()) > 1
+            tables, names_columns = (
+                [t for t in tables if t is step.call.args[1]],
+                len(column_keys(step.call.args[0]) or ()) > 1,
+            )
         if tables and (names_columns or (is_reshape and is_resized)):
             raise Decline(f"{learning.label} would then give other columns, and later code counts on the present ones")
     for prediction in record.graph.predictions:
         training = prediction.training
         if training and learning in record.behind(training.features) - record.behind(prediction.features):
-            raise Decline(f"{learning.label} would then give other columns, and later rows are written for the present ones")
+            raise Decline(
+                f"{learning.label} would then give other columns, and later rows are written for the present ones"
+            )
     for training in record.graph.trainings if is_resized else ():
         if training.model.final.kind in (Kind.NETWORK, Kind.UNKNOWN) and learning in record.behind(training.features):
             if not any(_given(record, step, learning) for step in record.named({"shape"})):
@@ -113,7 +126,9 @@ def check_row_counts(record: Record, event: Resampling) -> None:
     """There will be another number of rows, so no later code may count on the present one."""
     for division in record.graph.divisions:
         sizes = [division.call.keywords.get(name) for name in ("test_size", "train_size")] if division.call else []
-        is_sliced = isinstance(division.parts[0], Window) and division.parts[0].role and not division.parts[0].size.terms
+        is_sliced = (
+            isinstance(division.parts[0], Window) and division.parts[0].role and not division.parts[0].size.terms
+        )
         if (any(map(integer, sizes)) or division.is_sample or is_sliced) and event in record.behind(division.data):
             raise Decline("the split counts resampled rows")
     for step in record.named({"reshape", "index", "to_csv", "to_parquet", "to_excel", "to_pickle", "save"}):

@@ -104,7 +104,9 @@ class Layouts:
         arms = {
             self.of(store.value, order)
             for store in stored
-            if type(store.value) is Table and store.value.sequence == table.sequence and store.value.slots is not table.slots
+            if type(store.value) is Table
+            and store.value.sequence == table.sequence
+            and store.value.slots is not table.slots
         }
         if len({arm.order for arm in arms}) > 1:
             return Layout(object())
@@ -135,7 +137,9 @@ class Layouts:
             is_frame = step.name.startswith(("pandas.", "seaborn."))
             is_numbered = is_frame and keywords.keys().isdisjoint({"index", "index_col"})
             container = Container.PANDAS if is_frame else Container.ARRAY if "numpy." in step.name else None
-            return Layout(table.sequence, container, is_numbered and table.sequence) if container else self._loaded(table)
+            return (
+                Layout(table.sequence, container, is_numbered and table.sequence) if container else self._loaded(table)
+            )
         first, *others = layouts = [self.of(each, order) for each in data]
         source = data[0].table if type(data[0]) is Locator else data[0]
         container = self._container(step, table, first)
@@ -188,7 +192,9 @@ class Layouts:
         keeps = name in ROW_BY_ROW or name in PICKS_ROWS or name in ("merge", "join")
         is_changed = step.name.startswith(("scipy.", "torch.", "tensorflow.", "keras.")) or name in ("ravel", "flatten")
         is_changed |= step.name.startswith("numpy.") and name in ("where", "nan_to_num", "expand_dims", "squeeze")
-        return given.container if keeps and (not is_changed or given.container is Container.ARRAY) else Container.UNKNOWN
+        return (
+            given.container if keeps and (not is_changed or given.container is Container.ARRAY) else Container.UNKNOWN
+        )
 
 
 def _keeps_first_axis(step: Step) -> bool:

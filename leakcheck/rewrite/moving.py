@@ -34,10 +34,14 @@ def first_divisions(writer: Writer, remedy: Remedy) -> list[Step]:
     nodes = {}
     for score in remedy.scores:
         divisions = ancestors(score.data.history, Division, score.when.condition)
-        first = next((d for d in divisions if remedy.cause in writer.record.behind(d.data) and len(d.parts) > 1), score.division)
+        first = next(
+            (d for d in divisions if remedy.cause in writer.record.behind(d.data) and len(d.parts) > 1), score.division
+        )
         if first and first.site != score.site:
             nodes[first.site.node] = None
-    return [step for node in nodes if ("moved", node) not in writer.editor.memo for step in writer.record.steps_at[node]]
+    return [
+        step for node in nodes if ("moved", node) not in writer.editor.memo for step in writer.record.steps_at[node]
+    ]
 
 
 def _repair(writer: Writer, remedy: Remedy, *, is_copy: bool) -> None:
@@ -59,7 +63,9 @@ def _repair(writer: Writer, remedy: Remedy, *, is_copy: bool) -> None:
 def part_names(writer: Writer, split: Step) -> list[str]:
     match split.call.site.statement:
         case cst.Assign([cst.AssignTarget(cst.Tuple(targets))], value) if value is split.call.site.node:
-            if len(targets) == 4 == 2 * len(split.call.args) and all(isinstance(each.value, cst.Name | cst.Attribute) for each in targets):
+            if len(targets) == 4 == 2 * len(split.call.args) and all(
+                isinstance(each.value, cst.Name | cst.Attribute) for each in targets
+            ):
                 return [writer.editor.text(split.call.site.at(each.value)) for each in targets]
     raise Decline("the split doesn't give just features and labels, each under a name")
 
@@ -89,7 +95,9 @@ def _behind_split(writer: Writer, cause: Operation, split: Step, is_only: bool, 
                 raise Decline("the split is stratified by something that is made from the resampled rows")
             editor.replace(strata.site, text)
     lines, active = [], [link for link in links if link.estimator]
-    is_indexed = writer.layouts.at(labels).numbering and writer.layouts.at(labels).numbering == writer.layouts.at(data).numbering
+    is_indexed = (
+        writer.layouts.at(labels).numbering and writer.layouts.at(labels).numbering == writer.layouts.at(data).numbering
+    )
     for link, text in zip(active, estimators(writer, links, data), strict=True):
         _check_labels(writer, link, labels)
         comment = editor.comment(link.step.call.site) if gone else ""
@@ -98,7 +106,11 @@ def _behind_split(writer: Writer, cause: Operation, split: Step, is_only: bool, 
         elif bare(link.step) in ("toarray", "todense"):
             lines += [f"{train}, {test} = {train}.{bare(link.step)}(), {test}.{bare(link.step)}()"]
         else:
-            step = text if text.isidentifier() else editor.fresh(_name_for(link, text), link.step.call.site.node, data.site)
+            step = (
+                text
+                if text.isidentifier()
+                else editor.fresh(_name_for(link, text), link.step.call.site.node, data.site)
+            )
             given = f", {answers}" if _reads_labels(link) else ""
             lines += [f"{step} = {text}"] * (step != text)
             lines += [f"{train} = {step}.fit_transform({train}{given}){comment}", f"{test} = {step}.transform({test})"]
@@ -108,7 +120,10 @@ def _behind_split(writer: Writer, cause: Operation, split: Step, is_only: bool, 
         columns = writer.restate(data, data)
         if columns in (train, test):
             raise Decline(NOT_A_STEP)
-        lines += [f"{part} = {_framed(writer, part, columns, own, data, links)}" for part, own in zip((train, test), part_names(writer, split)[2:], strict=True)]
+        lines += [
+            f"{part} = {_framed(writer, part, columns, own, data, links)}"
+            for part, own in zip((train, test), part_names(writer, split)[2:], strict=True)
+        ]
     editor.insert_after(split.call.site, *lines)
 
 
@@ -128,18 +143,24 @@ def _reads_labels(link: Link) -> bool:
 
 def _check_labels(writer: Writer, link: Link, labels: Use) -> None:
     for fit in writer.record.methods[link.model] if _reads_labels(link) else ():
-        if fit.name.startswith("fit") and getattr(fit.call.values[-1], "origin", 0) != getattr(labels.value, "origin", 1):
+        if fit.name.startswith("fit") and getattr(fit.call.values[-1], "origin", 0) != getattr(
+            labels.value, "origin", 1
+        ):
             raise Decline("the step is fitted on other labels than those that are split")
 
 
 def _name_for(link: Link, text: str) -> str:
-    words = "".join(" " + each.lower() if each.isupper() else each for each in _atom(text).partition("(")[0].rpartition(".")[2]).split()
+    words = "".join(
+        " " + each.lower() if each.isupper() else each for each in _atom(text).partition("(")[0].rpartition(".")[2]
+    ).split()
     return words[-1] if len(words[-1]) > 4 and words[-1].endswith(("er", "or")) else "step"
 
 
 def _framed(writer: Writer, values: str, columns: str, index: str, data: Use, links: list[Link]) -> str:
     inside = [each for link in links if link.model for each in members(link.model)]
-    if writer.layouts.at(data).container is not Container.PANDAS or any(each.facts.picks_columns or later_uses.changes_width(each) for each in inside):
+    if writer.layouts.at(data).container is not Container.PANDAS or any(
+        each.facts.picks_columns or later_uses.changes_width(each) for each in inside
+    ):
         raise Decline("the code doesn't show which container and columns the result must have")
     return f"{writer.imported('pandas', data)}.DataFrame({values}, columns={columns}.columns, index={index}.index)"
 
@@ -157,13 +178,22 @@ def _check_repeat(writer: Writer, cause: Operation, links: list[Link]) -> None:
             for use in record.mentions[identity(link.model)]:
                 parent = list(record.around(use.site))[1]
                 is_fit = isinstance(parent, cst.Attribute) and parent.attr.value == "fit"
-                is_cloned = any(score.site.statement is use.site.statement for score in record.graph.scores if score.is_cross_validation)
+                is_cloned = any(
+                    score.site.statement is use.site.statement
+                    for score in record.graph.scores
+                    if score.is_cross_validation
+                )
                 if use.site.statement not in own and not is_fit and not is_cloned:
-                    raise Decline(f"{link.model.label} is used elsewhere too, and each split would need its own fit of it")
+                    raise Decline(
+                        f"{link.model.label} is used elsewhere too, and each split would need its own fit of it"
+                    )
     for prediction in record.graph.predictions:
         training = prediction.training
         if training and cause in record.behind(training.features):
-            divided = [{each.site for each in ancestors(table.history, Division)} for table in (training.features, prediction.features)]
+            divided = [
+                {each.site for each in ancestors(table.history, Division)}
+                for table in (training.features, prediction.features)
+            ]
             if bool(divided[0]) != bool(divided[1]) or (divided[0] and divided[0].isdisjoint(divided[1])):
                 raise Decline("a model also predicts rows that its own split would not prepare")
     if hasattr(cause, "needs_target"):
@@ -172,31 +202,72 @@ def _check_repeat(writer: Writer, cause: Operation, links: list[Link]) -> None:
 
 def _inside_loop(writer: Writer, cause: Operation, split: Step) -> None:
     record, editor, loop = writer.record, writer.editor, split.call.site.statement
-    names = [each.value for each in cst.ensure_type(loop.target, cst.Tuple).elements] if isinstance(loop, cst.For) and isinstance(loop.target, cst.Tuple) else []
+    names = (
+        [each.value for each in cst.ensure_type(loop.target, cst.Tuple).elements]
+        if isinstance(loop, cst.For) and isinstance(loop.target, cst.Tuple)
+        else []
+    )
     names = [each.value for each in names[-1].elements] if names and isinstance(names[-1], cst.Tuple) else names
     picks = [
         step
         for step in record.named({"__getitem__"})
-        if step.when.calls == split.when.calls and step.when.order > split.when.order and step.call.site.top is split.call.site.top
+        if step.when.calls == split.when.calls
+        and step.when.order > split.when.order
+        and step.call.site.top is split.call.site.top
         if loop in record.around(step.call.site) and cause in record.behind(step.result)
-        if any(editor.text(part.site) in [getattr(each, "value", "") for each in names] for part in record.parts_of(step_use(writer, step)))
+        if any(
+            editor.text(part.site) in [getattr(each, "value", "") for each in names]
+            for part in record.parts_of(step_use(writer, step))
+        )
     ]
     tables = [record.operand(step) for step in picks]
-    if len(names) != 2 or not tables or len({identity(use.value) for use in tables}) > 1 or not isinstance(loop.body, cst.IndentedBlock):  # type: ignore[attr-defined]
+    if (
+        len(names) != 2
+        or not tables
+        or len({identity(use.value) for use in tables}) > 1
+        or not isinstance(loop.body, cst.IndentedBlock)
+    ):  # type: ignore[attr-defined]
         raise Decline("the loop doesn't plainly take each fold's rows from one table")
-    data, rows, outside = tables[0], editor.text(split.call.site.at(names[0])), record.before(split.call.site, split.when)
+    data, rows, outside = (
+        tables[0],
+        editor.text(split.call.site.at(names[0])),
+        record.before(split.call.site, split.when),
+    )
     recipe = retrace(writer, data._replace(when=outside.when, site=data.site), cause)
-    if recipe.splits or not recipe.is_complete or any(link.is_sampler for link in recipe.links) or record.is_changed(data.value, outside.when.order, tables[-1].when.order):
+    if (
+        recipe.splits
+        or not recipe.is_complete
+        or any(link.is_sampler for link in recipe.links)
+        or record.is_changed(data.value, outside.when.order, tables[-1].when.order)
+    ):
         raise Decline("" if isinstance(cause, Resampling) else NOT_A_STEP)
     _check_repeat(writer, cause, recipe.links)
-    if not writer.is_private(data.site) or any(each.facts.cross_fits for link in recipe.links if link.model for each in members(link.model)):
+    if not writer.is_private(data.site) or any(
+        each.facts.cross_fits for link in recipe.links if link.model for each in members(link.model)
+    ):
         raise Decline(NOT_A_STEP)
     raw, links = raw_data(writer, recipe, cause, outside)
     steps, name = estimators(writer, links, outside), editor.fresh(f"{editor.text(data.site)}_fold", loop, data.site)
-    step = steps[0] if len(steps) == 1 else f"{writer.imported('sklearn.pipeline.make_pipeline', outside)}({', '.join(steps)})"
-    step = f"{writer.imported('sklearn.base.clone', outside)}({step})" if any(link.model and link.model.variable for link in links) else _atom(step)
-    fits = [each for link in links if _reads_labels(link) for each in record.methods[link.model] if each.name.startswith("fit")]
-    labels = [writer.take(use, rows, text=writer.hold(use, outside)) for fit in fits[:1] if (use := record.argument(fit, "y"))]
+    step = (
+        steps[0]
+        if len(steps) == 1
+        else f"{writer.imported('sklearn.pipeline.make_pipeline', outside)}({', '.join(steps)})"
+    )
+    step = (
+        f"{writer.imported('sklearn.base.clone', outside)}({step})"
+        if any(link.model and link.model.variable for link in links)
+        else _atom(step)
+    )
+    fits = [
+        each
+        for link in links
+        if _reads_labels(link)
+        for each in record.methods[link.model]
+        if each.name.startswith("fit")
+    ]
+    labels = [
+        writer.take(use, rows, text=writer.hold(use, outside)) for fit in fits[:1] if (use := record.argument(fit, "y"))
+    ]
     text = f"{step}.fit({', '.join([writer.take(recipe.raw, rows, text=raw), *labels])}).transform({raw})"
     if writer.layouts.at(data).container is not Container.ARRAY:
         text = _framed(writer, text, editor.atom(data.site), editor.atom(data.site), data, links)

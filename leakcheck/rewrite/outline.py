@@ -74,7 +74,9 @@ class Outline:
         if self._neighbours is None:
             root = Projects([os.path.dirname(self.path)]).root_of(self.path)
             module = os.path.basename(self.path).removesuffix(".py").removesuffix("__init__").encode()
-            paths = discover.walk(root, lambda _: False) if root and self.path.endswith(".py") else ()
+            paths = (
+                discover.walk(root, lambda _: False, (".py", ".ipynb")) if root and self.path.endswith(".py") else ()
+            )
             others = (read_bytes(path) for path in paths if path not in program and os.path.isfile(path))
             self._neighbours = [text for text in others if module in text and b"import" in text]
         return any(name.encode() in text for text in self._neighbours)

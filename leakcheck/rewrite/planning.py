@@ -96,7 +96,9 @@ def objection(before: Reading, after: Reading, *, changes_the_experiment: bool) 
 
 def _scores(reading: Reading) -> Counter[Hashable]:
     graphs = [judged.run.graph for judged in reading.analysis.programs]
-    scores = {s.site: s for graph in graphs for s in graph.scores if s.held_out is not None and s.training and s.is_explicit}
+    scores = {
+        s.site: s for graph in graphs for s in graph.scores if s.held_out is not None and s.training and s.is_explicit
+    }
     return Counter((score.how, score.metric) for score in scores.values())
 
 
@@ -112,17 +114,26 @@ def _steps(reading: Reading) -> Counter[Hashable]:
 
 
 class Planner:
-    def __init__(self, stages: Sequence[str], settings: SettingsFinder, contents: Mapping[str, bytes], may_edit: Callable[[str], bool]) -> None:
+    def __init__(
+        self,
+        stages: Sequence[str],
+        settings: SettingsFinder,
+        contents: Mapping[str, bytes],
+        may_edit: Callable[[str], bool],
+    ) -> None:
         self.stages, self.contents, self.may_edit = stages, contents, may_edit
         self.options = settings.for_file(stages[-1]).options
         self.reasons: dict[Key, str] = {}
         self.touched: set[Key] = set()
+        self._latest: dict[Key, str] = {}
 
     def read(self, draft: Draft) -> Reading:
         return Reading(self.stages, Workbench(self.options, Files({**self.contents, **draft.edited})), draft)
 
     def _decline(self, reading: Reading, remedy: Remedy, reason: str) -> None:
-        self.reasons |= dict.fromkeys(reading.keys_of(remedy.finding), reason) if reason else {}
+        for key in reading.keys_of(remedy.finding) if reason else ():
+            self._latest.setdefault(key, reason)
+        self.reasons |= self._latest
 
     def run(self, reading: Reading, wanted: set[Key]) -> Reading:
         refused: set[tuple[Strategy, Key]] = set()
@@ -132,7 +143,8 @@ class Planner:
             after = self._round(reading, reading.open(wanted), refused)
             if after is None and len(refused) == count:
                 break
-            reading = after or reading
+            if after:
+                reading, self._latest = after, {}
         return reading
 
     def _round(self, reading: Reading, pending: list[Remedy], refused: set[tuple[Strategy, Key]]) -> Reading | None:
@@ -144,7 +156,12 @@ class Planner:
             after = self.read(reading.draft.applied(editor.finished(), reading.files.read))
             is_unsafe = any(strategy is experiments.repair for strategy, _ in done)
             problem = objection(reading, after, changes_the_experiment=is_unsafe)
-            if not problem and after.leaks() >= reading.leaks() and after.keys >= reading.keys and not self._has_moved(done):
+            if (
+                not problem
+                and after.leaks() >= reading.leaks()
+                and after.keys >= reading.keys
+                and not self._has_moved(done)
+            ):
                 problem = "the edit would not end the leak"
         except Unreadable as error:
             problem = str(error)
@@ -158,14 +175,21 @@ class Planner:
             refused |= {(strategy, key) for key in reading.keys_of(remedy.finding)}
             self._decline(reading, remedy, problem)
             if os.environ.get("FIXTRACE"):
-                print("REFUSED", strategy.__module__, problem, "".join(reading.draft.applied(editor.all, reading.files.read).patch()))
+                print(
+                    "REFUSED",
+                    strategy.__module__,
+                    problem,
+                    "".join(reading.draft.applied(editor.all, reading.files.read).patch()),
+                )
         return None
 
     def _has_moved(self, done: list[tuple[Strategy, Remedy]]) -> bool:
         """A step that has moved behind one split may still come before the next."""
         return any(strategy is moving.move for strategy, _ in done)
 
-    def _propose(self, reading: Reading, pending: list[Remedy], refused: set[tuple[Strategy, Key]]) -> tuple[Editor, list[tuple[Strategy, Remedy]]]:
+    def _propose(
+        self, reading: Reading, pending: list[Remedy], refused: set[tuple[Strategy, Key]]
+    ) -> tuple[Editor, list[tuple[Strategy, Remedy]]]:
         editor, done, busy = Editor(reading.files), [], dict[Hashable, Strategy]()
         causes = {each.cause for each in pending if each.cause}
         graphs = dict.fromkeys(each.graph for each in pending)
@@ -173,7 +197,9 @@ class Planner:
         for strategy, kinds in STRATEGIES:
             for remedy in (each for each in pending if each.kind in kinds):
                 data = [each for score in remedy.scores for each in sources(score.rows)]
-                if any(busy.get(each, strategy) is not strategy for each in data) or any((strategy, key) in refused for key in reading.keys_of(remedy.finding)):
+                if any(busy.get(each, strategy) is not strategy for each in data) or any(
+                    (strategy, key) in refused for key in reading.keys_of(remedy.finding)
+                ):
                     continue
                 count = len(editor.edits)
                 try:
@@ -183,8 +209,15 @@ class Planner:
                             raise Decline("it needs an edit in a file that leakcheck is not to change")
                 except Decline as declined:
                     if os.environ.get("FIXTRACE"):
-                        print("  declined", strategy.__module__, strategy.__name__, remedy.finding[:6:5], remedy.finding.cell, declined)
-                    self._decline(reading, remedy, str(declined))
+                        print(
+                            "  declined",
+                            strategy.__module__,
+                            strategy.__name__,
+                            remedy.finding[:6:5],
+                            remedy.finding.cell,
+                            declined,
+                        )
+                    self._decline(reading, remedy, str(declined) * (strategy is not moving.move))
                     continue
                 if len(editor.edits) > count:
                     done.append((strategy, remedy))
@@ -224,7 +257,9 @@ def _plan(planner: Planner, draft: Draft, unsafe: bool, is_wanted: Callable[[Fin
             if is_wanted(finding):
                 findings[key] = finding
                 if is_unread or remedy.kind is None or remedy.cause is None:
-                    reasons[key] = "part of the program could not be read" if is_unread else "its rule names no remedy for it"
+                    reasons[key] = (
+                        "part of the program could not be read" if is_unread else "its rule names no remedy for it"
+                    )
                 elif remedy.kind.changes_the_experiment and not unsafe:
                     reasons[key] = "the repair changes the experiment, and needs `--unsafe-fixes`"
                 else:

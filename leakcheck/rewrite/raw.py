@@ -24,7 +24,9 @@ ACROSS_COLUMNS = frozenset({"KNNImputer", "IterativeImputer", "Normalizer", "KBi
 EVERY_COLUMN = None
 
 
-def raw_data(writer: Writer, recipe: Recipe, cause: Operation, place: Use, gone: Collection[cst.CSTNode] = ()) -> tuple[str, list[Link]]:
+def raw_data(
+    writer: Writer, recipe: Recipe, cause: Operation, place: Use, gone: Collection[cst.CSTNode] = ()
+) -> tuple[str, list[Link]]:
     """A name for the data, and the steps to run on it. The statements in `gone` are being deleted."""
     record, editor, links = writer.record, writer.editor, recipe.links
     stops = [*(record.before(step.call.site, step.when) for step, _ in recipe.splits), place]
@@ -39,7 +41,10 @@ def raw_data(writer: Writer, recipe: Recipe, cause: Operation, place: Use, gone:
                 own = targets[position // 2 * 2 :][:2]
             case _:
                 raise Decline("the parts of the split are not given names at once")
-        names = [editor.fresh(editor.text(here.site.at(each.value)) + "_raw", (name, here.site.node), here.site) for each in own]
+        names = [
+            editor.fresh(editor.text(here.site.at(each.value)) + "_raw", (name, here.site.node), here.site)
+            for each in own
+        ]
         editor.add_argument(split.call.site, name, is_keyword=False)
         end = editor.extent(here.site.at(targets[-1].value))[1]
         editor.splice(here.site, end, end, f", {names[0]}, {names[1]}")
@@ -66,7 +71,9 @@ def estimators(writer: Writer, links: list[Link], place: Use) -> list[str]:
         for owner in writer.record.undecided(link.step, place) if not link.is_by_column else ():
             if isinstance(owner, cst.For) and link.step.when.loops:
                 continue
-            is_rebound = writer.editor.text(link.given.site) in [each.name for each in writer.record.stores_at[statement]]
+            is_rebound = writer.editor.text(link.given.site) in [
+                each.name for each in writer.record.stores_at[statement]
+            ]
             is_in_place = isinstance(statement, cst.Assign) and isinstance(statement.targets[0].target, cst.Subscript)
             if not isinstance(owner, cst.If) or owner.orelse or not (is_rebound or is_in_place):
                 raise Decline("the step runs under a condition that can't be repeated in a pipeline")
@@ -77,7 +84,14 @@ def estimators(writer: Writer, links: list[Link], place: Use) -> list[str]:
 
 def takes_arrays(model: Model) -> bool:
     """Whether it does without the columns' names."""
-    return all(each.kind is not Kind.COLUMNS and each.label != "FunctionTransformer" and each.library and "categorical" not in " ".join(each.parameters) and "cat_features" not in each.parameters for each in members(model))
+    return all(
+        each.kind is not Kind.COLUMNS
+        and each.label != "FunctionTransformer"
+        and each.library
+        and "categorical" not in " ".join(each.parameters)
+        and "cat_features" not in each.parameters
+        for each in members(model)
+    )
 
 
 class Edit(NamedTuple):
@@ -92,7 +106,10 @@ class Edit(NamedTuple):
 def _column_edit(writer: Writer, step: Step) -> Edit | None:
     record, node = writer.record, step.call.site.node
     if step.name == "fillna":
-        link = link_to(writer, step_use(writer, step)._replace(value=step.receiver if step.when.order in record.changes else step.result))  # type: ignore[arg-type]
+        link = link_to(
+            writer,
+            step_use(writer, step)._replace(value=step.receiver if step.when.order in record.changes else step.result),
+        )  # type: ignore[arg-type]
         return link and Edit(link.given, [link], [EVERY_COLUMN])
     if isinstance(node, cst.Call):  # `inplace=True` on a column
         use = record.operand(step)._replace(when=step.when._replace(order=step.when.order + 2))
@@ -105,7 +122,12 @@ def _column_edit(writer: Writer, step: Step) -> Edit | None:
         links.insert(0, link)
         use = link.given
     read, key = record.maker(use), _columns_in(step)
-    if not read or not any(link.estimator for link in links) or identity(read.receiver) != identity(step.receiver) or key is None:
+    if (
+        not read
+        or not any(link.estimator for link in links)
+        or identity(read.receiver) != identity(step.receiver)
+        or key is None
+    ):
         return None
     names, inside = column_keys(key), [each for link in links if link.model for each in members(link.model)]
     is_across = any(each.facts.mixes or each.facts.picks_columns or each.label in ACROSS_COLUMNS for each in inside)
@@ -121,7 +143,9 @@ def _column_edit(writer: Writer, step: Step) -> Edit | None:
     if listed.value is not key:
         return None
     for owner, _ in record.blocks(step.call.site)[:1]:
-        is_for_each = isinstance(owner, cst.For) and getattr(owner.target, "value", 0) == getattr(listed.site.node, "value", 1)
+        is_for_each = isinstance(owner, cst.For) and getattr(owner.target, "value", 0) == getattr(
+            listed.site.node, "value", 1
+        )
         listed = record.part(step, owner.iter) if is_for_each else listed  # type: ignore[attr-defined]
     return Edit(record.operand(read), links, [listed])
 
@@ -172,9 +196,16 @@ def _by_column(writer: Writer, use: Use, cause: Operation, place: Use) -> tuple[
         raise Decline("rows are dropped on the way, and the index may not tell those that are left apart")
     here = record.before(use.site, use.when, next(iter(record.undecided(use, place)), None))
     source, features = writer.hold(frame, here), editor.atom(use.site)
-    if use.scope is not here.scope or (here.site.statement is not use.site.statement and not writer.variable(use, here)):
+    if use.scope is not here.scope or (
+        here.site.statement is not use.site.statement and not writer.variable(use, here)
+    ):
         raise Decline(NOT_A_STEP)
-    name = editor.fresh(f"{table.variable if (table.variable or '').isidentifier() else 'X'}_raw", (identity(table), source), use.site, place.site)
+    name = editor.fresh(
+        f"{table.variable if (table.variable or '').isidentifier() else 'X'}_raw",
+        (identity(table), source),
+        use.site,
+        place.site,
+    )
     if (name, here.scope) not in editor.memo or record.undecided(editor.memo[name, here.scope], here):
         editor.memo[name, here.scope] = here
         if is_plain:
@@ -191,14 +222,20 @@ def _transformer(writer: Writer, chains: dict[Hashable, list[Link]], features: s
     by_step: dict[str, list[str]] = {}
     for key, links in chains.items():
         steps = estimators(writer, links, place)
-        text = steps[0] if len(steps) == 1 else f"{writer.imported('sklearn.pipeline.make_pipeline', place)}({', '.join(steps)})"
+        text = (
+            steps[0]
+            if len(steps) == 1
+            else f"{writer.imported('sklearn.pipeline.make_pipeline', place)}({', '.join(steps)})"
+        )
         if key is EVERY_COLUMN and len(chains) == 1:
             return text
         if not isinstance(key, str) and (len(chains) > 1 or not isinstance(key, Use)):
             raise Decline("the code doesn't show which columns go through which step")
         by_step.setdefault(text, []).append(repr(key) if isinstance(key, str) else "*" + writer.restate(key, place))
     entries = [
-        f"{keys[0]}: {text}" if len(keys) == 1 and keys[0][0] != "*" else f"**dict.fromkeys({keys[0][1:] if keys[0][0] == '*' else '[' + ', '.join(keys) + ']'}, {text})"
+        f"{keys[0]}: {text}"
+        if len(keys) == 1 and keys[0][0] != "*"
+        else f"**dict.fromkeys({keys[0][1:] if keys[0][0] == '*' else '[' + ', '.join(keys) + ']'}, {text})"
         for text, keys in by_step.items()
     ]
     editor, columns = writer.editor, writer.reach(features, made, place)
@@ -210,5 +247,9 @@ def _transformer(writer: Writer, chains: dict[Hashable, list[Link]], features: s
         editor.memo[prepare, place.scope] = place
         make = writer.imported("sklearn.compose.make_column_transformer", place)
         table = entries[0][2:] if len(entries) == 1 and entries[0][0] == "*" else f"{{{', '.join(entries)}}}"
-        editor.insert_before(place.site, f"{name} = {table}", f'{prepare} = {make}(*[({name}.get(c, "passthrough"), [c]) for c in {columns}])')
+        editor.insert_before(
+            place.site,
+            f"{name} = {table}",
+            f'{prepare} = {make}(*[({name}.get(c, "passthrough"), [c]) for c in {columns}])',
+        )
     return prepare

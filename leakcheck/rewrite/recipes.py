@@ -77,7 +77,11 @@ def link_to(writer: Writer, use: Use) -> Link | None:
     if name in ("toarray", "todense") or (name in FUNCTIONS and step.name.startswith("numpy.")):
 
         def function(place: Use) -> str:
-            text = f"{writer.imported('numpy', place)}.{name}" if name in FUNCTIONS else f'{writer.imported("operator.methodcaller", place)}("toarray")'
+            text = (
+                f"{writer.imported('numpy', place)}.{name}"
+                if name in FUNCTIONS
+                else f'{writer.imported("operator.methodcaller", place)}("toarray")'
+            )
             return f"{writer.imported('sklearn.preprocessing.FunctionTransformer', place)}({text})"
 
         return Link(step, record.operand(step), function)
@@ -128,7 +132,11 @@ def _scaling(writer: Writer, step: Step) -> Link | None:
     def sides(use: Use, operator: str) -> list[Use]:
         use = record.definition(use) or use
         made = record.step_at(use)
-        return record.parts_of(use) if made and made.name == operator and isinstance(use.site.node, cst.BinaryOperation) else []
+        return (
+            record.parts_of(use)
+            if made and made.name == operator and isinstance(use.site.node, cst.BinaryOperation)
+            else []
+        )
 
     if not isinstance(step.call.site.node, cst.BinaryOperation):
         return None
@@ -183,7 +191,9 @@ def raw_labels(writer: Writer, use: Use, links: Sequence[Link]) -> tuple[Use, li
     return use, passed
 
 
-def take_out(writer: Writer, links: Sequence[Link], replaced: Collection[cst.CSTNode], place: Use, *, are_refitted: bool) -> Collection[cst.CSTNode]:
+def take_out(
+    writer: Writer, links: Sequence[Link], replaced: Collection[cst.CSTNode], place: Use, *, are_refitted: bool
+) -> Collection[cst.CSTNode]:
     """Delete the statements of some steps if nothing but the replaced expressions needs them, and give those.
 
     Code after the place may use the steps if they are fitted again there.
@@ -194,12 +204,16 @@ def take_out(writer: Writer, links: Sequence[Link], replaced: Collection[cst.CST
     sites = {step.call.site.statement: step.call.site for step in steps}
     stores = [store for statement in sites for store in record.stores_at[statement]]
     inside = [each for model in models for each in members(model)]
-    mentions = [use for value in (*(store.value for store in stores), *inside) for use in record.mentions[identity(value)]]
+    mentions = [
+        use for value in (*(store.value for store in stores), *inside) for use in record.mentions[identity(value)]
+    ]
 
     def is_harmless(use: Use) -> bool:
         if use.site.statement in sites or use.site.node in replaced:
             return True
-        return type(use.value) is Model and (use.when.order < links[0].given.when.order or (are_refitted and use.when.order > place.when.order))
+        return type(use.value) is Model and (
+            use.when.order < links[0].given.when.order or (are_refitted and use.when.order > place.when.order)
+        )
 
     names = {store.name for store in stores} | {name for each in inside if (name := each.variable)}
     path = links[0].given.site.unit.path
@@ -207,8 +221,17 @@ def take_out(writer: Writer, links: Sequence[Link], replaced: Collection[cst.CST
         not all(map(is_harmless, mentions))
         or not all(writer.is_seen(name, path) for name in names)
         or any(type(store.value) is not Table for store in stores)
-        or any(editor.outline(path).is_used_elsewhere(store.name, frozenset({path})) for store in stores if not links[0].step.when.calls)
-        or any(not _is_only(writer, site.statement, steps) or len(record.steps_at[site.node]) > 1 or record.blocks(site) != record.blocks(place.site) for site in sites.values())
+        or any(
+            editor.outline(path).is_used_elsewhere(store.name, frozenset({path}))
+            for store in stores
+            if not links[0].step.when.calls
+        )
+        or any(
+            not _is_only(writer, site.statement, steps)
+            or len(record.steps_at[site.node]) > 1
+            or record.blocks(site) != record.blocks(place.site)
+            for site in sites.values()
+        )
         or any(step.when.calls != place.when.calls for step in steps)
     ):
         return ()
@@ -222,4 +245,6 @@ def _is_only(writer: Writer, statement: cst.CSTNode, steps: list[Step]) -> bool:
     targets = [each.target for each in statement.targets] if isinstance(statement, cst.Assign) else []
     targets = [each.value for target in targets if isinstance(target, cst.Tuple) for each in target.elements] or targets
     is_run = any(step.call.site.node is getattr(statement, "value", None) for step in steps)
-    return is_run and isinstance(statement, cst.Assign | cst.Expr) and all(isinstance(each, cst.Name) for each in targets)
+    return (
+        is_run and isinstance(statement, cst.Assign | cst.Expr) and all(isinstance(each, cst.Name) for each in targets)
+    )

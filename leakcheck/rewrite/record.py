@@ -77,7 +77,13 @@ class Record:
         for use in self.uses:
             if not self.uses_at[node := use.site.node]:
                 node = node.func if isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute) else node
-                name = node.value if type(node) is cst.Name else "." + node.attr.value if type(node) is cst.Attribute else ""
+                name = (
+                    node.value
+                    if type(node) is cst.Name
+                    else "." + node.attr.value
+                    if type(node) is cst.Attribute
+                    else ""
+                )
                 self.reads[use.site.unit.path, name] += 1
             self.uses_at[use.site.node].append(use)
             if isinstance(use.site.node, cst.Name | cst.Attribute):
@@ -250,7 +256,11 @@ class Record:
         """The expression that a name was assigned."""
         node = use.site.node
         store = self.store(node.value, use) if isinstance(node, cst.Name) else None
-        if store is None or not self.is_sure(store, use) or self.is_changed(use.value, store.when.order, use.when.order):
+        if (
+            store is None
+            or not self.is_sure(store, use)
+            or self.is_changed(use.value, store.when.order, use.when.order)
+        ):
             return None
         match store.site.node:
             case cst.Assign([cst.AssignTarget(cst.Name())], value):
@@ -283,7 +293,11 @@ class Record:
                 step, position = self.parts[key]
                 yield step
                 given = self.argument(step, position // 2 if is_split(step) else position)
-            elif versions and versions[0].when.order not in self.changes and type(versions[0].call.site.node) is not cst.BinaryOperation:
+            elif (
+                versions
+                and versions[0].when.order not in self.changes
+                and type(versions[0].call.site.node) is not cst.BinaryOperation
+            ):
                 given = self.operand(versions[0]) if versions[0].receiver or versions[0].call.args else None
             else:
                 return

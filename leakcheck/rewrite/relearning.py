@@ -81,8 +81,15 @@ def step_use(writer: Writer, step: Step) -> Use:
 
 def is_pure(writer: Writer, use: Use) -> bool:
     step, node = writer.record.step_at(use), use.site.node
-    is_known = step is not None and bare(step) in (ROW_BY_ROW | PICKS_ROWS) - {"fit_transform", "fit_predict", "pop", "sample"}
-    return (is_known or not isinstance(node, cst.Call)) and all(is_pure(writer, each) for each in writer.record.parts_of(use))
+    is_known = step is not None and bare(step) in (ROW_BY_ROW | PICKS_ROWS) - {
+        "fit_transform",
+        "fit_predict",
+        "pop",
+        "sample",
+    }
+    return (is_known or not isinstance(node, cst.Call)) and all(
+        is_pure(writer, each) for each in writer.record.parts_of(use)
+    )
 
 
 def _twice(writer: Writer, use: Use, restrict: Restrict) -> tuple[str, str]:
@@ -129,7 +136,9 @@ def _function(writer: Writer, step: Step, restrict: Restrict) -> None:
     some, whole, ending = restrict(data), writer.editor.text(data.site), ""
     if table.form is Form.SERIES and container is Container.PANDAS:
         some, whole, ending = f"{some}.to_frame()", f"{writer.editor.atom(data.site)}.to_frame()", ".ravel()"
-    elif table.form is not Form.FRAME and not any(table.origin == each.features.origin for each in writer.record.graph.trainings):
+    elif table.form is not Form.FRAME and not any(
+        table.origin == each.features.origin for each in writer.record.graph.trainings
+    ):
         raise Decline(f"the code doesn't show whether `{writer.brief(data)}` is one column or a table")
     writer.editor.replace(use.site, f"{as_class(writer, step, use)}.fit({some}).transform({whole}){ending}")
 
@@ -159,7 +168,11 @@ def _by_group(writer: Writer, step: Step, restrict: Restrict) -> None:
             keys, values = (writer.record.part(step, node) for node in (by, of))
         case _:
             raise Decline("only a statistic of one column by one key can be given a value for unseen groups")
-    if owner is not frame.site.node or not (text_of(keys.value) and text_of(values.value)) or not is_pure(writer, frame):
+    if (
+        owner is not frame.site.node
+        or not (text_of(keys.value) and text_of(values.value))
+        or not is_pure(writer, frame)
+    ):
         raise Decline("only a statistic of one column by one key can be given a value for unseen groups")
     if name not in ("mean", "median", "min", "max", "std", "count", "size"):
         raise Decline("it is not known what this statistic should be for a group that the training rows lack")

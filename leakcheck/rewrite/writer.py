@@ -19,7 +19,10 @@ from leakcheck.rewrite.record import Decline, Record, bare, earlier, identity
 from leakcheck.workspace.syntax import Site
 
 ALIASES = {"numpy": "np", "pandas": "pd"}
-OTHER_NAMES = {"imblearn.pipeline.Pipeline": "SamplingPipeline", "imblearn.pipeline.make_pipeline": "make_sampling_pipeline"}
+OTHER_NAMES = {
+    "imblearn.pipeline.Pipeline": "SamplingPipeline",
+    "imblearn.pipeline.make_pipeline": "make_sampling_pipeline",
+}
 PURE = frozenset("int float round len ceil floor min max dict list range isin Timestamp to_datetime".split())
 RELABELS = frozenset({"map", "replace", "astype"})
 KEEPS_COLUMNS = CONVERSIONS | PICKS_ROWS | {"pop", "get_dummies", "reset_index", "fillna", "concat", "train_test_split"}
@@ -83,7 +86,9 @@ class Writer:
                 return name
         if type(value) is Model and not any(step.name.startswith("set_") for step in record.methods[value]):
             built = record.uses_at[value.call.site.node]
-            return self.substituted(built[len(earlier(built, value.created.order))], lambda part: self.restate(part, place))
+            return self.substituted(
+                built[len(earlier(built, value.created.order))], lambda part: self.restate(part, place)
+            )
         if definition := record.definition(use):
             return self.editor.atom(definition.site, self.restate(definition, place))
         if counted := self._counted(use):
@@ -188,7 +193,9 @@ class Writer:
         function = outline.function_at(site)
         if function is None:
             return True
-        is_seen = all(self.is_seen(name, path) for path in self.program for name in (function.name, "." + function.name))
+        is_seen = all(
+            self.is_seen(name, path) for path in self.program for name in (function.name, "." + function.name)
+        )
         return is_seen and not outline.is_used_elsewhere(function.name, self.program)
 
     def hand_down(self, calls: Sequence[Site], inner: Site, name: str, parameter: str, default: str) -> None:
@@ -207,7 +214,11 @@ class Writer:
             name = parameter
 
     def _add_parameter(self, site: Site, function: ast.FunctionDef, text: str) -> None:
-        ends = [(each.end_lineno or 0, each.end_col_offset or 0) for each in ast.iter_child_nodes(function.args) if isinstance(each, ast.arg | ast.expr)]
+        ends = [
+            (each.end_lineno or 0, each.end_col_offset or 0)
+            for each in ast.iter_child_nodes(function.args)
+            if isinstance(each, ast.arg | ast.expr)
+        ]
         line, column = max(ends, default=(function.lineno, 0))
         code = site.unit.lines[line - 1]
         column = len(code.encode()[: column + site.unit.masked.indent].decode()) if ends else code.index("(") + 1
@@ -221,7 +232,13 @@ class Writer:
             store = record.store(name, place)
             assert store is not None
             made = Use(store.site, store.when, store.value, cast(Scope, store.owner))
-            return name if made.scope is place.scope or made.scope.path != place.scope.path or place.when.calls == use.when.calls else self.reach(name, made, place)
+            return (
+                name
+                if made.scope is place.scope
+                or made.scope.path != place.scope.path
+                or place.when.calls == use.when.calls
+                else self.reach(name, made, place)
+            )
         shared = zip(use.when.calls, place.when.calls, strict=False)
         depth = next((n for n, (a, b) in enumerate(shared) if a != b), min(len(use.when.calls), len(place.when.calls)))
         if depth < len(use.when.calls):
@@ -250,7 +267,13 @@ class Writer:
         if calls[:depth] != made.when.calls or self.record.undecided(made, place):
             raise Decline("the data before the step can't be reached from where it would be needed")
         is_global = made.scope.parent is None and made.scope.path == place.scope.path
-        if len(calls) == depth or (is_global and not any(type(each.value) is Table and isinstance(each.site.node, cst.Param) for each in self.record.stores_in[place.scope])):
+        if len(calls) == depth or (
+            is_global
+            and not any(
+                type(each.value) is Table and isinstance(each.site.node, cst.Param)
+                for each in self.record.stores_in[place.scope]
+            )
+        ):
             return name
         if not self.is_private(place.site):
             raise Decline("it lies in a function that other code calls too")
