@@ -109,8 +109,8 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
     held = score.held_out
     if held is None or overlap(seen.rows, score.rows) is not Overlap.YES:
         return False
-    if training.call is None and not (isinstance(seen.rows, Side | Window) and isinstance(held, Side | Window)):
-        return False  # the training is only supposed, from a table that leaves the program
+    if score.how is How.EXPORT and not (isinstance(seen.rows, Side | Window) and isinstance(held, Side | Window)):
+        return False  # the score is only supposed, from a table that leaves the program
     if training.model.facts.is_guess and training.target is None and not training.is_warm:
         return False  # it may be no model at all
     if within(seen.rows, held):

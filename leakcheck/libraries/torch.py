@@ -148,9 +148,10 @@ def register(catalog: Catalog) -> None:
     )
     catalog.function(
         "torch",
-        "optim.* lr_scheduler.* cuda.* distributed.* init.* backends.* device no_grad manual_seed",
+        "optim.* lr_scheduler.* cuda.* distributed.* init.* backends.* device no_grad",
         "",
         lambda context, args: Scalar(is_something=True),
     )
+    catalog.function("torch numpy", "manual_seed seed", "", splits.seed_globally)
     catalog.method("topk", "", _pair)
     catalog.topics["backward"] = "trains"

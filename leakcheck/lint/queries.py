@@ -6,8 +6,9 @@ from enum import Enum, auto
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, NOTHING, Loop, ancestors, joined
 from leakcheck.domain.operations import Choice, Evidence, How, Learning, Resampling, Score, Shift, Training, readings
-from leakcheck.domain.rows import Drawn, Masked, Overlap, Role, Rows, overlap, related, within
+from leakcheck.domain.rows import Drawn, Masked, Overlap, Role, Rows, Union, overlap, related, within
 from leakcheck.domain.tables import Form, Table
+from leakcheck.libraries import guesses
 
 
 class Reach(Enum):
@@ -159,7 +160,10 @@ def fits_behind(score: Score) -> list[Training]:
 
 def on_test_set(score: Score) -> bool:
     held = score.held_out
-    return held is not None and score.is_explicit and held.role is not Role.VALIDATION and not score.on_folds
+    if held is None or not score.is_explicit or guesses.role_of(score.data.variable or "") is Role.TRAIN:
+        return False
+    parts = held.members if isinstance(held, Union) else [held]
+    return all(part.purpose is not Role.VALIDATION for part in parts) and not score.on_folds
 
 
 def is_followed_by_untouched_set(graph: Graph, after: Score | Choice | Training, used: Rows) -> bool:
@@ -200,8 +204,9 @@ def is_one_model_learning(score: Score) -> bool:
 def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]:
     """Choices among several candidates, or epochs, that only test scores decide."""
     decided: set[Score] = set()
+    held_out = set(graph.held_out_scores)
     for choice in graph.choices:
-        scores = [score for score in choice.scores if score.held_out is not None]
+        scores = [score for score in choice.scores if score in held_out]
         if decided.issuperset(scores):
             continue  # one cause, although the code may test the score and then keep it
         if not all(on_test_set(score) or _is_named_test_fold(score, choice) for score in scores):

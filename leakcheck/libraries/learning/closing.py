@@ -13,6 +13,7 @@ from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import estimators, scores
 from leakcheck.libraries.tables.conversion import as_table, features_and_target
+from leakcheck.workspace import source
 from leakcheck.workspace.syntax import Site
 
 MAX_OPENED = 200
@@ -87,11 +88,20 @@ def close(context: Context) -> None:
                     fits=[prediction.training],
                 )
             )
+    if source.is_notebook(context.py.program):
+        graph.scores = [score for score in graph.scores if not _is_inside_a_library(score)]
     if context.has_items:
         graph.evidence = [each for each in graph.evidence if not guesses.is_user(each.entity, context.hints.groups)]
     graph.scores += _exported(context, scored)
     _note_doubts(context)
     graph.reopen()
+
+
+def _is_inside_a_library(score: Score) -> bool:
+    """Like the inner folds of `RidgeCV`, what a large package fits and scores for itself is no evaluation."""
+    is_a_metric = score.how is How.METRIC and score.held_out is not None and score.held_out.is_named
+    others = [each.when.in_library for each in (score.training, score.division) if each]
+    return score.when.in_library and (all(others) or (any(others) and not is_a_metric))
 
 
 def _is_open(table: Table, scored: list[Rows]) -> bool:

@@ -115,7 +115,7 @@ def backward(context: Context, loss: Value, call: Call) -> Value:
         is_for_inputs = call.site.top in context.explaining and features.rows.purpose is None
         if not is_for_inputs and not scores.is_held_out(features.rows):
             _train(context, model, lesson)
-        elif not scores.is_held_out(features.rows) or _is_unconditional(context):
+        elif _is_unconditional(context):
             # Gradients are also taken to attack or explain a model. They train it once an optimiser steps.
             context.gradients.append(partial(_stepped, context, model, lesson))
     return NONE
@@ -132,9 +132,7 @@ def _train(context: Context, model: Model, lesson: Lesson) -> None:
 
 
 def _stepped(context: Context, model: Model, lesson: Lesson, call: Call) -> None:
-    is_same_function = lesson.call.site.top is call.site.top
-    is_held_out = scores.is_held_out(lesson.features.rows)
-    if not is_held_out or (is_same_function and _is_unconditional(context)):
+    if lesson.call.site.top is call.site.top and _is_unconditional(context):
         _train(context, model, lesson)
 
 

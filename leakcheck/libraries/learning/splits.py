@@ -10,6 +10,7 @@ from leakcheck.domain.rows import Partition, Role, Rows, Side
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import (
+    NONE,
     Call,
     Const,
     Dict,
@@ -67,6 +68,17 @@ def _seed(args: Arguments) -> Hashable:
     return None if is_none(seed) or is_generator else (seed.fingerprint,)
 
 
+def seed_globally(context: Context, args: Arguments) -> Value:
+    context.memo[_global_seed] = tuple_of(*args.call.values)
+    return NONE
+
+
+def _global_seed(context: Context) -> Hashable:
+    """The seed that was set since the last split."""
+    seed = context.memo.pop(_global_seed, None)
+    return seed and seed.fingerprint
+
+
 def _sizes(args: Arguments) -> Hashable:
     test, train = args["test_size"].fingerprint, args["train_size"].fingerprint
     if isinstance(train, float) and (test is None or isinstance(test, float)):
@@ -87,6 +99,7 @@ def split_arrays(context: Context, args: Arguments) -> Value:
     is_known, shuffles = args.name == "train_test_split", args["shuffle"].fingerprint is not False
     if shuffles:
         seed = _seed(args)
+        seed = seed or _global_seed(context)
         partition = Partition((_sizes(args), seed, args.is_set("stratify")) if seed else args.call.serial)
         parts: tuple[Rows, ...] = first.rows.side(partition, 0), first.rows.side(partition, 1)
     else:
@@ -110,8 +123,8 @@ def in_part(table: Table, rows: Rows, division: Division) -> Table:
 def split_by_lengths(context: Context, args: Arguments) -> Value:
     table, lengths, when = whole(context, args["dataset"]), args["lengths"], context.py.now()
     count = len(lengths.items) if type(lengths) is List and lengths.exact else 2
-    is_seeded = not is_none(args["generator"])
-    partition = Partition((lengths.fingerprint, args["generator"].fingerprint) if is_seeded else args.call.serial)
+    seed = _global_seed(context) if is_none(args["generator"]) else args["generator"].fingerprint
+    partition = Partition((count, seed) if seed else args.call.serial)
     parts = tuple(table.rows.side(partition, position) for position in range(count))
     division = Division(args.site, when, data=table, parts=parts, call=args.call, at_random=True, is_labelled=True)
     divide(context, division)
