@@ -10,6 +10,9 @@ inputs:
   args:
     description: More options for `leakcheck check`, separated by spaces
     default: ""
+  since:
+    description: A commit. Only the leaks that it doesn't have are reported; empty for all
+    default: ""
   python-version:
     description: The Python that runs leakcheck, 3.11 or later
     default: "3.13"
@@ -21,24 +24,38 @@ runs:
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
-    - name: Install leakcheck
+    - id: install
+      name: Install leakcheck
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         "$PYTHON" -m venv "$RUNNER_TEMP/leakcheck"
-        "$RUNNER_TEMP/leakcheck/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        scripts=$([ "$RUNNER_OS" = Windows ] && echo Scripts || echo bin)
+        "$RUNNER_TEMP/leakcheck/$scripts/python" -m pip install --quiet "$GITHUB_ACTION_PATH"
+        echo "command=$RUNNER_TEMP/leakcheck/$scripts/leakcheck" >> "$GITHUB_OUTPUT"
     - name: Check
       shell: bash
       env:
         # Inputs reach the script as variables, so that none can be read as a command.
         PATHS: ${{ inputs.paths }}
         ARGS: ${{ inputs.args }}
+        SINCE: ${{ inputs.since }}
+        LEAKCHECK: ${{ steps.install.outputs.command }}
+        PYTHONUTF8: "1"
       run: |
         paths=()
         while IFS= read -r path; do [ -z "$path" ] || paths+=("$path"); done <<< "$PATHS"
         read -ra args <<< "${ARGS//$'\n'/ }"
-        check() { "$RUNNER_TEMP/leakcheck/bin/leakcheck" check "${args[@]}" "$@" -- "${paths[@]}"; }
+        if [ -n "$SINCE" ]; then
+          # A checkout holds one commit unless it was asked for more.
+          if ! git rev-parse --verify --quiet --end-of-options "$SINCE^{commit}" > /dev/null; then
+            git fetch --quiet --no-tags --depth=1 --end-of-options origin "${SINCE#origin/}"
+            SINCE=FETCH_HEAD
+          fi
+          args+=("--since=$SINCE")
+        fi
+        check() { "$LEAKCHECK" check "${args[@]}" "$@" -- "${paths[@]}"; }
         status=0
         check --output-format github || status=$?
         # Indented, the report is a code block that no line of it can close.

@@ -14,6 +14,8 @@ from leakcheck.workspace.atomic import write_atomically
 from leakcheck.workspace.source import has_conflict
 
 VERSION = 1
+ABOUT_A_TEST_SET = "LC302", "LC303", "LC304"
+"""Which of several statements such a finding stands at may change while the leak stays."""
 _CONFLICT = rb"(?ms)^<{7}[^\n]*\n(.*?)(?:^\|{7}.*?)?^={7}\r?\n(.*?)^>{7}[^\n]*\n?"
 
 
@@ -62,12 +64,20 @@ class Baseline:
                 renames[old] = new
         self.unmatched = Counter(e._replace(path=renames.get(e.path, e.path)) for e in self.unmatched.elements())
 
-    def take(self, finding: Finding) -> bool:
-        """Whether the finding is known. Each entry covers one finding, so a second copy is new."""
-        entry = self._entry(finding)
+    def take(self, findings: list[Finding]) -> list[Finding]:
+        """Those that are not known. Each entry covers one finding, so a second copy is new."""
+        self.follow_renames(findings)
+        new = [finding for finding in findings if not self._take(self._entry(finding))]
+        return [finding for finding in new if finding.code not in ABOUT_A_TEST_SET or not self._take_any(finding)]
+
+    def _take(self, entry: Known) -> bool:
         known = self.unmatched[entry] > 0
         self.unmatched[entry] -= known
         return known
+
+    def _take_any(self, finding: Finding) -> bool:
+        wanted = self._entry(finding)[:2]
+        return any(self._take(entry) for entry in self.unmatched if entry[:2] == wanted)
 
     def stale(self, checked: Iterable[str]) -> list[Known]:
         paths = set(map(self._relative, checked))

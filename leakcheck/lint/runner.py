@@ -89,15 +89,14 @@ def _not_in_baselines(
 ) -> list[Finding]:
     governing = dict.fromkeys(map(settings.for_file, [*checked, *(finding.path for finding in findings)]))
     baselines = {each.baseline: Baseline(each.baseline) for each in governing if each.baseline}
-    for baseline in baselines.values():
-        baseline.follow_renames(findings)
-    new = [f for f in findings if not (path := settings.for_file(f.path).baseline) or not baselines[path].take(f)]
+    new = [finding for finding in findings if not settings.for_file(finding.path).baseline]
     for path, baseline in baselines.items():
+        new += baseline.take([finding for finding in findings if settings.for_file(finding.path).baseline == path])
         for entry in baseline.stale(checked):
             file = os.path.relpath(os.path.join(os.path.dirname(path), entry.path))
             if settings.for_file(file).reports(entry.code, file):
                 notices.append(f"{file}: stale baseline entry: {entry.code} is gone; `--write-baseline` drops it")
-    return new
+    return sorted(new, key=lambda finding: finding.order)
 
 
 def write_baseline(path: str, report: Report, selection: Selection, settings: SettingsFinder) -> None:

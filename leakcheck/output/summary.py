@@ -53,7 +53,7 @@ def hints(report: Report, *, verbose: bool, on_disk: bool) -> str:
     mendable = [each for each in worst_first if on_disk and each.remedy and each.code != "LC304"]
     if mendable:
         is_safe = any(each.remedy in SAFE_REMEDIES for each in mendable)
-        offers.append(f"`leakcheck --diff{'' if is_safe else ' --unsafe-fixes'}` shows repairs")
+        offers.append(f"`leakcheck --diff{'' if is_safe else ' --unsafe-fixes'}` shows what can be repaired")
     if runnable := next((each for each in mendable if _can_be_audited(each)), None):
         offers.append(f"`leakcheck audit {' '.join(map(_argument, runnable.program))}` measures the damage")
     return f" {'; '.join(offers)}." if offers else ""

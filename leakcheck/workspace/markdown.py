@@ -9,7 +9,7 @@ from leakcheck.errors import NotPython
 SUFFIXES = (".md", ".qmd", ".rmd", ".myst", ".mystnb")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*[\r\n](.*?)[\r\n]---", re.DOTALL)
 _FENCE = re.compile(r"([ \t]*)(`{3,}|~{3,})([^`]*)")
-_CHUNK = re.compile(r"\{python[\s,}]|python\s*\{\.marimo|\{\.?python[ .]*marimo")
+_CHUNK = re.compile(r"\{python[\s,}]|python\s*\{\.marimo|\{\.?python[ .]*marimo|\{marimo \.python")
 _CODE_CELL = re.compile(r"\{code-cell\}\s*(?:i?python\d?\s*)?$")
 _PYTHON_FENCE = re.compile(r"python3?(?:\s|$)")
 _NOT_RUN = re.compile(r"eval\s*[:=]\s*(?i:false|f)\b|\.noeval|skip-execution|\bactive=\"(?![^\"]*ipynb)")
@@ -25,7 +25,7 @@ class Block(NamedTuple):
 
 
 def may_hold_cells(text: bytes) -> bool:
-    return any(sign in text for sign in (b"{python", b"{code-cell}", b"jupytext:", b"kernelspec:", b".marimo"))
+    return any(sign in text for sign in (b"{python", b"{code-cell}", b"jupytext:", b"kernelspec:", b"marimo"))
 
 
 def python_cells(lines: Sequence[str], *, is_rendered: bool) -> list[Block]:

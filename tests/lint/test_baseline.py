@@ -1,8 +1,12 @@
 import json
+import os
+import shutil
 from pathlib import Path
 
 import pytest
 from support import CLEAN, FIXTURES, IMPORTS, LEAK, LEAKY, LOAD, SCORE, notebook, run, write
+
+import leakcheck
 
 
 def record(*paths):
@@ -42,12 +46,54 @@ def test_writing_for_one_file_keeps_the_others_sorted_a_line_each():
     assert (text.count("\n"), "Scaler" in text) == (4, False)
 
 
-def test_version_1_opens_whole():
-    write("known.json", (FIXTURES / "baseline-1.json").read_bytes())
+def test_a_baseline_of_the_first_release_covers_the_same_leaks():
+    shutil.copytree(FIXTURES / "baseline", ".", dirs_exist_ok=True)
+    shutil.copy(FIXTURES / "churn.ipynb", ".")
     write("pyproject.toml", '[tool.leakcheck]\nbaseline = "known.json"\n')
-    write("churn.ipynb", (FIXTURES / "churn.ipynb").read_bytes())
-    result = run()
-    assert (result.returncode, result.stderr, "1 in the baseline" in result.stdout) == (0, "", True)
+    report = leakcheck.check()
+    assert (report.findings, report.notices, report.in_baseline) == ([], [], 20)
+    assert len({finding.code for finding in report.hidden}) == 16
+
+
+def entries():
+    return [entry["path"] for entry in json.loads(Path("known.json").read_text())["findings"]]
+
+
+def test_writing_for_a_helper_keeps_the_leak_that_its_callers_show(git):
+    shutil.copytree(FIXTURES / "baseline" / "pipeline", ".", dirs_exist_ok=True)
+    record()
+    before = Path("known.json").read_text()
+    record("features.py")
+    assert (Path("known.json").read_text(), entries().count("features.py")) == (before, 2)
+
+
+def test_entries_follow_a_renamed_file_but_not_a_copy():
+    record(write("a.py", LEAKY), write("other.py", CLEAN))
+    os.renames("a.py", "src/b.py")
+    assert (check().returncode, check("src/b.py").stderr) == (0, "")
+    record("other.py")
+    assert check().returncode == 0
+    write("src/c.py", LEAKY)
+    assert check().stdout.count("[LC101]") == 1
+    record("src/b.py")
+    assert entries() == ["src/b.py"]
+    os.remove("src/b.py")
+    record()
+    assert entries() == ["src/c.py"]
+
+
+@pytest.mark.parametrize("style", ["merge", "diff3"])
+def test_writing_recovers_from_a_merge_conflict(git, style):
+    for branch, name in ("base", "a.py"), ("theirs", "b.py"), ("ours", "c.py"):
+        git("checkout", "-b", branch, *["base"] * (branch != "base"))
+        record(write(name, LEAKY))
+        git("add", ".")
+        git("commit", "-m", name)
+    git("-c", f"merge.conflictStyle={style}", "merge", "theirs", check=False)
+    refused = check()
+    assert (refused.returncode, "`--write-baseline` makes it whole" in refused.stderr) == (2, True)
+    record("a.py")
+    assert (entries(), check().returncode) == (["a.py", "b.py", "c.py"], 0)
 
 
 @pytest.mark.parametrize(

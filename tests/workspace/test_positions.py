@@ -15,7 +15,8 @@ from leakcheck.workspace.syntax import Unit
 
 MAGICS = [
     "%matplotlib inline", "!pip install x", "!echo a \\\n  b", "df.head?", "??np.mean", "pip install -U x", "cd ..",
-    "files = !ls", "t = %timeit -o f()", "if a:\n    !rm it's", "%time z = f(1,\n  2)", "ls",
+    "files = !ls", "t = %timeit -o f()", "if a:\n    !rm it's", "%time z = f(1,\n  2)", "ls", "%prun -s time u()",
+    "%time for i in v(): w(i)", "d['a'] = %time x()", ">>> if y:\n...     z(1,\n...  j)", "In [1]: o = t()",
 ]  # fmt: skip
 PYTHON = [
     "a = f(1)", "b = (a\n% g(2))", "s = '''\n!not a magic\n%nor this\n'''", "c = a \\\n  != h(3)", "# what?", "",

@@ -21,10 +21,11 @@ AT_LINE_6 = [(0, 6, "fit-before-split")]
         LEAKY.replace("\n", "\r").encode(),
         ("# coding: latin-1\n" + LEAKY.partition("\n")[2] + "# é").encode("latin-1"),
         LEAKY.rstrip().encode(),
+        (LEAKY + "if X:\n if y:\n\t\tpass\n if y:\n \tpass\n").encode(),
         (LEAKY + "if X:\n\tpass\n\x0c\n").encode(),
         (LEAKY + 'type Pair[T] = tuple[T, T]\nprint(f"{"é"}", t"{X}")\n').encode(),
     ],
-    ids=["bom", "crlf", "cr", "cookie", "no final newline", "tabs", "new syntax"],
+    ids=["bom", "crlf", "cr", "cookie", "no final newline", "a space, then tabs", "tabs", "new syntax"],
 )
 def test_script_as_people_save_it(content):
     report = leakcheck.check(write("données 1.py", content))
@@ -81,6 +82,7 @@ BAD = {
     "latin.py": (b"a = '\xe9'\n", "UTF-8"),
     "two.py": ("print 'fit'\n", "Python 2"),
     "syntax.py": ("a = 1\nb = (\n", "line 2"),
+    "worded.py": ("'''\nprint the score\n'''\n%time a = 1\nb = = 2\n", "invalid syntax at line 5"),
     "nested.py": ("a = " + "{1: " * 3000 + "1" + "}" * 3000, "limit"),
     "chain.py": ("a = b" + ".c()" * 20_000, "limit"),
     "long.py": ("a = 1\n" * 400_000, "limit"),
@@ -124,3 +126,30 @@ def test_folders_honour_gitignore_and_pass_over_environments():
         write(path, CLEAN)
     assert leakcheck.check(".").files == ["a.py", "keep.tmp.py", "sub/new.py"]
     assert leakcheck.check("build/a.py").files == ["build/a.py"]
+
+
+@pytest.mark.parametrize(
+    ("ignored", "forced", "files"),
+    [
+        ("*\n!*/\n!*.py\n", [], ["a.py", "models/c.py", "src/models/b.py"]),
+        ("models/\n", ["src/models/b.py"], ["a.py", "src/models/b.py"]),
+        ("*.py\n", ["a.py"], ["a.py"]),
+    ],
+)
+def test_a_repository_is_what_git_lists(git, ignored, forced, files):
+    write(".gitignore", ignored)
+    for path in "a.py", "src/models/b.py", "models/c.py", "deleted.py":
+        write(path, CLEAN)
+    git("add", "--force", "deleted.py", *forced)
+    os.remove("deleted.py")
+    assert leakcheck.check(".").files == files
+    assert leakcheck.check("src").files == [path for path in files if path.startswith("src")]
+
+
+def test_a_repository_inside_another_is_entered_and_so_is_an_ignored_folder_that_is_named(git):
+    write(".gitignore", "scratch/\n")
+    git("init", "inner")
+    write("inner/a.py", CLEAN)
+    assert leakcheck.check(".").files == ["inner/a.py"]
+    write("scratch/b.py", CLEAN)
+    assert leakcheck.check("scratch").files == ["scratch/b.py"]
