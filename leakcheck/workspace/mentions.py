@@ -10,7 +10,10 @@ from leakcheck.workspace import source
 from leakcheck.workspace.modules import ModuleFinder
 
 READS_SETTINGS = b"yaml", b"toml", b"json", b"omegaconf", b"params_show"
-ANYTHING = "*"
+BY_NAME = b"import_module"
+MANY = 50
+UNSPOKEN = {b"src", b"init"}
+"""Parts of a module's path that an import leaves out."""
 _NAMES = r"(?:[ \t]|\\\r?\n)*+(\((?:[^)#]|#.*)*+|(?:[\w., \t]|\\\r?\n)*+)"
 _IMPORT = re.compile(rf"import\b{_NAMES}|from\b([\w.\s\\]*?)\bimport\b{_NAMES}")
 _RUN = re.compile(r"(?:%|^[ \t]*)run[ \t]+(.*)", re.MULTILINE)
@@ -33,18 +36,32 @@ class Mentions:
         self._finder = ModuleFinder()
         self._texts: dict[str, bytes] = {}
         self._used: dict[str, set[str]] = {}
+        self._is_had: dict[bytes, dict[str, bool]] = {}
         self._is_spelt: dict[tuple[bytes, bool], bool] = {}
 
     def users(self, files: Iterable[str]) -> set[str]:
         """These files, and those that may import or run one of them, directly or through others."""
-        found, newest = set(files), set(files)
-        while newest and (others := [path for path in self._programs if path not in found]):
-            modules = {path for path in newest if path.endswith(".py")}
-            signs = [[b"run ", *_words(_import_name(path))] for path in newest - modules]
-            signs += [_words(name) for name in {"import_module", *map(_import_name, modules)}] if modules else []
-            likely = (p for p in others if (modules and p.endswith(".py")) or any(self._spells(p, s) for s in signs))
-            targets = newest | {ANYTHING} if modules else newest
-            newest = {path for path in likely if not targets.isdisjoint(self._uses(path))}
+        found: set[str] = set()
+        newest = set(files)
+        while newest:
+            newest = self._importers(newest) - found
+            modules = [path for path in newest if path.endswith(".py")]
+            found |= newest
+            # `import_module` may load any module whose name the program can put together.
+            loaders = [path for path in self._programs if modules and path not in found and self._has(path, BY_NAME)]
+            newest = {p for p in loaders if len(modules) > MANY or any(self.may_name(p, m) for m in modules)}
+        return found
+
+    def _importers(self, files: set[str]) -> set[str]:
+        found, newest = set(files), files
+        while newest:
+            has_modules = any(path.endswith(".py") for path in newest)
+            signs = [_words(_import_name(path)) + [b"run "] * (not path.endswith(".py")) for path in newest]
+            others = (path for path in self._programs if path not in found)
+            likely = (
+                p for p in others if (has_modules and p.endswith(".py")) or any(self._spells(p, s) for s in signs)
+            )
+            newest = {path for path in likely if not newest.isdisjoint(self._uses(path))}
             found |= newest
         return found
 
@@ -53,21 +70,30 @@ class Mentions:
         shared = os.path.dirname(program)
         while not file.startswith(os.path.join(shared, "")) and shared != os.path.dirname(shared):
             shared = os.path.dirname(shared)
-        words = sorted(_words(os.path.splitext(file.removeprefix(shared))[0]), key=len, reverse=True)
-        rare = (word for word in words if not self._anywhere(word, True) and not self._anywhere(word, False))
-        if program not in self._running and not self._spells(program, rare):
+        words = sorted(set(_words(os.path.splitext(file.removeprefix(shared))[0])) - UNSPOKEN, key=len, reverse=True)
+        # The modules that a program loads by name can't be listed, so any of them may hold the name of a data file.
+        return all(
+            self._has(program, word)
+            or (self._anywhere(word, False) and any(self._has(program, reader) for reader in READS_SETTINGS))
+            or (not file.endswith(".py") and self._anywhere(word, True) and self._has(program, BY_NAME))
+            for word in words
+        )
+
+    def _has(self, program: str, word: bytes) -> bool:
+        """Whether the program spells it, or anything that it uses does."""
+        known = self._is_had.setdefault(word, {})
+        if word not in self._text(program) and not self._anywhere(word, True) and program not in self._running:
             return False
-        missing = [word for word in words if word not in self._text(program)]
-        if not missing:
-            return True
-        reached = [program]
-        for path in reached:
-            reached += sorted(self._uses(path).difference(reached))
-            if ANYTHING in reached:
+        pending, seen = [program], {program}
+        for path in pending:
+            if known.get(path) or (path not in known and word in self._text(path)):
+                known[program] = True
                 return True
-        text = b"\n".join(map(self._text, reached))
-        reads_settings = any(word in text for word in READS_SETTINGS)
-        return all(word in text or (reads_settings and self._anywhere(word, False)) for word in missing)
+            if path not in known:
+                pending += self._uses(path) - seen
+                seen |= self._uses(path)
+        known.update(dict.fromkeys(seen, False))
+        return False
 
     @cached_property
     def _running(self) -> set[str]:
@@ -106,7 +132,7 @@ class Mentions:
             used = {file for name in set(_imported_names(code)) for file in self._meant(path, name, code)}
             for line in _RUN.findall(code) if "run" in code else ():
                 used.update(file for name, files in self._by_name.items() if name in line for file in files)
-            self._used[path] = used | {ANYTHING} if "import_module" in code else used
+            self._used[path] = used
         return self._used[path]
 
     def _meant(self, importer: str, name: str, code: str) -> Iterator[str]:

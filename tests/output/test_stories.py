@@ -43,7 +43,7 @@ def test_one_step_for_column_after_column_is_one_story_and_another_step_is_not()
 def test_a_statement_of_several_lines_is_shown_whole():
     text = shown(a=LEAKY.replace("(X)\n", "(\n    X,\n)\n"))
     assert "\n".join(text.split("\n")[3:7]) == (
-        " 6 | X = StandardScaler().fit_transform(\n 7 |     X,\n 8 | )\n   | " + "^" * 35 + " fitted here"
+        "  6 | X = StandardScaler().fit_transform(\n  7 |     X,\n  8 | )\n    | " + "^" * 35 + " fitted here"
     )
     assert "fit_transform(</mark>\n    <mark>X,</mark>\n<mark>)</mark>" in shown("html")
 

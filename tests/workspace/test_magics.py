@@ -14,15 +14,16 @@ from leakcheck.workspace.syntax import Unit
 WRAPPERS = "time", "prun", "capture"
 STATEMENTS = [
     "a = f(1)", "g(a, b=2)", "for i in h(): k(i)", "with m() as n: p(n)", "import os", "q = r('= %time x?')",
-    "!ls -l", "!echo a=!b 'c", "%matplotlib inline", "%env A=%b", "files = !ls", "d['a = b'] = !ls", "x.y?", "z = s?",
-    "d['a'] = %time t(3)", "u, v = %time w()", "e[f(k=1)] = %timeit -o g()", "/unseen 1", "c = 5 % j(2)  # why?",
+    "!ls -l", "!echo a=!b 'c", "%matplotlib inline", "%env A=%b", "/unseen 1", "c = 5 % j(2)  # why?",
+]  # fmt: skip
+WHOLE_LINES = [
+    "files = !ls", "d['a = b'] = !ls", "x.y?", "z = s?", "d['a'] = %time t(3)", "u, v = %time w()",
+    "e[f(k=1)] = %timeit -o g()",
 ]  # fmt: skip
 PREFIXES = ["", "", "%time ", "%time  %time ", "%prun ", "%prun -q -s cumulative -l 10 ", "%time --no-raise-error "]
 BLOCKS = [["if f():", "    g(1,", "      h())", "else:", "    !ls"], ["@k()", "def m():", "    return n()"]]
-lines = st.tuples(st.sampled_from(PREFIXES), st.sampled_from(STATEMENTS)).map(
-    lambda pair: [
-        pair[1] if pair[1].endswith("?") or pair[0] and "= " in pair[1][:14] and pair[1][0] != "a" else "".join(pair)
-    ]
+lines = st.sampled_from([[prefix + each] for prefix in PREFIXES for each in STATEMENTS]) | st.sampled_from(
+    [[each] for each in WHOLE_LINES]
 )
 PROMPTS = [("", ""), ("  ", "  "), (">>> ", "... "), ("In [12]: ", "    ...: ")]
 HEADS = ["", "", "\n\n", "%%time\n", "%%capture out\n%%time\n", "%%bash\n", "%%capture\n%%bash\n"]
