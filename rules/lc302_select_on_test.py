@@ -57,13 +57,13 @@ REMEDY = "choose-on-inner-split"
 def check(graph: Graph) -> Iterator[Leak]:
     for choice, scores in decided_by_test_scores(graph):
         score = scores[-1]
-        is_threshold = score.how is How.CURVE or bool(score.varies)
+        is_threshold = score.how is How.CURVE or bool(score.varies and not choice.is_tuner)
         if choice.steers_training or (
             is_one_model_learning(score) and not choice.is_tuner and not _is_curve_point(choice, score)
         ):
             continue
         rows = named(score.data, "the test set")
-        if varies_the_split(score):
+        if varies_the_split(score) and not choice.is_tuner:
             message = "the split is chosen for its test score, so that score is the luckiest of many"
             advice = "keep one split, or report the mean over all of them with `cross_val_score`"
         else:

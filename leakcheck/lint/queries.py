@@ -96,7 +96,7 @@ def _is_of_one_file(learning: Learning, score: Score) -> bool:
     """Whether it is of one of the files that a loop reads, and those are divided or scored as one data set."""
     passes = learning.data.rows.root.passes.intersection(learning.when.loops)
     if score.division is None:
-        return bool(passes) and learning.is_statistic
+        return (bool(passes) or learning.data.rows.root.is_recording) and learning.is_statistic
     return not passes <= set(score.division.when.loops) and learning.data.form is not Form.FRAME
 
 

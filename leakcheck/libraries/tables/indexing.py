@@ -260,7 +260,9 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
     start = _position(low) if low is not None and high is not None else None
     if start and low is not None and high is not None and high.weight(start[1]) == 1:
         width, loop = high.minus(low), start[0]
-        if width not in (loop.step, ONE) or (table.grain is Grain.ROW and width != ONE):
+        # A position that the loop's body advances moves by the width, more often than not.
+        is_batch = width == loop.step or start[1] is not loop.counter
+        if (width != ONE and not is_batch) or (table.grain is Grain.ROW and width != ONE):
             window = windows(context, _passed_over(table, *start, low), site)
             return replace(window, grain=Grain.ROW, loop=table.loop if table.grain is Grain.ROW else loop)
         if width != ONE:

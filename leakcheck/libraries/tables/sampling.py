@@ -7,6 +7,7 @@ import libcst as cst
 from leakcheck.domain.conditions import compatible
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, NOTHING, REPEATED, Node, ancestors, joined, loops_in
+from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import Division, Resampling, Shift, Shuffle, readings
 from leakcheck.domain.rows import Drawn, Masked, Partition, Reordered, Rows, Source, within
 from leakcheck.domain.sizes import ZERO, Size
@@ -179,6 +180,11 @@ def _is_version(context: Context, a: Table, b: Table) -> bool:
     return bool(columns[0]) and columns[0] == columns[1]
 
 
+def _is_inside_a_network(context: Context) -> bool:
+    receiver = context.py.frames[-1].receiver
+    return receiver in context.models and context.models[receiver].kind is Kind.NETWORK
+
+
 def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: Site) -> Table:
     """Note it if a table is stacked on a version of itself, or on one of its own classes."""
     for position, part in enumerate(parts[:MAX_STACKED]):
@@ -188,7 +194,7 @@ def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: 
             is_class = column is not None and small.rows.parent is large.rows
             is_twice = small.rows is large.rows and small.sequence == large.sequence
             is_features = small.name is None or small.form is not Form.SERIES
-            if small.node.signals - {NOISE} - loops_in(small.node):
+            if small.node.signals - {NOISE} - loops_in(small.node) or _is_inside_a_network(context):
                 continue
             is_whole = small.grain is Grain.ALL and large.grain is Grain.ALL and not small.is_blank and small.is_data
             if (
