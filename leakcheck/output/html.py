@@ -25,7 +25,9 @@ def _dedented(place: Place) -> list[Line]:
 
 def _tags(findings: Iterable[Finding]) -> str:
     """What the filter goes by."""
-    return " ".join(dict.fromkeys(tag for each in findings for tag in (each.code, each.severity)))
+    return " ".join(
+        dict.fromkeys(tag for each in findings for tag in (each.code, each.severity, each.code + each.severity))
+    )
 
 
 def _prose(text: str) -> Markup:

@@ -6,8 +6,15 @@ from typing import NamedTuple
 from leakcheck.lint.finding import SEVERITIES, Finding, Report, in_words
 
 CLEAN, NO_EVALUATION, NOT_FOLLOWED = "clean", "no evaluation found", "not followed"
-NOT_CHECKED, KNOWN = "not checked", "known leaks only"
-TONES = {NOT_CHECKED: "warning", NOT_FOLLOWED: "warning", KNOWN: "plain", CLEAN: "good", NO_EVALUATION: "plain"}
+NOT_CHECKED, KNOWN, COPY = "not checked", "known leaks only", "reported in its other form"
+TONES = {
+    COPY: "plain",
+    NOT_CHECKED: "warning",
+    NOT_FOLLOWED: "warning",
+    KNOWN: "plain",
+    CLEAN: "good",
+    NO_EVALUATION: "plain",
+}
 ORDER = (*reversed(SEVERITIES), *TONES)
 
 
@@ -62,6 +69,7 @@ def rows(report: Report) -> list[Row]:
         doubts[item.path].append(f"Not checked: {f'cell {item.cell}: ' if item.cell else ''}{item.reason}")
         if item.matters or item.cell is None:
             statuses[item.path] = NOT_CHECKED
+    statuses |= {finding.path: COPY for finding in report.copies}
     statuses |= {path: found[0].severity for path, found in findings.items()}
     paths = dict.fromkeys([*report.files, *(finding.path for finding in report.findings)])
     listed = [Row(path, statuses.get(path, NO_EVALUATION), findings[path], doubts[path]) for path in paths]

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -11,7 +12,8 @@ from leakcheck.lint.workers import map_in_processes
 
 
 def test_output_is_the_same_with_any_workers():
-    arguments = [str(FIXTURES / "baseline"), "--no-cache", "--verbose"]
+    shutil.copytree(FIXTURES / "baseline", "project")
+    arguments = ["project", "--no-cache", "--verbose"]
     alone = run(*arguments, env={"LEAKCHECK_WORKERS": "1"})
     assert "LC101" in alone.stdout
     assert run(*arguments, env={"LEAKCHECK_WORKERS": "3"}).stdout == alone.stdout
