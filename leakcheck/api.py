@@ -39,9 +39,7 @@ def check_source(
 ) -> Report:
     """Lint text as if it were the file `filename`. With an .ipynb name, `code` is the notebook's JSON."""
     settings = SettingsFinder({"select": _listed(select), "ignore": _listed(ignore)})
-    return runner.lint(
-        selection.select([os.fspath(filename)], settings).with_content(code.encode(errors="replace")), settings
-    )
+    return runner.lint(selection.select([os.fspath(filename)], settings, code.encode(errors="replace")), settings)
 
 
 def audit_file(

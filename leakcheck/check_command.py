@@ -61,10 +61,10 @@ class CheckCommand(NamedTuple):
         if set(self.paths) - {"-"}:
             raise LeakcheckError("standard input can't be checked together with other paths")
         content = sys.stdin.buffer.read()
-        selection = select([self.stdin_filename or "-"], settings)
+        selection = select([self.stdin_filename or "-"], settings, content)
         if self.fix and not self.diff and not selection.files:
             show(content)  # an editor puts the output in the place of the excluded file
-        return selection.with_content(content)
+        return selection
 
     def _lint(self, selection: Selection, settings: SettingsFinder) -> Report:
         bar = ProgressBar("Checking")

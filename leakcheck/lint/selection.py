@@ -29,7 +29,8 @@ class Selection(NamedTuple):
         return any(os.path.join(path, "").startswith(os.path.join(folder, "")) for folder in self.folders)
 
 
-def select(paths: Iterable[str], settings: SettingsFinder) -> Selection:
+def select(paths: Iterable[str], settings: SettingsFinder, content: bytes | None = None) -> Selection:
+    """`content` stands in for the file on disk."""
     files: dict[str, str] = {}
     folders = []
     for path in paths:
@@ -37,9 +38,10 @@ def select(paths: Iterable[str], settings: SettingsFinder) -> Selection:
         if not (governing.force_exclude and governing.excludes(path + "/" * is_folder)):
             folders += [os.path.abspath(path)] * is_folder
             for found in _walk(path, settings, source.SUFFIXES) if is_folder else [path]:
-                if not source.is_plain_markdown(found):
+                if content is not None or not source.is_plain_markdown(found):
                     files.setdefault(os.path.normpath(os.path.join(settings.cwd, found)), found)
-    return Selection(files, tuple(folders))
+    selection = Selection(files, tuple(folders))
+    return selection if content is None else selection.with_content(content)
 
 
 def _walk(folder: str, settings: SettingsFinder, suffixes: tuple[str, ...]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from leakcheck.lint.jobs import Checker
 from leakcheck.lint.selection import Selection, findings_in
 from leakcheck.settings import Settings, SettingsFinder
 from leakcheck.workspace.revision import Revision
+from leakcheck.workspace.source import SETTINGS_SUFFIXES
 
 
 def _story(finding: Finding) -> Hashable:
@@ -36,14 +37,24 @@ class _PresentSettings(SettingsFinder):
 
 
 def already_there(findings: list[Finding], revision: Revision, checker: Checker) -> list[Finding]:
+    """A program that reads only unchanged files has its old leaks, and needs no second analysis."""
+    programs = {finding.program for finding in findings}
+    read = {program: checker.results[tuple(map(os.path.abspath, program))].read for program in programs}
+    same = {program for program in programs if not checker.contents and revision.has_the_same(read[program])}
+    touched = [finding for finding in findings if finding.program not in same]
+    return [finding for finding in findings if finding.program in same] + _paired(touched, revision, checker)
+
+
+def _paired(findings: list[Finding], revision: Revision, checker: Checker) -> list[Finding]:
     """Each old leak covers one of today's: in its own file, or else in another, if it has left its own."""
     if not findings:
         return []
     root = revision.root
+    paths = {path for path in revision.changed if not path.lower().endswith(SETTINGS_SUFFIXES)}
+    paths.update(os.path.relpath(finding.path, root) for finding in findings)
     with tempfile.TemporaryDirectory(prefix="leakcheck-") as temporary:
         old_root = os.path.realpath(temporary)
-        changed = revision.write_to(old_root)
-        paths = {*changed, *(os.path.relpath(finding.path, root) for finding in findings)}
+        revision.write_to(old_root)
         # This makes it a project, and keeps git from looking for a repository further up.
         open(os.path.join(old_root, ".git"), "x").close()
         settings = _PresentSettings(checker.settings, old_root, root)
@@ -64,7 +75,7 @@ def already_there(findings: list[Finding], revision: Revision, checker: Checker)
     return [each for each in findings if each._replace(path=os.path.relpath(each.path, root)).order in known]
 
 
-def _located_in(paths: Iterable[str], root: str, checker: Checker, unsaved: Iterable[str] = ()) -> list[Finding]:
+def _located_in(paths: set[str], root: str, checker: Checker, unsaved: Iterable[str] = ()) -> list[Finding]:
     """All paths are relative to the root."""
     existing = [path for path in sorted(paths) if os.path.isfile(os.path.join(root, path)) or path in unsaved]
     files = {os.path.normpath(os.path.join(root, path)): path for path in existing}

@@ -47,7 +47,8 @@ class Masked(NamedTuple):
 
 
 def mask(text: str, *, is_cell: bool = True) -> Masked:
-    indent = 0
+    # libcst lets a comment run on past a lone carriage return.
+    text, indent = re.sub(r"\r(?!\n)", "\n", text), 0
     if is_cell and (first := _FIRST_INDENT.match(text)):
         indent = len(first[1])
         text = "".join(line.removeprefix(first[1]) for line in split_lines(text))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from leakcheck.errors import NotPython
 
 SUFFIXES = (".md", ".qmd", ".rmd", ".myst", ".mystnb")
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*[\r\n](.*?)[\r\n]---", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\s*---\n(.*?)\n---", re.DOTALL)
 _FENCE = re.compile(r"([ \t]*)(`{3,}|~{3,})([^`]*)")
 _CHUNK = re.compile(r"\{python[\s,}]|python\s*\{\.marimo|\{\.?python[ .]*marimo|\{marimo \.python")
 _CODE_CELL = re.compile(r"\{code-cell\}\s*(?:i?python\d?\s*)?$")
@@ -30,7 +30,7 @@ def may_hold_cells(text: bytes) -> bool:
 
 def python_cells(lines: Sequence[str], *, is_rendered: bool) -> list[Block]:
     """None in ordinary Markdown, whose code is only shown. Quarto and R Markdown files are rendered."""
-    header = match[1] if (match := _FRONT_MATTER.match("".join(lines))) else ""
+    header = match[1] if (match := _FRONT_MATTER.match("\n".join(map(str.rstrip, lines)))) else ""
     has_kernel = bool(re.search(r"^\s*(?:jupytext|kernelspec|file_format|marimo-version):", header, re.MULTILINE))
     is_myst = any("{code-cell}" in line for line in lines)
     if has_kernel and (language := _LANGUAGE.search(header)) and "python" not in language[1].lower():

@@ -3,6 +3,8 @@
 import contextlib
 import io
 import os
+from collections.abc import Collection
+from functools import cached_property
 
 from leakcheck.errors import LeakcheckError
 from leakcheck.workspace import source
@@ -28,11 +30,29 @@ class Revision:
             raise LeakcheckError(f"`--since`: `git {arguments[0]}` can't read the revision {self._commit}")
         return printed
 
-    def write_to(self, folder: str) -> list[str]:
-        """Data files are left empty. Gives the scripts and notebooks that are different now, relative to the root."""
+    @cached_property
+    def _entries(self) -> dict[str, list[bytes]]:
+        """Each file's mode, kind and object. All paths here are relative to the root."""
         rows = (row.partition(b"\t") for row in self._git("ls-tree", "-rz", self._commit).split(b"\0") if row)
         entries = {os.path.normpath(os.fsdecode(path)): about.split() for about, _, path in rows}
-        entries = {path: about for path, about in entries.items() if not _leads_out(path)}
+        return {path: about for path, about in entries.items() if not _leads_out(path)}
+
+    @cached_property
+    def changed(self) -> set[str]:
+        """The tracked code and settings that may be different now."""
+        listed = self._git("diff-index", "--name-only", "-z", self._commit).split(b"\0")
+        return {os.path.normpath(path) for path in map(os.fsdecode, listed) if _is_read(path)}
+
+    def has_the_same(self, paths: Collection[str]) -> bool:
+        """Whether these absolute paths are as they were, and no file has gone that an import may have meant."""
+        files = {os.path.relpath(os.path.realpath(p), os.path.realpath(self.root)) for p in paths if os.path.isfile(p)}
+        files |= {os.path.relpath(path, self.root) for path in paths if os.path.islink(path)}
+        is_whole = all(os.path.exists(os.path.join(self.root, path)) for path in self.changed)
+        return is_whole and files <= self._entries.keys() and files.isdisjoint(self.changed)
+
+    def write_to(self, folder: str) -> None:
+        """Data files are left empty."""
+        entries = self._entries
         needed = [p for p, (mode, _, _) in entries.items() if mode == LINK or (mode != SUBMODULE and _is_read(p))]
         blobs = io.BytesIO(self._git("cat-file", "--batch", given=b"".join(entries[p][2] + b"\n" for p in needed)))
         contents = {path: blobs.read(int(blobs.readline().split()[2]) + 1)[:-1] for path in needed}
@@ -50,8 +70,6 @@ class Revision:
         for path, target in links.items():
             with contextlib.suppress(OSError):
                 os.symlink(target, os.path.join(folder, path))
-        changed = self._git("diff-index", "--name-only", "-z", self._commit).split(b"\0")
-        return [os.path.normpath(p) for p in map(os.fsdecode, changed) if p.lower().endswith(source.SUFFIXES)]
 
 
 def _leads_out(path: str) -> bool:

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from support import CLEAN, IMPORTS, LEAK, LEAKY, LOAD, SCORE, notebook, run, write
@@ -25,6 +26,11 @@ CHANGES = {
     "a second copy above": ({"a.py": LEAKY}, {"a.py": IMPORTS + SECOND + LOAD + LEAK + SCORE}, [("a.py", 6)]),
     "a new caller of an old helper": ({"features.py": HELPER}, {"train.py": CALLER}, [("features.py", 6)]),
     "an old leak in a helper": ({"features.py": HELPER, "train.py": CALLER}, {"train.py": CALLER + "print()\n"}, []),
+    "a module that hid another is gone": (
+        {"features.py": HELPER, "a/features.py": "def prepare(X):\n    return X\n", "a/train.py": CALLER},
+        {"a/features.py": None},
+        [("features.py", 6)],
+    ),
     "unreadable then": (
         {"a.py": "(", "pyproject.toml": "[tool.leakcheck]\nx = 1"},
         {"a.py": LEAKY, "pyproject.toml": ""},
@@ -60,8 +66,9 @@ def test_from_a_folder_below_with_ignored_data_and_nothing_changed_in_git(git, m
         "first/save.py": f'{IMPORTS}import joblib\n{LOAD}{LEAK}joblib.dump((X, y), "data/rows.pkl")\n',
         "second/load.py": f'{IMPORTS}import joblib\nX, y = joblib.load("data/rows.pkl")\n{SCORE}',
     })  # fmt: skip
+    commit(git, {"first/save.py": Path("first/save.py").read_text() + "print()\n"})
     monkeypatch.chdir("second")
-    result = run("load.py", "--since", "main")
+    result = run("load.py", "--since", "main~1")
     assert result.stdout == "No new leaks found in 1 file; 1 already there; 1 evaluation followed.\n"
     assert (result.returncode, git("status", "--porcelain")) == (0, "")
 

@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 from support import CLEAN, IMPORTS, LEAK, LEAKY, LOAD, SCORE, found, notebook, run, write
@@ -35,7 +37,7 @@ PAGES = {
 
 
 @pytest.mark.parametrize("name", PAGES)
-@pytest.mark.parametrize(("mark", "end"), [("", "\n"), ("\ufeff", "\r\n")])
+@pytest.mark.parametrize(("mark", "end"), [("", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
 def test_places_are_those_of_the_file(name, mark, end):
     lines = PAGES[name].split("\n")
     write(name, mark + end.join(lines))
@@ -116,3 +118,13 @@ def test_halves_that_differ_keep_their_leaks_and_a_baseline_covers_both():
     run("--write-baseline", "known.json")
     with open("known.json") as file:
         assert [entry["path"] for entry in json.load(file)["findings"]] == ["a.ipynb", "a.py"]
+
+
+def test_fix_repairs_both_halves_of_a_pair_and_leaves_the_prose():
+    write("a.ipynb", notebook(LEAKY, jupytext={"formats": "ipynb,md"}))
+    write("a.md", f"{JUPYTEXT}Before.\n\n```python\n{IMPORTS}{LOAD}{LEAK}```\nBetween.\n```python\n{SCORE}```\nAfter.")
+    assert (run("--fix").returncode, leakcheck.check("a.ipynb").findings) == (0, [])
+    assert (
+        re.sub(r"```python.*?```", "", Path("a.md").read_text(), flags=re.DOTALL)
+        == f"{JUPYTEXT}Before.\n\n\nBetween.\n\nAfter."
+    )

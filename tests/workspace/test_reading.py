@@ -18,7 +18,7 @@ AT_LINE_6 = [(0, 6, "fit-before-split")]
     [
         b"\xef\xbb\xbf" + LEAKY.encode(),
         LEAKY.replace("\n", "\r\n").encode(),
-        LEAKY.replace("\n", "\r").encode(),
+        LEAKY.replace("\n", "  # note\r").encode(),
         ("# coding: latin-1\n" + LEAKY.partition("\n")[2] + "# é").encode("latin-1"),
         LEAKY.rstrip().encode(),
         (LEAKY + "if X:\n if y:\n\t\tpass\n if y:\n \tpass\n").encode(),
