@@ -45,7 +45,7 @@ from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import Loop, signals
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import How, Score, Training, Tuning
-from leakcheck.domain.rows import Overlap, Portion, Role, Rows, Side, Window, overlap, related, within
+from leakcheck.domain.rows import Overlap, Portion, Reordered, Role, Rows, Side, Window, overlap, related, within
 from leakcheck.domain.tables import Grain, Lost, Table
 from leakcheck.domain.values import Binding
 from leakcheck.libraries import guesses
@@ -117,7 +117,10 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
         is_one_call = score.prediction is not None and score.prediction.site == training.site
         if is_one_call or Role.TRAIN in (seen.rows.purpose, guesses.role_of(seen.variable or "")):
             return False
-        return not isinstance(held, Portion) or training.target is not None
+        is_shown = held.is_divided or seen.grain is Grain.BATCH or not training.is_warm
+        return is_shown and (not isinstance(held, Portion) or training.target is not None)
+    if not within(score.rows, seen.rows) and not _are_two_splits(seen.rows, score):
+        return False
     if not held.is_divided and (training.when.in_library or score.when.in_library):
         return False  # a large package is followed too sparingly for a cut by hand to be certain
     # Where we lost how either side's rows are picked, the two may well be apart.
@@ -137,6 +140,14 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
     return (
         held.is_named and training.target is not None or score.data.claim is not None or _is_complement(seen.rows, held)
     )
+
+
+def _are_two_splits(trained: Rows, score: Score) -> bool:
+    """Cuts by hand of the same rows are seldom known well enough, and nor is a model that was loaded."""
+    if isinstance(trained, Portion) and trained.may_be_all:
+        return True
+    is_by_hand = all(not isinstance(rows, Side | Reordered) for rows in (*trained.lineage(), *score.rows.lineage()))
+    return not is_by_hand and (score.prediction is None or score.prediction.training is not None)
 
 
 def _is_complement(trained: Rows, held: Rows) -> bool:

@@ -54,6 +54,8 @@ class Learning(Operation):
     needs_target: bool = False
     """A correlation counts only if it is with the target."""
     per_group: bool = False
+    may_be_of_one_row: bool = False
+    """Its data changes from pass to pass of a loop, and was not yet known as any part."""
     is_guess: bool = False
 
     def passed_on(self, inherited: frozenset[Node]) -> frozenset[Node]:

@@ -129,6 +129,10 @@ def is_network(name: str) -> bool:
     return any(word in _NETWORKS or word.endswith(("net", "model")) for word in words(name)[-2:])
 
 
+def is_optimiser(name: str) -> bool:
+    return any(word.startswith("optim") for word in words(name))
+
+
 def is_score(name: str) -> bool:
     return not _SCORES.isdisjoint(words(name))
 
@@ -171,6 +175,10 @@ def is_index(name: str) -> bool:
         "ids",
         "slice",
     }.isdisjoint(words(name))
+
+
+def is_batch_size(name: str) -> bool:
+    return any(word.startswith("batch") or word in ("bs", "bsz", "bsize") for word in words(name))
 
 
 def is_fold(names: str) -> bool:

@@ -4,32 +4,24 @@ import os
 from collections.abc import Callable
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, joined, loops_in, signals
+from leakcheck.domain.lineage import loops_in, signals
 from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import How, Score
-from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import (
     NONE,
-    Binding,
     Call,
-    Const,
-    Dict,
-    Either,
     Function,
-    List,
     Object,
     Ref,
     Scalar,
     Value,
-    is_none,
-    tuple_of,
 )
 from leakcheck.interpreter import calls
 from leakcheck.interpreter.classes import find_member
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
-from leakcheck.libraries.learning import estimators, networks, protocol, scores, unknown
+from leakcheck.libraries.learning import estimators, evaluations, networks, protocol, scores, unknown
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import as_table, data_in, is_dataset
 
@@ -65,14 +57,10 @@ def enter(context: Context, function: Function, receiver: Value | None, call: Ca
             and not value.node.signals - loops_in(value.node)
         ):
             context.exports.append((value, call.site, False))
-    before = len(context.graph.predictions), len(context.graph.scores)
+    before = evaluations.mark(context)
     result = body()
-    if len(context.graph.predictions) > before[0] and guesses.evaluates(name):
-        if guesses.promises_held_out(name) and guesses.role_of(name) in context.parts:
-            binding = Binding(name, call.site)
-            made = context.graph.scores[before[1] :]
-            context.graph.claims += [(score, binding) for score in made if score.rows.purpose is Role.TRAIN][-1:]
-        return _as_evaluation(context, function, call, result, *before)
+    if guesses.evaluates(name):
+        return evaluations.of_call(context, name, call, result, before)
     return result
 
 
@@ -177,15 +165,13 @@ def _estimator(context: Context, instance: Object, name: str, call: Call, body: 
     model = context.models.get(instance)
     if model is not None and model in context.trainings and model.kind is not Kind.NETWORK:
         return protocol.method(context, model, name, call)
-    before, scored = len(graph.predictions), len(graph.scores)
+    start = evaluations.mark(context)
     result = body()
-    if name in protocol.PREDICTS and len(graph.predictions) > before and not scores.is_predicted(result.node):
+    if name in protocol.SCORES:
+        return evaluations.of_call(context, name, call, result, start)
+    if len(graph.predictions) > start.predictions and not scores.is_predicted(result.node):
         return graph.predictions[-1].features.holding(graph.predictions[-1], Form.ARRAY)
-    return (
-        _as_evaluation(context, None, call, result, before, scored)
-        if name in protocol.SCORES and len(graph.predictions) > before
-        else result
-    )
+    return result
 
 
 def _as_model(context: Context, instance: Object, call: Call) -> Model:
@@ -194,51 +180,6 @@ def _as_model(context: Context, instance: Object, call: Call) -> Model:
             estimators.new_model(context, Facts(Kind.MODEL), instance.of.name, instance.call), created=instance.created
         )
     return protocol.model_of(context, instance, call)
-
-
-def _as_evaluation(
-    context: Context, function: Function | None, call: Call, result: Value, predictions: int, scored: int
-) -> Value:
-    """A function that is named as an evaluation predicts held-out rows and returns numbers. Those are its scores."""
-    graph = context.graph
-    made = [each for each in graph.predictions[predictions:] if scores.is_held_out(each.features.rows)]
-    if not made or is_none(result) or len({each.features.rows for each in made}) > 1:
-        return result
-    found = [score for score in graph.scores[scored:] if scores.is_held_out(score.rows)]
-    lineage = joined(*found[:4])
-
-    def with_score(value: Value, depth: int = 0) -> Value:
-        nonlocal lineage
-        if type(value) is List and value.exact and depth < 2 and value.items:
-            return tuple_of(*[with_score(item, depth + 1) for item in value.items])
-        if type(value) is Dict and value.slots and depth < 2:
-            return Dict(
-                {
-                    key: with_score(
-                        Scalar() if guesses.is_score(str(key)) and not signals(item.node, Score) else item, depth + 1
-                    )
-                    for key, item in value.slots.items()
-                }
-            )
-        is_rows = (
-            (table := as_table(context, value)) is not None
-            and table.is_data
-            and not table.is_blank
-            and table.grain is Grain.ALL
-        )
-        if (
-            signals(value.node, Score)
-            or is_rows
-            or not isinstance(value, Scalar | Table | List | Dict | Const)
-            or is_none(value)
-        ):
-            return value
-        if lineage is NOTHING:
-            predicted = made[-1].features.holding(made[-1])
-            lineage = scores.record(context, call, How.UNSEEN, function.name if function else "score", predicted, None)
-        return Scalar(lineage, is_something=True)
-
-    return context.py.each([result], with_score) if type(result) is Either else with_score(result)
 
 
 def inherited(context: Context, instance: Object, name: str, call: Call) -> Value:

@@ -255,7 +255,9 @@ class Libraries:
                 else Ref(f"{owner.name}.{name}")
             )
         if type(owner) is Table:
-            if (stored := owner.slots.get(name)) is not None:
+            stored = owner.slots.get(name)
+            is_lost_mask = type(stored) is Table and owner.grain is Grain.ROW and guesses.is_index(name)
+            if stored is not None and not is_lost_mask:
                 return self.py.present(stored)
             if owner.form is Form.OPAQUE and (model := context.models.get(owner.fingerprint)):
                 found = protocol.attribute(context, model, name, site)
@@ -431,7 +433,7 @@ class Libraries:
             is_applied = type(model) is Model and model.kind is Kind.NETWORK and data_in(context, [other])
             return networks.forward(context, model, Call(site, [other])) if is_applied else other  # type: ignore[arg-type]
         if operator in scalars.ORDERINGS and (
-            choices.is_contest(context, left, right) or not self._is_on_rows(operator, left, right)
+            choices.is_contest(context, left, right, site) or not self._is_on_rows(operator, left, right)
         ):
             result = scalars.calculate(context, operator, left, right)
             ranking = choices.contest(context, left, right, site) if type(result) is Scalar else NOTHING

@@ -122,6 +122,7 @@ class Program:
             candidates = path, path + ".py", path + ".ipynb"
             found = next(filter(os.path.isfile, candidates), path)
             py.imported.update(candidates)
+            py.graph.entered.add((found, TOP))
             try:
                 self.run_cells([py.written[path]] if path in py.written else py.files.parsed(found).units)
             except Unreadable:

@@ -7,7 +7,7 @@ from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, NOTHING, Loop, ancestors, joined
 from leakcheck.domain.operations import Choice, Evidence, How, Learning, Resampling, Score, Shift, Training, readings
 from leakcheck.domain.rows import Drawn, Masked, Overlap, Role, Rows, Union, overlap, related, within
-from leakcheck.domain.tables import Form, Table
+from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.libraries import guesses
 
 
@@ -82,7 +82,7 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
         for learning in graph.learnings_behind(joined(features.node, on_target), score.when.condition):
             if learning.is_statistic != statistics or not learning.when.can_meet(score.when):
                 continue
-            if _is_of_one_file(learning, score):
+            if _is_of_one_file(learning, score) or (learning.may_be_of_one_row and wanted is Reach.HELD_OUT_ONLY):
                 continue
             if learning.per_group and score.division and score.division.keeps_groups:
                 continue
@@ -211,6 +211,8 @@ def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]
             continue  # one cause, although the code may test the score and then keep it
         if not all(on_test_set(score) or _is_named_test_fold(score, choice) for score in scores):
             continue
+        if scores[-1].data.loop in choice.when.loops and scores[-1].data.grain is Grain.BATCH:
+            continue  # it ranks within one batch
         is_epochs = is_one_model_learning(scores[-1])
         if choice.is_only_reported and not is_epochs:
             continue

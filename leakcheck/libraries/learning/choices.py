@@ -81,10 +81,25 @@ def as_score(context: Context, value: Value, rival: Value, site: Site, syntax: c
     return by_its_name(context, value, name, site)
 
 
-def is_contest(context: Context, left: Value, right: Value) -> bool:
+def _is_the_record(context: Context, value: Value, syntax: cst.CSTNode) -> bool:
+    """Whether, in a loop, it is named as the best so far. `MIN_ACCURACY` is a pass mark."""
+    name = " ".join(names_in(syntax))
+    is_fixed = type(value) is Const or (type(value) is Scalar and value.default is not None)
+    is_scored = signals(value.node, Score) or signals(value.node, Comparison)
+    return bool(context.py.loops) and guesses.is_record(name) and not is_fixed and not is_scored
+
+
+def _sides(site: Site) -> tuple[cst.CSTNode, ...]:
+    return (site.node.left, site.node.comparisons[0].comparator) if isinstance(site.node, cst.Comparison) else ()
+
+
+def is_contest(context: Context, left: Value, right: Value, site: Site) -> bool:
     """Whether two values that may have rows are better taken for scores."""
     if any(type(side) is Table and side.is_summary for side in (left, right)):
         return False
+    for own, rival, syntax in zip((right, left), (left, right), _sides(site), strict=False):
+        if signals(own.node, Comparison) and type(rival) is Scalar and _is_the_record(context, rival, syntax):
+            return True
     carries = any(type(side) is Scalar and is_carried(context, side) for side in (left, right))
     return (carries or any(signals(side.node, Score) for side in (left, right))) and not any(
         type(side) is Table and side.grain is Grain.ROW and not signals(side.node, Score) for side in (left, right)
@@ -93,15 +108,12 @@ def is_contest(context: Context, left: Value, right: Value) -> bool:
 
 def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     """One value is tested against another, by `<` or `>`."""
-    if (
-        not isinstance(site.node, cst.Comparison)
-        or not context.py.loops
-        and not (left.node.signals or right.node.signals)
-    ):
+    sides = _sides(site)
+    if not sides or not (context.py.loops or left.node.signals or right.node.signals):
         return NOTHING
-    sides = site.node.left, site.node.comparisons[0].comparator
     if any(isinstance(side, LITERALS) for side in sides):
         return NOTHING
+    has_record = _is_the_record(context, left, sides[0]) or _is_the_record(context, right, sides[1])
     left, right = as_score(context, left, right, site, sides[0]), as_score(context, right, left, site, sides[1])
     own, rival = (
         (right, left)
@@ -112,7 +124,7 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     is_earlier = any(
         a.site == b.site and a.rows is b.rows and a.when.calls == b.when.calls for a in mine for b in theirs
     )
-    if mine and (is_carried(context, rival) or is_earlier):
+    if mine and (is_carried(context, rival) or is_earlier or has_record):
         choose(context, sorted({*theirs, *mine}, key=lambda score: score.order), site)
         return NOTHING
     is_pass_mark = type(rival) is Scalar and rival.default is not None

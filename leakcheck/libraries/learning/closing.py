@@ -51,7 +51,8 @@ def find_trainings(context: Context) -> None:
             continue
         own = context.trainings.get(score.model, [])
         found = [each for each in own if each.is_warm and not set(each.when.loops).isdisjoint(score.when.loops)]
-        if not found and (score.model in context.restored or score.model.kind is Kind.UNKNOWN):
+        is_rebuilt = not own and score.model.kind is Kind.NETWORK and score.held_out is not None
+        if not found and (score.model in context.restored or score.model.kind is Kind.UNKNOWN or is_rebuilt):
             found = own or [
                 each
                 for each in context.graph.trainings

@@ -3,7 +3,7 @@
 from functools import partial
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import blended, signals
+from leakcheck.domain.lineage import NOTHING, blended, signals
 from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import Comparison, How, Prediction, Score
 from leakcheck.domain.rows import related
@@ -13,6 +13,7 @@ from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import estimators, protocol, scores
 from leakcheck.libraries.learning.estimators import FITTED, Fitted, Lesson
+from leakcheck.libraries.python import scalars
 from leakcheck.libraries.tables.conversion import as_table, tables_in
 
 MAX_PENDING = 4
@@ -52,6 +53,8 @@ def adopt(context: Context, owner: Model, value: Value) -> None:
 
 def forward(context: Context, model: Model, call: Call) -> Value:
     """Given predictions and their labels, a network is a loss. Given anything else, it predicts."""
+    if applies_gradients(call):
+        return backward(context, call.args[0], call)
     flat = [
         item
         for value in call.values
@@ -89,6 +92,13 @@ def in_present_batch(context: Context, table: Table) -> Table:
     if related(table.rows, loader.rows):
         return table
     return replace(loader.some_columns().shaped(blended(table.node)), grain=Grain.BATCH, loop=loop, members=None)
+
+
+def applies_gradients(call: Call) -> bool:
+    """Whether unknown code is given a loss and an optimiser."""
+    loss = call.args[0].node if len(call.args) > 1 else NOTHING
+    is_loss = bool(signals(loss, Score) or signals(loss, Comparison))
+    return is_loss and any(guesses.is_optimiser(scalars.name_of(value)) for value in call.args[1:])
 
 
 def backward(context: Context, loss: Value, call: Call) -> Value:

@@ -62,10 +62,8 @@ def model_of(context: Context, value: Value, call: Call) -> Model:
             model = Model(facts, value.of.name, value.call, value.created, slots=dict(value.call.keywords.items()))
         else:
             name = name_of(value)
-            label = (value.maker.rpartition(".")[2] if type(value) is Table else "") or (
-                f"`{name}`" if name else "the model"
-            )
             maker = value.maker.rpartition(".")[2] if type(value) is Table else ""
+            label = maker if maker[:1].isupper() else f"`{name or maker}`" if name or maker else "the model"
             learns = guesses.may_learn(maker if maker[:1].isupper() else f"{name} {maker}")
             is_configured = type(value) is Table and bool(context.given.get(value.origin))
             facts = UNKNOWN._replace(learns=learns, picks_columns=is_configured)

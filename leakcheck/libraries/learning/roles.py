@@ -6,7 +6,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, signals
 from leakcheck.domain.models import VARIABLE, Model
 from leakcheck.domain.operations import Comparison, Score
-from leakcheck.domain.rows import Role, Rows
+from leakcheck.domain.rows import Drawn, Role, Rows
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import Binding, Const, Either, List, Object, Scalar, Value
@@ -108,7 +108,8 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
         # `spare_train_rows` may yet be called a test set.
         rows.role = role
         return table
-    is_other = rows.is_named and (context.named.get(rows, table.sequence) != table.sequence or not is_copy)
+    is_other = context.named.get(rows, table.sequence) != table.sequence or (rows.role is Role.TRAIN and not is_copy)
+    is_other &= rows.is_named
     if (
         (type(table.sequence) is Lost or (is_other and table.mask is None and table.claim is None))
         and binding.is_assignment
@@ -162,7 +163,7 @@ def note_average(context: Context, total: Value, count: Size, site: Site) -> Non
 
 def name_rows(rows: Rows, role: Role, is_assignment: bool) -> None:
     """The first assignment decides. A parameter's name only fills a gap, or tells validation from test."""
-    if rows.is_named:
+    if rows.is_named or (isinstance(rows, Drawn) and rows.purpose is role):
         return
     if is_assignment:
         rows.role, rows.is_named = role, True

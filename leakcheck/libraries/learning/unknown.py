@@ -11,7 +11,7 @@ from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole, leading, st
 from leakcheck.domain.values import Call, Const, Object, Scalar, Value, lineage_of, options_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
-from leakcheck.libraries.learning import choices, estimators, protocol, scores, splits
+from leakcheck.libraries.learning import choices, estimators, networks, protocol, scores, splits
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import data_in, role_in_arguments, tables_in
 from leakcheck.workspace.syntax import Site
@@ -33,6 +33,8 @@ def call(
     ):
         return entry.handler(context, Arguments(bare, entry.signature, arguments))
     lineage = lineage_of(arguments.values)
+    if networks.applies_gradients(arguments):
+        return networks.backward(context, arguments.args[0], arguments)
     if lineage.signals:
         if not given or signals(lineage, Score) and not scores.is_predicted(lineage):
             if signals(lineage, Score):

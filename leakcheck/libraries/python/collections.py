@@ -8,7 +8,7 @@ from leakcheck.domain.lineage import NOISE, NOTHING, REMAINDER, Loop, Node, blen
 from leakcheck.domain.models import INHERITED, Model
 from leakcheck.domain.operations import Division, Score
 from leakcheck.domain.rows import Mask
-from leakcheck.domain.tables import Form, Grain, Table
+from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import (
     CONTENTS,
     NONE,
@@ -19,6 +19,7 @@ from leakcheck.domain.values import (
     Dict,
     Either,
     List,
+    Object,
     Scalar,
     Slice,
     Value,
@@ -125,6 +126,8 @@ def append(context: Context, sequence: List, value: Value, site: Site) -> None:
         roles.note_claim(context, value, Binding(str(sequence.slots[NAME].fingerprint), site))
     if type(value) is Table:
         value = _in_this_arm(context, value, sequence, site)
+        if value.grain is not Grain.ROW and any(test.varies for test in context.py.condition):
+            value = replace(value, sequence=Lost())  # as all folds but one
         event = sampling.copies_in(context, sequence, value, site)
         role = guesses.role_of(str(sequence.slots[NAME].fingerprint)) if NAME in sequence.slots else None
         if (
@@ -238,7 +241,8 @@ def list_item(context: Context, sequence: List, key: Value, site: Site) -> Value
                 Contents(items[integer(key.low) : integer(key.high) : integer(key.step)], True, contents.guard),
                 py.now(),
             )
-    is_rows = not sequence.exact and any(type(each) is not Table or each.grain is not Grain.ALL for each in items[:1])
+    first = as_table(context, items[0], 1) if items and not sequence.exact else None
+    is_rows = first is not None and (first.grain is not Grain.ALL or type(items[0]) is Object)
     table = as_table(context, sequence) if is_rows or type(key) is Table else None
     if (
         table is not None

@@ -212,6 +212,12 @@ def _pop(context: Context, table: Table, args: Arguments) -> Value:
     return column
 
 
+def _get(context: Context, table: Table, args: Arguments) -> Value:
+    """An unknown object that is given two names may be a `ConfigParser`, whose second name is the option."""
+    is_option = table.form is Form.OPAQUE and len(args.call.args) == 2 and all(map(text_of, args.call.args))
+    return indexing.read(context, table, args["default" if is_option else "key"], args.site)
+
+
 def _insert(context: Context, table: Table, args: Arguments) -> Value:
     if table.form is not Form.ARRAY and not args.qualified:
         writing.write(context, table, args["column"], args["value"], args.site)
@@ -408,9 +414,7 @@ def register(catalog: Catalog) -> None:
     catalog.method("query", "expr", _query)
     catalog.method("drop delete", "labels|index|obj=None, axis=None", _drop)
     catalog.method("pop", "item", _pop)
-    catalog.method(
-        "get get_column", "key", lambda context, table, args: indexing.read(context, table, args["key"], args.site)
-    )
+    catalog.method("get get_column", "key, default=None", _get)
     catalog.method("insert", "loc, column, value", _insert)
     catalog.method("assign", "", _assign)
     catalog.method("rename", "mapper|columns:columns", _rename)

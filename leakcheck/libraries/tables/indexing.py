@@ -39,11 +39,12 @@ def read(context: Context, table: Table, key: Value, site: Site, *, rows_first: 
         if isinstance(each.slice, cst.Index) and not isinstance(each.slice.value, cst.BaseString)
     ]
     role = next((guesses.role_of(name) for name in names if guesses.is_index(name)), None)
-    if role is None or table.rows.purpose is not None or table.grain is Grain.ROW or table.is_summary:
+    if role is None or table.rows.purpose is not None or table.is_summary:
         return picked
     return replace(
         table.with_rows(table.rows.called(role, role)).shaped(blended(picked.node)),
         sure=picked.sure and picked.name is None,
+        grain=Grain.ALL if table.grain is Grain.ROW else table.grain,
     )
 
 
@@ -175,7 +176,8 @@ def _one_row(context: Context, table: Table, key: Value, site: Site) -> Value:
 
 def _ahead_of_loop(context: Context, table: Table, offset: Size, loop: Loop, site: Site) -> Table:
     """`series[i + 5]` beside `series[i]` is a later value, and `series[i - 1]` an earlier one."""
-    if offset == ZERO or is_share(offset):
+    is_in_one_record = loop.step is not None and not offset.terms and 0 < offset.constant < loop.step.constant
+    if offset == ZERO or is_share(offset) or is_in_one_record:
         return table
     if any(isinstance(unknown, Symbol) and unknown.loop for unknown in offset.unknowns):
         return windows(context, table, site)
@@ -261,7 +263,7 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
     if start and low is not None and high is not None and high.weight(start[1]) == 1:
         width, loop = high.minus(low), start[0]
         # A position that the loop's body advances moves by the width, more often than not.
-        is_batch = width == loop.step or start[1] is not loop.counter
+        is_batch = width == loop.step or start[1] is not loop.counter or _is_named_batch(site)
         if (width != ONE and not is_batch) or (table.grain is Grain.ROW and width != ONE):
             window = windows(context, _passed_over(table, *start, low), site)
             return replace(window, grain=Grain.ROW, loop=table.loop if table.grain is Grain.ROW else loop)
@@ -278,6 +280,13 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
         if picked_by is not NOTHING
         else cut(context, table, rows, site, varies=frozenset(moving))
     )
+
+
+def _is_named_batch(site: Site) -> bool:
+    match site.node:
+        case cst.Subscript(slice=[cst.SubscriptElement(cst.Slice(upper=cst.BinaryOperation(right=width))), *_]):
+            return guesses.is_batch_size(name_of(width))
+    return False
 
 
 def cut(
@@ -326,7 +335,7 @@ def _by_table(context: Context, table: Table, index: Table, site: Site) -> Value
         return index.derived()
     if table.grain is not Grain.ALL or compared is not NOTHING:
         is_part = (
-            table.grain is Grain.BATCH
+            (table.grain is Grain.BATCH or (table.grain is Grain.ROW and guesses.is_index(index.variable or "")))
             and index.rows.role
             and index.rows is not table.rows
             and related(table.rows, index.rows)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import DATE, NOTHING, Loop, Node, ancestors, blended, joined, signals
+from leakcheck.domain.lineage import DATE, NOTHING, Loop, Node, ancestors, blended, joined, loops_in, signals
 from leakcheck.domain.operations import Comparison, Division, How, Learning, Score
 from leakcheck.domain.rows import Masked
 from leakcheck.domain.tables import Form, Grain, Table
@@ -51,6 +51,7 @@ def statistic(context: Context, table: Table, label: str, call: Call, others: Se
         call=call,
         is_statistic=True,
         about=about,
+        may_be_of_one_row=table.rows.purpose is None and any(not loop.is_unrolled for loop in loops_in(table.node)),
     )
 
 
@@ -98,6 +99,7 @@ def reduce(context: Context, table: Table, args: Arguments) -> Value:
     describes |= isinstance(table.name, str) and guesses.words(table.name) in (("date",), ("datetime",), ("timestamp",))
     function = context.py.frames[-1].function
     describes |= context.in_library and not (function and guesses.prepares_data(function.qualified_name))
+    describes |= any(frame.function and frame.function.name == "__getitem__" for frame in context.py.frames)
     if name in LABELS and not describes:
         return Scalar(learn(context, statistic(context, table, LABELS[name], args.call)), is_something=True)
     return Scalar(blended(node) if table.is_summary else joined(*signals(node, Loop)), is_something=True)
