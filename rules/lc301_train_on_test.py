@@ -59,7 +59,7 @@ def check(graph: Graph) -> Iterator[Leak]:
     honest = {score.site for score in graph.held_out_scores}
     scored = {score.rows.purpose for score in graph.held_out_scores if score.how is not How.EXPORT}
     for score, claim in graph.claims:
-        is_training_score = score.training is not None and score.training.features.sequence == score.data.sequence
+        is_training_score = score.training is not None and _are_the_same(score.training.features, score.data)
         if (
             score.training
             and is_training_score
@@ -105,6 +105,13 @@ def check(graph: Graph) -> Iterator[Leak]:
             )
 
 
+def _are_the_same(trained: Table, scored: Table) -> bool:
+    is_one_variable = (
+        trained.rows is scored.rows and trained.variable is not None and trained.variable == scored.variable
+    )
+    return is_one_variable or trained.sequence == scored.sequence
+
+
 def _has_seen(training: Training, seen: Table, score: Score) -> bool:
     held = score.held_out
     if held is None or overlap(seen.rows, score.rows) is not Overlap.YES:
@@ -125,7 +132,8 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
         return False  # a large package is followed too sparingly for a cut by hand to be certain
     # Where we lost how either side's rows are picked, the two may well be apart.
     between = [rows for rows in score.rows.lineage() if not within(seen.rows, rows)]
-    if type(seen.sequence) is Lost or any(isinstance(rows, Portion) for rows in between):
+    was_split = score.division is not None and score.division.data.sequence == seen.sequence
+    if (type(seen.sequence) is Lost and not was_split) or any(isinstance(rows, Portion) for rows in between):
         return False
     if (
         training.model.final.kind is Kind.NETWORK

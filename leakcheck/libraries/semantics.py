@@ -9,7 +9,7 @@ from leakcheck.domain.graph import Step
 from leakcheck.domain.lineage import DATE, NOTHING, Loop, Node, blended, joined, loops_in, signals
 from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import Comparison, Score, latest_learnings
-from leakcheck.domain.tables import VIEW_OF, Columns, Form, Grain, Table
+from leakcheck.domain.tables import VIEW_OF, Form, Grain, Table
 from leakcheck.domain.values import (
     INERT,
     NONE,
@@ -44,7 +44,7 @@ from leakcheck.libraries.python import collections, options, scalars, strings
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import arithmetic, arrays, conversion, frames, indexing, sampling, writing
 from leakcheck.libraries.tables.conversion import as_table, data_in
-from leakcheck.libraries.tables.names import Names, as_names
+from leakcheck.libraries.tables.names import Names, renamed
 from leakcheck.workspace.syntax import Site
 
 QUIET = frozenset(SHOWING.split()) - {"streamlit"}
@@ -314,7 +314,7 @@ class Libraries:
             self.py.state.write(owner.slots, name, value)
         elif type(owner) is Table:
             if name == "columns":
-                self.py.change(owner, owner if as_names(value) else replace(owner.mixed(), columns=Columns({})))
+                self.py.change(owner, renamed(owner, value))
             elif name == "index":
                 if DATE in value.node.signals:
                     context.note(owner.rows, site)

@@ -231,7 +231,7 @@ def moved(
 def windows(context: Context, table: Table, site: Site) -> Table:
     root, loops = table.rows.root, context.py.loops
     if table.grain is Grain.ROW or root.is_recording:
-        recordings = frozenset([table.loop] if table.loop else loops)
+        recordings = frozenset(loop for loop in loops if table.loop in (None, loop))
     else:
         recordings = frozenset(loop for loop in loops if loop in root.passes)
     return moved(context, table, site, "sliding windows", -FAR, -1, in_time=True, recordings=recordings)

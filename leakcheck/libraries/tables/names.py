@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from leakcheck.domain.conditions import TRUTHY
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import DTYPE, NOTHING, Loop, Node, blended, joined, loops_in
-from leakcheck.domain.tables import Form, Table, Whole
+from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Table, Whole
 from leakcheck.domain.values import NONE, Call, Const, List, Scalar, Slice, Value, lineage_of, text_of
 from leakcheck.libraries.context import Context, Special
 from leakcheck.workspace.syntax import Site
@@ -166,6 +166,16 @@ def _pick_by_names(table: Table, names: Names) -> Table:
         elif names.whole is not Whole.ALL or listed.origin != table.origin or listed.whole is not Whole.ALL:
             picked = picked.some_columns()
     return picked.shaped(blended(names.lineage))
+
+
+def renamed(table: Table, names: Value) -> Table:
+    """With new names for all of its columns."""
+    if as_names(names):
+        return table
+    keys, old = column_keys(names), table.columns.as_dict()
+    if keys is not None and table.rest is None and len(keys) == len(old):
+        return replace(table, columns=Columns(dict(zip(keys, old.values(), strict=True))))
+    return replace(table.mixed(), columns=NO_COLUMNS)
 
 
 def numeric(table: Table) -> Table:
