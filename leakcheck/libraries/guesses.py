@@ -222,6 +222,12 @@ def may_learn(name: str) -> bool:
     ) and not learns_only_categories(name)
 
 
+def may_leak(function: str) -> bool:
+    """Of an unknown function that is given rows before any split."""
+    starts = "fit", "resampl", "oversampl", "smote", "augment", "impute", "standardi", "normali"
+    return any(word.startswith(starts) for word in words(function))
+
+
 def prepares_data(function: str) -> bool:
     return may_learn(function) or any(
         word.startswith(("load", "read", "prep", "fit", "fill")) for word in words(function)

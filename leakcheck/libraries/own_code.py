@@ -56,7 +56,7 @@ def enter(context: Context, function: Function, receiver: Value | None, call: Ca
             and scores.is_held_out(value.rows)
             and not value.node.signals - loops_in(value.node)
         ):
-            context.exports.append((value, call.site, False))
+            context.exports.append((value, call.site, guesses.is_score(name) or guesses.evaluates(name)))
     before = evaluations.mark(context)
     result = body()
     if guesses.evaluates(name):

@@ -282,6 +282,8 @@ class Libraries:
             part := strings.attribute(owner, name) if scalars.is_text(owner) or name.startswith("parent") else None
         ) is not None:
             return part
+        if name in ("index", "values", "loc", "iloc") and conversion.is_named_part(owner):
+            return self.attribute(conversion.opaque(context, owner), name, site)
         if type(owner) is Scalar:
             return self.item(owner, Const(name), site)
         return owner if isinstance(owner, Inert) else Scalar(name=name)
@@ -487,7 +489,7 @@ class Libraries:
             return iterable.element(context, loop)
         table = as_table(context, iterable) if type(iterable) is not Ref else conversion.opaque(context, iterable)
         if table is None:
-            if type(iterable) is Scalar and iterable.lineage is NOTHING and guesses.role_of(iterable.name):
+            if conversion.is_named_part(iterable):
                 return self.element(conversion.opaque(context, iterable), loop)
             return Scalar(joined(iterable.node, loop), context.graph.symbol(loop), name=loop.names)
         if table.form is Form.FRAME and not table.is_summary:

@@ -20,8 +20,9 @@ class Merged(NamedTuple):
 
 
 def _outcomes(results: Mapping[Stages, FileResult]) -> Iterator[tuple[Stages, FileResult, Outcome]]:
-    """A function that another file's program calls is judged by that call, and not by itself."""
-    entered = {(path, name.partition(".")[0]) for result in results.values() for path, name in result.entered}
+    """A function that another file's program calls is judged by that call, if that program is followed to a score."""
+    judges = [result for result in results.values() if any(each.evaluations for each in result.outcomes)]
+    entered = {(path, name.partition(".")[0]) for result in judges for path, name in result.entered}
     for stages in sorted(results):
         result = results[stages]
         yield from ((stages, result, outcome) for outcome in result.outcomes if outcome.entry not in entered)

@@ -17,6 +17,7 @@ from leakcheck.workspace import source
 from leakcheck.workspace.syntax import Site
 
 MAX_OPENED = 200
+UNSCORED = "no score was found on the rows that are held out here"
 
 
 def export(context: Context, value: Value, site: Site) -> None:
@@ -197,6 +198,14 @@ def is_followed(score: Score) -> bool:
     return score.how not in (How.EXPORT, How.PREDICTED) and score.training is not None and score.held_out is not None
 
 
+def _cuts_by_hand(context: Context) -> list[Division]:
+    """Those whose part is named as held out, and is handed on."""
+    held = {
+        table.rows: table for table, _, _ in context.exports if table.rows.is_named and scores.is_held_out(table.rows)
+    }
+    return [each for table in held.values() if (each := _division_of(table)) and each.call is None]
+
+
 def _note_doubts(context: Context) -> None:
     graph = context.graph
     followed = [score for score in graph.scores if is_followed(score)]
@@ -221,10 +230,10 @@ def _note_doubts(context: Context) -> None:
     for division in graph.divisions:
         parts = division.parts
         if not any(related(score.rows, parts[0]) for score in followed):
-            graph.doubts.append(
-                Doubt(division.site, division.when, "no score was found on the rows that are held out here")
-            )
+            graph.doubts.append(Doubt(division.site, division.when, UNSCORED))
     if not followed:
+        for division in _cuts_by_hand(context)[:1]:
+            graph.doubts.append(Doubt(division.site, division.when, UNSCORED))
         for training in graph.trainings[:1] if not graph.doubts else ():
             if training.rows.purpose is Role.TRAIN and training.target is not None or training.is_warm:
                 graph.doubts.append(

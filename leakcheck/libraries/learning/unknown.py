@@ -122,6 +122,8 @@ def _given_model(context: Context, name: str, arguments: Call, model: Model, giv
 def _from_data(context: Context, name: str, arguments: Call, given: Sequence[Table], role: Role | None) -> Table:
     """The result has the rows of what went in, and whatever had shaped that."""
     lead = leading(*given)
+    if lead.grain is Grain.ALL and lead.rows.purpose is None and guesses.may_leak(name.rpartition(".")[2]):
+        context.py.doubt(arguments.site, f"what `{name.rpartition('.')[2]}` does with all rows could not be followed")
     if len({table.rows.purpose for table in given} - {None}) > 1 and lead.grain is Grain.ALL:
         lead = stack([table for table in given if table.rows.purpose])
     for table in given:

@@ -31,7 +31,9 @@ from leakcheck.libraries.tables.conversion import (
     as_table,
     blank,
     data_in,
+    is_named_part,
     of_plain_values,
+    opaque,
     positions,
     required,
     tables_in,
@@ -157,7 +159,8 @@ def concatenate(context: Context, values: Value, site: Site, *, sideways: bool) 
 
 
 def _joined_up(context: Context, values: List, site: Site, sideways: bool) -> Value:
-    parts = [table for item in values.items[:200] if (table := as_table(context, item, 1))]
+    items = [opaque(context, item) if is_named_part(item) else item for item in values.items[:200]]
+    parts = [table for item in items if (table := as_table(context, item, 1))]
     parts = [part for part in parts if part.is_data or part.rows.role] or parts
     plain = lineage_of(item for item in values.items if type(item) is Scalar)
     if not parts:

@@ -74,6 +74,11 @@ def opaque(context: Context, value: Value) -> Table:
     return replace(table, variable=name or None, name=None, maker=value.name if type(value) is Ref else "")
 
 
+def is_named_part(value: Value) -> bool:
+    """Whether only its name shows that it has rows."""
+    return type(value) is Scalar and value.lineage is NOTHING and guesses.role_of(value.name) is not None
+
+
 def of_plain_values(lineage: Node, form: Form = Form.ARRAY) -> Table:
     """A table of numbers that have no rows behind them. One of scores or statistics is a summary."""
     is_summary = lineage.is_learned or bool(signals(lineage, Score))

@@ -17,7 +17,7 @@ from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, scores
 from leakcheck.libraries.python.scalars import is_share, size_of
 from leakcheck.libraries.tables.conversion import as_table, sample
-from leakcheck.libraries.tables.names import Names, as_names, column_key, column_keys, pick_columns
+from leakcheck.libraries.tables.names import Names, as_names, column_key, column_keys, known_among, pick_columns
 from leakcheck.workspace.syntax import Site
 
 LOOK_UPS = "looking back", "a look-up of later rows", "offset slices"
@@ -97,7 +97,7 @@ def member(context: Context, table: Table, name: str) -> Table:
 
 
 def _means_columns(context: Context, table: Table, key: Value) -> bool:
-    if text_of(key) is not None or as_names(key):
+    if text_of(key) is not None or as_names(key) or known_among(key):
         return True
     if table.form in (Form.ARRAY, Form.SERIES, Form.POSITIONS, Form.LOADER):
         return False
