@@ -56,53 +56,43 @@ REMEDY = "learn-from-training-rows"
 
 
 def check(graph: Graph) -> Iterator[Leak]:
+    yield from _misnamed_scores(graph)
     honest = {score.site for score in graph.held_out_scores}
-    scored = {score.rows.purpose for score in graph.held_out_scores if score.how is not How.EXPORT}
-    for score, claim in graph.claims:
-        is_training_score = score.training is not None and _are_the_same(score.training.features, score.data)
-        if (
-            score.training
-            and is_training_score
-            and not score.data.claim
-            and not score.when.in_library
-            and not scored
-            and all(s.rows is score.rows for s, c in graph.claims if c is claim)
-        ):
-            yield _misnamed_score(score.training, score, claim)
     for score in graph.scores:
-        training = score.training
+        training, claim = score.training, score.data.claim
         if training is None or score.is_cross_validation:
             continue
         if score.held_out is None:
-            if score.data.claim and score.data.sequence == training.features.sequence and score.site not in honest:
-                yield _mistaken_identity(training, score)
+            if claim and score.data.sequence == training.features.sequence and score.site not in honest:
+                yield _mistaken_identity(training, score, claim)
+        elif score.how is not How.PREDICTED:
+            yield from _overlaps(training, score)
+
+
+def _misnamed_scores(graph: Graph) -> Iterator[Leak]:
+    """A second pass over the training rows is reported as held out, and no held-out rows are ever scored."""
+    if any(score.how is not How.EXPORT for score in graph.held_out_scores):
+        return
+    for score, claim in graph.claims:
+        training = score.training
+        if training is None or score.data.claim or score.when.in_library:
             continue
-        if score.how is How.PREDICTED:
-            continue
-        tunings = [] if score.on_folds else signals(training.model.node, Tuning)
-        for fit, seen in [
-            *((each, each.features) for each in fits_behind(score)),
-            *((t.search, t.data) for t in tunings),
-        ]:
-            if _has_seen(fit, seen, score):
-                yield _leak(fit, seen, score)
-                break
-        if _keeps_weights_across_folds(training, score):
-            message = (
-                f"{training.model.label} is built once, so in each fold it remembers the rows that it is scored on"
-            )
-            advice, story = "build a new model inside the loop", to_score(score, TOO_GOOD)
-            yield Leak(
-                training.site,
-                error_unless_guessed(score, training.model.facts.is_guess),
-                message,
-                advice,
-                "fitted here",
-                story,
-                training,
-                score,
-                "",
-            )
+        is_own_pass = not score.when.loops or score.when.loops[-1] not in training.when.loops[-1:]
+        is_sole = all(other.rows is score.rows for other, named_as in graph.claims if named_as is claim)
+        if is_own_pass and is_sole and _are_the_same(training.features, score.data):
+            yield _misnamed_score(training, score, claim)
+
+
+def _overlaps(training: Training, score: Score) -> Iterator[Leak]:
+    fits = [(each, each.features) for each in fits_behind(score)]
+    searches = [] if score.on_folds else [(each.search, each.data) for each in signals(training.model.node, Tuning)]
+    if found := next((each for each in (*fits, *searches) if _has_seen(*each, score)), None):
+        yield _leak(*found, score)
+    if _keeps_weights_across_folds(training, score):
+        message = f"{training.model.label} is built once, so in each fold it remembers the rows that it is scored on"
+        severity = error_unless_guessed(score, training.model.facts.is_guess)
+        advice, story = "build a new model inside the loop", to_score(score, TOO_GOOD)
+        yield Leak(training.site, severity, message, advice, "fitted here", story, training, score, remedy="")
 
 
 def _are_the_same(trained: Table, scored: Table) -> bool:
@@ -162,9 +152,7 @@ def _is_complement(trained: Rows, held: Rows) -> bool:
     return trained.parent is held.parent or (held.role is not None and trained.role is Role.TRAIN and trained.is_named)
 
 
-def _mistaken_identity(training: Training, score: Score) -> Leak:
-    claim = score.data.claim
-    assert claim is not None
+def _mistaken_identity(training: Training, score: Score, claim: Binding) -> Leak:
     name = f"`{claim.name}`" if claim.name and guesses.promises_held_out(claim.name) else "the validation set"
     message = f"{name} holds the very rows that {training.model.label} is trained on"
     story = (training.site, "trained here"), (score.site, TOO_GOOD)

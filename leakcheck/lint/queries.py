@@ -203,11 +203,12 @@ def is_one_model_learning(score: Score) -> bool:
 
 def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]:
     """Choices among several candidates, or epochs, that only test scores decide."""
-    decided: set[Score] = set()
+    decided: set[Hashable] = set()
     held_out = set(graph.held_out_scores)
     for choice in graph.choices:
         scores = [score for score in choice.scores if score in held_out]
-        if decided.issuperset(scores):
+        marks = {(score, choice.when.calls, choice.when.loops) for score in scores}
+        if marks <= decided:
             continue  # one cause, although the code may test the score and then keep it
         if not all(on_test_set(score) or _is_named_test_fold(score, choice) for score in scores):
             continue
@@ -224,7 +225,7 @@ def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]
         if (several or varied or choice.is_tuner) and not is_followed_by_untouched_set(
             graph, choice, scores[-1].held_out or scores[-1].rows
         ):
-            decided.update(scores)
+            decided |= marks
             yield choice, scores
 
 

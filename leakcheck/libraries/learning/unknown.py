@@ -178,6 +178,8 @@ def unpack(context: Context, table: Table, names: Sequence[str], site: Site) -> 
             else None
         )
         whole = replace(source, origin=table.origin) if source else table
+        if given and guesses.splits(table.maker):
+            whole = replace(whole, sequence=given[0].sequence)
         return splits.by_names(context, whole, roles, site, is_data=table.is_data or source is not None)
     form = table.form if table.form is Form.OPAQUE else Form.UNKNOWN
     return [
