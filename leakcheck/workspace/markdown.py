@@ -7,14 +7,15 @@ from typing import NamedTuple
 from leakcheck.errors import NotPython
 
 SUFFIXES = (".md", ".qmd", ".rmd", ".myst", ".mystnb")
-_FRONT_MATTER = re.compile(r"\s*---\n(.*?)\n---", re.DOTALL)
-_FENCE = re.compile(r"([ \t]*)(`{3,}|~{3,})([^`]*)")
-_CHUNK = re.compile(r"\{python[\s,}]|python\s*\{\.marimo|\{\.?python[ .]*marimo|\{marimo \.python")
-_CODE_CELL = re.compile(r"\{code-cell\}\s*(?:i?python\d?\s*)?$")
-_PYTHON_FENCE = re.compile(r"python3?(?:\s|$)")
-_NOT_RUN = re.compile(r"eval\s*[:=]\s*(?i:false|f)\b|\.noeval|skip-execution|\bactive=\"(?![^\"]*ipynb)")
-_REGION = re.compile(r"<!--\s*#(end)?(?:region|markdown|md|raw)\b")
-_LANGUAGE = re.compile(r"^\s+language:\s*['\"]?([\w+#-]+)", re.MULTILINE)
+# Not compiled here, since most runs meet no Markdown notebook.
+_FRONT_MATTER = r"(?s)\s*---\n(.*?)\n---"
+_FENCE = r"([ \t]*)(`{3,}|~{3,})([^`]*)"
+_CHUNK = r"\{python[\s,}]|python\s*\{\.marimo|\{\.?python[ .]*marimo|\{marimo \.python"
+_CODE_CELL = r"\{code-cell\}\s*(?:i?python\d?\s*)?$"
+_PYTHON_FENCE = r"python3?(?:\s|$)"
+_NOT_RUN = r"eval\s*[:=]\s*(?i:false|f)\b|\.noeval|skip-execution|\bactive=\"(?![^\"]*ipynb)"
+_REGION = r"<!--\s*#(end)?(?:region|markdown|md|raw)\b"
+_LANGUAGE = r"(?m)^\s+language:\s*['\"]?([\w+#-]+)"
 
 
 class Block(NamedTuple):
@@ -30,23 +31,23 @@ def may_hold_cells(text: bytes) -> bool:
 
 def python_cells(lines: Sequence[str], *, is_rendered: bool) -> list[Block]:
     """None in ordinary Markdown, whose code is only shown. Quarto and R Markdown files are rendered."""
-    header = match[1] if (match := _FRONT_MATTER.match("\n".join(map(str.rstrip, lines)))) else ""
+    header = match[1] if (match := re.match(_FRONT_MATTER, "\n".join(map(str.rstrip, lines)))) else ""
     has_kernel = bool(re.search(r"^\s*(?:jupytext|kernelspec|file_format|marimo-version):", header, re.MULTILINE))
     is_myst = any("{code-cell}" in line for line in lines)
-    if has_kernel and (language := _LANGUAGE.search(header)) and "python" not in language[1].lower():
+    if has_kernel and (language := re.search(_LANGUAGE, header)) and "python" not in language[1].lower():
         raise NotPython(f"a notebook in {language[1]}, not Python")
     cells = []
     for info, start, end in _fenced(lines):
-        if has_kernel and _CODE_CELL.match(info):
+        if has_kernel and re.match(_CODE_CELL, info):
             first = _after_options(lines, start, end)
             options, start = "".join(lines[start:first]), first
-        elif (is_rendered or has_kernel) and _CHUNK.match(info):
+        elif (is_rendered or has_kernel) and re.match(_CHUNK, info):
             options = "".join(line for line in lines[start:end] if line.lstrip().startswith("#|"))
-        elif has_kernel and not is_myst and not is_rendered and _PYTHON_FENCE.match(info):
+        elif has_kernel and not is_myst and not is_rendered and re.match(_PYTHON_FENCE, info):
             options = ""
         else:
             continue
-        if not _NOT_RUN.search(info + options):
+        if not re.search(_NOT_RUN, info + options):
             cells.append(Block(start, end))
     return cells
 
@@ -55,9 +56,9 @@ def _fenced(lines: Sequence[str]) -> Iterator[tuple[str, int, int]]:
     """Each outermost block of backticks, with the text after its fence. jupytext's regions are prose or raw text."""
     opening, start, in_region = None, 0, False
     for number, line in enumerate(lines):
-        fence = _FENCE.fullmatch(line.rstrip())
+        fence = re.fullmatch(_FENCE, line.rstrip())
         if opening is None:
-            if region := _REGION.match(line):
+            if region := re.match(_REGION, line):
                 in_region = not region[1]
             elif fence and not in_region:
                 opening, start = fence, number + 1
