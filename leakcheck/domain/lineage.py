@@ -1,10 +1,10 @@
 """What a value was made from. A value points at one node, and a node at its inputs, so a new value costs one node."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, TypeVar
 
 from leakcheck.domain.conditions import ALWAYS, Condition, compatible
+from leakcheck.domain.frozen import frozen
 from leakcheck.domain.sizes import Size
 from leakcheck.workspace.syntax import Site
 
@@ -140,7 +140,7 @@ class Moment(NamedTuple):
         return compatible(self.condition, other.condition)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Operation(Node):
     """Something that the program does at one place and time."""
 

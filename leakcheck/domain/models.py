@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from typing import NamedTuple
 
+from leakcheck.domain.frozen import frozen
 from leakcheck.domain.lineage import Moment
 from leakcheck.domain.values import NONE, Call, Container, Slots, Value, text_of
 
@@ -54,7 +55,7 @@ class Part(NamedTuple):
     columns: Value | None = None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Model(Container):
     facts: Facts
     label: str

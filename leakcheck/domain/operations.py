@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from functools import cached_property
-from typing import ClassVar, NamedTuple, TypeVar, dataclass_transform
+from typing import ClassVar, NamedTuple
 
 from leakcheck.domain.conditions import Condition, compatible
+from leakcheck.domain.frozen import frozen_by_keywords
 from leakcheck.domain.lineage import (
     NOTHING,
     Added,
@@ -27,17 +28,11 @@ from leakcheck.domain.rows import Masked, Overlap, Role, Rows, Side, Window, ove
 from leakcheck.domain.tables import Table
 from leakcheck.domain.values import Call, Value
 
-Kind = TypeVar("Kind")
 FAR = 1000
 """An offset in rows whose size the code doesn't show."""
 
 
-@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
-def operation(of: type[Kind]) -> type[Kind]:
-    return dataclass(frozen=True, eq=False, repr=False, kw_only=True)(of)
-
-
-@operation
+@frozen_by_keywords
 class Learning(Operation):
     """A step was fitted, or a statistic taken."""
 
@@ -62,14 +57,14 @@ class Learning(Operation):
         return frozenset([signal for signal in inherited if type(signal) is Loop])
 
 
-@operation
+@frozen_by_keywords
 class Stateless(Operation):
     """The value went through a step that learns nothing."""
 
     recipe: Hashable
 
 
-@operation
+@frozen_by_keywords
 class Shift(Operation):
     """The value comes from the rows between two offsets from its own."""
 
@@ -85,7 +80,7 @@ class Shift(Operation):
     """Where it cuts windows from one of several recordings, the loops that go through those."""
 
 
-@operation
+@frozen_by_keywords
 class Resampling(Operation):
     label: str
     data: Table
@@ -97,7 +92,7 @@ class Resampling(Operation):
     is_guess: bool = False
 
 
-@operation
+@frozen_by_keywords
 class Division(Operation):
     """Rows were set apart: by a splitting function, a splitter, a slice or a mask."""
 
@@ -120,13 +115,13 @@ class Division(Operation):
     """For a mask, the values that it tests."""
 
 
-@operation
+@frozen_by_keywords
 class Shuffle(Operation):
     makes_positions: bool = False
     """It draws a permutation, so the rows are divided at random where that is cut."""
 
 
-@operation
+@frozen_by_keywords
 class Evidence(Operation):
     """The code shows that rows are in time order or, with an entity, that several of them belong to one."""
 
@@ -134,7 +129,7 @@ class Evidence(Operation):
     entity: str | None = None
 
 
-@operation
+@frozen_by_keywords
 class Training(Operation):
     model: Model
     features: Table
@@ -155,7 +150,7 @@ class Training(Operation):
         return self.features.rows
 
 
-@operation
+@frozen_by_keywords
 class Tuning(Operation):
     """The value is, or was built from, a search's winning parameters."""
 
@@ -165,7 +160,7 @@ class Tuning(Operation):
     """All that the search saw."""
 
 
-@operation
+@frozen_by_keywords
 class Prediction(Operation):
     model: Model
     features: Table
@@ -181,7 +176,7 @@ class Prediction(Operation):
         return frozenset([self, *(signal for signal in inherited if isinstance(signal, kept))])
 
 
-@operation
+@frozen_by_keywords
 class Comparison(Operation):
     """Predictions met the labels of their rows. A reduction of the result is a score."""
 
@@ -214,7 +209,7 @@ class How(Enum):
     """A held-out part leaves the program, for other code to score."""
 
 
-@operation
+@frozen_by_keywords
 class Score(Operation):
     how: How
     metric: str
@@ -288,7 +283,7 @@ class Score(Operation):
         return next((d for d in reversed(divisions) if held in d.parts), divisions[-1] if divisions else None)
 
 
-@operation
+@frozen_by_keywords
 class Ranking(Operation):
     """The value is the best of some scores, a comparison of them, or in their order. Using it may pick a winner."""
 
@@ -299,7 +294,7 @@ class Ranking(Operation):
     """For a comparison, what the score has to beat."""
 
 
-@operation
+@frozen_by_keywords
 class Choice(Operation):
     """Scores pick a winner."""
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
 
-from leakcheck.domain.frozen import replace
+from leakcheck.domain.frozen import frozen, replace
 from leakcheck.domain.lineage import NOTHING, Loop, Node, Read, blended, joined
 from leakcheck.domain.rows import Mask, Rows, Source, related, union
 from leakcheck.domain.values import Binding, Slots, Value
@@ -93,7 +92,7 @@ class Columns:
 NO_COLUMNS = Columns({})
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Table(Value):
     """Anything that has rows, or may have: a frame, a column, a tensor, a data set, an unknown object."""
 

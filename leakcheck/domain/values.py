@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Final, NamedTuple
 
 import libcst as cst
 
 from leakcheck.domain.conditions import Condition, Truth
+from leakcheck.domain.frozen import frozen
 from leakcheck.domain.lineage import NOTHING, Loop, Moment, Node, joined
 from leakcheck.domain.sizes import Size
 from leakcheck.workspace.syntax import Site
@@ -57,7 +58,7 @@ class Symbol:
         """It is some fraction of a number of rows, as a cut-off is."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Scalar(Value):
     """Anything unknown that has no rows: a number, a string, a setting, a statistic."""
 
@@ -341,7 +342,7 @@ class Bound(Value):
         self.method: Final = method
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Call:
     site: Site
     args: Sequence[Value] = ()

@@ -100,12 +100,18 @@ def outcome(judged: Judged) -> Outcome:
     graph = judged.run.graph
     followed = {score.site: score for score in graph.scores if is_followed(score)}
     evaluations = [
-        Evaluation(*_where(site), f"{score.training.model.final.label} by {score.metric}" if score.training else "")
+        Evaluation(
+            *_statement_at(site), f"{score.training.model.final.label} by {score.metric}" if score.training else ""
+        )
         for site, score in followed.items()
     ]
     doubts = {doubt.site: doubt.reason for doubt in graph.doubts}
-    unfollowed = [Unfollowed(*_where(site), reason) for site, reason in doubts.items() if site not in followed]
+    unfollowed = [Unfollowed(*_statement_at(site), reason) for site, reason in doubts.items() if site not in followed]
     return Outcome(judged.run.entry, tuple(judged.leaks), tuple(evaluations), tuple(unfollowed))
+
+
+def _statement_at(site: Site) -> tuple[str, int | None, int]:
+    return site.unit.path, *site.unit.cell.locate(site.unit.first_line(site.top, site.statement))
 
 
 def _where(site: Site) -> tuple[str, int | None, int]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 JOBS_PER_WORKER = 4
 MAX_WORKERS = 16
 MAX_BATCH = 16
-COLLECT_AFTER_OBJECTS = 200_000
+COLLECT_AFTER_OBJECTS = 1_000_000
 WORKER_DIED = "the worker process died on it"
 
 Progress = Callable[[int, int], None]

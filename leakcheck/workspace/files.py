@@ -68,6 +68,7 @@ class Files:
         self._contents = contents or {}
         self._files: dict[str, File] = {}
         self._parsed: dict[str, Parsed] = {}
+        self._targets: dict[str, str | None] = {}
 
     def read(self, path: str) -> source.Source:
         given = self._contents.get(path)
@@ -84,8 +85,10 @@ class Files:
 
     def find_module(self, importer: str, name: str) -> str | None:
         """A link to a script imports from beside the script itself, as in Python."""
-        found = self.finder.find(importer, name)
-        return found or (self.finder.find(os.path.realpath(importer), name) if os.path.islink(importer) else None)
+        if importer not in self._targets:
+            self._targets[importer] = os.path.realpath(importer) if os.path.islink(importer) else None
+        found, target = self.finder.find(importer, name), self._targets[importer]
+        return found or (self.finder.find(target, name) if target else None)
 
     def resolve(self, program: str, path: str) -> str:
         """The file that a program means by a path.
@@ -107,5 +110,5 @@ class Files:
         total = 0
         for path in reversed(list(self._parsed)):
             total += self._files[path].size
-            if total > KEPT_CHARACTERS or self._files[path].is_notebook:
+            if total > KEPT_CHARACTERS:
                 del self._parsed[path]

@@ -3,17 +3,17 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
 import libcst as cst
-from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from leakcheck.errors import Unreadable
 from leakcheck.workspace.magics import STRING_OR_COMMENT, Masked, mask
+from leakcheck.workspace.positions import Layout, Span
 from leakcheck.workspace.source import Cell, has_conflict, split_lines
 
 MAX_STATEMENT_CHARACTERS = 50_000
@@ -28,22 +28,6 @@ _BRACKET_OR_NEWLINE = re.compile(r"[()\[\]{}\n]")
 _PYTHON_2 = re.compile(r"\b(?:print|exec)[ \t]+[\w\"'>]|^\s*except [\w.]+, ?\w+:")
 
 
-class Span(NamedTuple):
-    """Lines count from 1 and columns from 0, in characters. The end is exclusive."""
-
-    line: int
-    column: int
-    end_line: int
-    end_column: int
-
-
-class _Unvisited(cst.Module):
-    """Resolving positions also walks the whole tree for no visitor at all, which doubles the cost."""
-
-    def visit(self, visitor: object) -> "_Unvisited":
-        return self
-
-
 class Unit:
     """Parsed Python: a cell, a script, or the body of one of a script's functions."""
 
@@ -53,7 +37,7 @@ class Unit:
         self.masked = masked
         self.module = parse(code, lines_above + (cell.lines_above or 0))
         self._lines_above = lines_above
-        self._positions: dict[cst.CSTNode, tuple[int, Mapping[cst.CSTNode, CodeRange]]] = {}
+        self._layouts: dict[cst.CSTNode, Layout] = {}
         self._lines_before: dict[cst.CSTNode, int] = {}
         self._bodies: dict[cst.CSTNode, Unit] = {}
 
@@ -99,20 +83,26 @@ class Unit:
 
     def span(self, top: cst.CSTNode, node: cst.CSTNode) -> Span:
         """Where `node` lies. Positions cost more than parsing, so only its top-level statement gets them."""
-        if top not in self._positions:
-            alone = _Unvisited([top], default_indent=self.module.default_indent)  # type: ignore[list-item]
-            positions = MetadataWrapper(alone, unsafe_skip_copy=True).resolve(PositionProvider)
-            self._positions[top] = self._lines_above + self._offset(top), positions
-        offset, positions = self._positions[top]
-        start, end = positions[node].start, positions[node].end
-        indent = self.masked.indent
-        return Span(start.line + offset, start.column + indent, end.line + offset, end.column + indent)
+        line, column, end_line, end_column = self._layout(top).span(node)
+        offset, indent = self._lines_above + self._offset(top), self.masked.indent
+        return Span(line + offset, column + indent, end_line + offset, end_column + indent)
+
+    def first_line(self, top: cst.CSTNode, statement: cst.CSTNode) -> int:
+        """Of a statement. At the top level that needs no positions."""
+        if type(top) is cst.SimpleStatementLine and top.body[0] is statement:
+            return self._lines_above + self._offset(top) + len(top.leading_lines) + 1
+        return self.span(top, statement).line
+
+    def _layout(self, top: cst.CSTNode) -> Layout:
+        if top not in self._layouts:
+            self._layouts[top] = Layout(top, self.module.default_indent)
+        return self._layouts[top]
 
     def _offset(self, top: cst.CSTNode) -> int:
         body, known = self.module.body, self._lines_before
         while top not in known:
             previous = body[len(known) - 1]
-            lines = known[previous] + len(split_lines(self.code(previous))) if known else len(self.module.header)
+            lines = known[previous] + self._layout(previous).line_count if known else len(self.module.header)
             known[body[len(known)]] = lines
         return known[top]
 

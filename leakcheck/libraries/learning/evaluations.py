@@ -1,10 +1,10 @@
 """A function that is named as an evaluation predicts held-out rows and returns numbers. Those are its scores."""
 
-import dataclasses
 from collections.abc import Callable, Hashable
 from functools import cache
 from typing import NamedTuple
 
+from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import joined, signals
 from leakcheck.domain.operations import How, Prediction, Score
 from leakcheck.domain.rows import Role, related
@@ -68,10 +68,10 @@ def _on_lost_rows(context: Context, name: str, call: Call, predictions: list[Pre
     if role is Role.TEST and Role.VALIDATION in context.parts:
         role = Role.VALIDATION  # `test` is often handed the validation set
     if len({table.rows.purpose for table in held}) == 1:
-        return [dataclasses.replace(last, features=held[0])]
+        return [replace(last, features=held[0])]
     if given or role in (None, Role.TRAIN):
         return []
-    return [dataclasses.replace(last, features=context.source((Score, role), role))]
+    return [replace(last, features=context.source((Score, role), role))]
 
 
 def _with_scores(context: Context, value: Value, score: Callable[[], Scalar], depth: int = 0) -> Value:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
 from leakcheck.domain.conditions import TRUTHY
-from leakcheck.domain.frozen import replace
+from leakcheck.domain.frozen import frozen, replace
 from leakcheck.domain.lineage import DTYPE, NOTHING, Loop, Node, blended, joined, loops_in
 from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Table, Whole
 from leakcheck.domain.values import NONE, Call, Const, List, Scalar, Slice, Value, lineage_of, text_of
@@ -14,7 +13,7 @@ from leakcheck.libraries.context import Context, Special
 from leakcheck.workspace.syntax import Site
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen
 class Names(Special):
     """A table's column names, or some of them."""
 
