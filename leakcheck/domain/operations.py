@@ -331,14 +331,14 @@ def latest_learnings(node: Node) -> list[Learning]:
     return ancestors(node, Learning, stop=Learning) if node.is_learned else []
 
 
-def readings(node: Node, condition: Condition) -> list[Reading]:
-    """The columns that a value is computed from, row by row."""
+def readings(node: Node, condition: Condition, depth: int = 3) -> list[Reading]:
+    """The columns that a value is computed from, row by row. With a depth of 2, through one stored column at most."""
     Visit = tuple[Node, int, int, Shift | None, Read | None, int]
     start: Visit = node, 0, 0, None, None, 0
     pending, seen, found = [start], {start}, []
     for current, low, high, shift, read, writes in pending:
         kind = type(current)
-        if kind is Guarded and not compatible(current.condition, condition):  # type: ignore[attr-defined]
+        if type(current) is Guarded and not compatible(current.condition, condition):
             continue
         if kind is Added and read is not None:
             continue
@@ -351,7 +351,7 @@ def readings(node: Node, condition: Condition) -> list[Reading]:
         elif isinstance(current, Write) and read is None:
             found.append(Reading(current, low, high, shift, writes == 0))
             writes = min(writes + 1, 2)
-        is_end = kind in (Blend, Learning, Prediction, Score) or not current.inputs
+        is_end = kind in (Blend, Learning, Prediction, Score) or not current.inputs or writes == depth
         if is_end and read is not None and kind is not Learning:
             found.append(Reading(read, low, high, shift, writes <= 1))
         for each in () if is_end else current.inputs:

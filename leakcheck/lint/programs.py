@@ -149,7 +149,7 @@ class Program:
     def entries(self) -> Iterator[Run]:
         """Each starts from the state that the top level left. Take a run's findings before asking for the next."""
         py, path = self.py, self.py.program
-        top, is_library = py.graph, py.files.finder.is_in_large_package(path)
+        top, is_library = py.graph, self.bench.relevance.is_library(path)
         for definition in self._uncalled():
             if _was_entered(top, path, definition):
                 continue

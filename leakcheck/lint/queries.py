@@ -53,19 +53,13 @@ def columns_in(table: Table | None, score: Score) -> set[Hashable]:
 def reads_labels(learning: Learning, score: Score) -> bool:
     if learning.reads_labels or learning.about is NOTHING:
         return learning.reads_labels
-    target = target_of(score)
-    about = readings(learning.about, score.when.condition)
-    if target is not None and target.name is not None:
-        return (
-            any(each.column.name == target.name for each in about if each.is_direct)
-            and isinstance(target.name, str)
-            or any(each.key in _own_column(target, score) for each in about)
-        )
-    return not columns_in(target, score).isdisjoint(each.key for each in about if each.is_direct)
-
-
-def _own_column(target: Table, score: Score) -> set[Hashable]:
-    return {each.key for each in readings(target.node, score.when.condition) if each.column.name == target.name}
+    target, condition = target_of(score), score.when.condition
+    about = readings(learning.about, condition, depth=2)
+    if target is None or target.name is None:
+        return not columns_in(target, score).isdisjoint(each.key for each in about if each.is_direct)
+    own = {each.key for each in readings(target.node, condition, depth=2) if each.column.name == target.name}
+    by_name = isinstance(target.name, str)
+    return any(each.key in own or (by_name and each.is_direct and each.column.name == target.name) for each in about)
 
 
 def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[tuple[Learning, Score]]:

@@ -29,6 +29,8 @@ class Signs(IntFlag):
 
 
 ALL = int(~Signs(0))
+LARGE_MODULE = 60
+"""In functions and methods."""
 HELPER_STEPS = 400
 PREPARING_STEPS = 100
 LIBRARY_STEPS = 30
@@ -67,6 +69,18 @@ class Relevance:
         self._asked |= self._known[start]
         return self._known[start] & ALL
 
+    def is_library(self, path: str) -> bool:
+        """Whether a module lies in a package so large that it is followed sparingly."""
+        finder = self._files.finder
+        if finder.is_in_large_package(path):
+            return True
+        index = self._index(path)
+        return (
+            index is not None
+            and len(index.definitions) > LARGE_MODULE
+            and bool(finder.below(os.path.dirname(path), "__init__"))
+        )
+
     def interest(self, path: str, name: str) -> Interest:
         index = self._index(path)
         self._asked |= self._bits[path]
@@ -74,16 +88,18 @@ class Relevance:
         if mentions is None:
             return Interest()
         size = len(mentions.statements)
-        if not self._files.finder.is_in_large_package(path):
+        if not self.is_library(path):
             return Interest() if self.signs(path, name) else Interest(HELPER_STEPS, min(size, HELPER_STEPS))
         own = self._direct_signs(path, name)
+        if is_experiment(own) and not own & (Signs.TRAINS | Signs.DIVIDES):
+            return Interest(HELPER_STEPS, min(size, HELPER_STEPS), True, EXPERIMENT_TIMES)
         if is_experiment(own):
             return Interest(is_library=True, times=EXPERIMENT_TIMES, trains=bool(own & Signs.TRAINS))
         return Interest(PREPARING_STEPS if own & Signs.PREPARES else LIBRARY_STEPS, size, True, LIBRARY_TIMES)
 
     def may_start_a_program(self, path: str, name: str) -> bool:
         """In a library nearly every function can reach a fit and a score, so there it must show an experiment itself."""
-        is_library = self._files.finder.is_in_large_package(path)
+        is_library = self.is_library(path)
         if name == TOP:
             signs = self.signs(path, name)
             return is_experiment(signs) or bool(signs & Signs.SAVES)

@@ -12,7 +12,7 @@ from leakcheck.workspace.modules import ModuleFinder
 from leakcheck.workspace.syntax import Unit, check_limits
 
 MAX_CODE_CHARACTERS = 2_000_000
-KEPT_CHARACTERS = 3_000_000
+KEPT_CHARACTERS = 1_500_000
 """Past this much parsed code, the trees that were used longest ago are dropped."""
 
 

@@ -1,11 +1,14 @@
 """Time whole leakcheck processes on a folder, in turn with other linters, and report ratios and peak memory.
 
 python tests/benchmarks/speed.py FOLDER [--peers ENVIRONMENT] [--runs N]
+python tests/benchmarks/speed.py --repositories FOLDER...
 
-The peers are installed into ENVIRONMENT from the package index if they aren't there. No checked code is run.
+The second form compares the CPU time on each repository with that of parsing its scripts with libcst. The peers are
+installed into ENVIRONMENT from the package index if they aren't there. No checked code is run.
 """
 
 import argparse
+import json
 import os
 import shutil
 import subprocess
@@ -35,12 +38,25 @@ from sklearn.model_selection import train_test_split
 """
 
 
-def once(command):
+PARSE = """\
+import contextlib, gc, pathlib, sys, libcst
+from leakcheck.workspace import discover, magics, source
+gc.disable()
+for path in discover.walk(sys.argv[1], lambda path: False, (".py", ".ipynb")):
+    with contextlib.suppress(Exception):
+        for cell in source.read(path).cells:
+            with contextlib.suppress(Exception):
+                libcst.parse_module(magics.mask(cell.text, is_cell=cell.number is not None).code)
+"""
+
+
+def once(command, *, cpu=False):
     """Seconds, and the peak megabytes of the largest process."""
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     usage = os.wait4(process.pid, 0)[2]
-    return time.perf_counter() - start, usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
+    seconds = usage.ru_utime + usage.ru_stime if cpu else time.perf_counter() - start
+    return seconds, usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
 
 
 def compare(title, commands, runs):
@@ -80,6 +96,24 @@ def time_cells(count=200):
     print(f"  median {median(times):.1f} ms, slowest {max(times):.1f} ms, of the last ten {max(times[-10:]):.1f} ms")
 
 
+def chained_notebook(cells):
+    """Each cell makes a feature from the one before."""
+    steps = [f'df["f{n + 1}"] = df["f{n}"] - df["f{n}"].mean()' for n in range(cells)]
+    sources = [HEAD, 'df = pd.read_csv("a.csv")', *steps, "\n".join(BLOCK.format(n="").splitlines()[2:])]
+    path = Path(f"chain{cells}.ipynb")
+    listed = [{"cell_type": "code", "source": source} for source in sources]
+    path.write_text(json.dumps({"nbformat": 4, "nbformat_minor": 4, "metadata": {}, "cells": listed}))
+    return path
+
+
+def repositories(folders, runs):
+    print(f"{'':44}{'parse':>8}{'check':>8}{'ratio':>7}{'MB':>6}")
+    for folder in folders:
+        parse = min(once([sys.executable, "-c", PARSE, folder], cpu=True)[0] for _ in range(runs))
+        seconds, megabytes = min(once(check(folder), cpu=True) for _ in range(runs))
+        print(f"{folder.name:44}{parse:8.1f}{seconds:8.1f}{seconds / parse:7.1f}{megabytes:6.0f}", flush=True)
+
+
 def main(folder, peers, runs):
     if not (peers / "bin" / "waldean").exists():
         venv.create(peers, with_pip=True)
@@ -97,6 +131,7 @@ def main(folder, peers, runs):
     for blocks in 200, 2000:
         Path(f"long{blocks}.py").write_text(HEAD + "".join(BLOCK.format(n=n) for n in range(blocks)))
     compare("A longer file", {"1,000 lines": check("long200.py"), "10,000 lines": check("long2000.py")}, runs)
+    compare("Chained feature cells", {f"{n:,} cells": check(chained_notebook(n)) for n in (200, 2000)}, runs)
     for n in range(5000):
         Path(f"plain/{n // 50}").mkdir(parents=True, exist_ok=True)
         Path(f"plain/{n // 50}/module{n}.py").write_text(PLAIN_SCRIPT.format(n=n))
@@ -106,10 +141,13 @@ def main(folder, peers, runs):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--repositories", type=Path, nargs="+", default=[])
     parser.add_argument("--peers", type=Path)
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
+    if options.repositories:
+        sys.exit(repositories(options.repositories, options.runs))
     with tempfile.TemporaryDirectory() as scratch:
         paths = options.folder.resolve(), (options.peers or Path(scratch, "peers")).resolve()
         os.chdir(scratch)
