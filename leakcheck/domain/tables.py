@@ -13,6 +13,8 @@ from leakcheck.workspace.syntax import Site
 
 LATEST = object()
 """The slot in which a table that was changed in place keeps its present version."""
+ARMS = object()
+"""The slot in which a table that several branches left keeps each branch's own."""
 VIEW_OF = object()
 """The slot in which a column keeps its frame, which `inplace=True` on the column changes."""
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from leakcheck.domain.conditions import ALWAYS, Condition, compatible, lasting
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Guarded, Node, joined
-from leakcheck.domain.tables import Columns, Form, Table
+from leakcheck.domain.tables import ARMS, Columns, Form, Table
 from leakcheck.domain.values import Const, Contents, Either, List, Ref, Scalar, Value, tuple_of
 
 MAX_OPTIONS = 6
@@ -115,7 +115,7 @@ def _merged_tables(group: list[tuple[Condition, Table]]) -> Table:
     is_alike = all(table.dropped == first.dropped and table.whole is first.whole for table in tables)
     return replace(
         first,
-        slots=first.slots if all(table.slots is first.slots for table in tables) else {},
+        slots=first.slots if all(table.slots is first.slots for table in tables) else {ARMS: tuple_of(*tables)},
         columns=columns,
         rest=_either(rests) if rests else None,
         history=_either([(condition, table.history) for condition, table in group]),

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from enum import Enum, auto
 
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.lineage import NOISE, NOTHING, Loop, ancestors, joined
+from leakcheck.domain.lineage import NOISE, NOTHING, Blend, Loop, ancestors, joined
 from leakcheck.domain.operations import Choice, Evidence, How, Learning, Resampling, Score, Shift, Training, readings
 from leakcheck.domain.rows import Drawn, Masked, Overlap, Role, Rows, Union, overlap, related, within
 from leakcheck.domain.tables import Form, Grain, Table
@@ -73,7 +73,10 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
             (score.data, score.target) if wanted is Reach.HELD_OUT_ONLY else (features_of(score), target_of(score))
         )
         on_target = target.node if target and not statistics and NOISE not in target.node.signals else NOTHING
-        for learning in graph.learnings_behind(joined(features.node, on_target), score.when.condition):
+        behind = graph.learnings_behind(features.node, score.when.condition)
+        if on_target.is_learned:
+            behind = [*behind, *ancestors(on_target, Learning, score.when.condition, stop=Blend)]
+        for learning in behind:
             if learning.is_statistic != statistics or not learning.when.can_meet(score.when):
                 continue
             if _is_of_one_file(learning, score) or (learning.may_be_of_one_row and wanted is Reach.HELD_OUT_ONLY):

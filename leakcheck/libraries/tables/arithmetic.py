@@ -1,7 +1,7 @@
 """Operators on tables."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOISE, NOTHING, blended, joined, signals
+from leakcheck.domain.lineage import NOISE, NOTHING, Read, blended, joined, signals
 from leakcheck.domain.operations import FAR, Score
 from leakcheck.domain.rows import Mask, Window, within
 from leakcheck.domain.tables import Form, Grain, Table, Whole, leading
@@ -50,6 +50,8 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
         result = replace(result, shaped_at=None) if table.name is not None else result
         if table.form is Form.POSITIONS and operator in ("Add", "Subtract"):
             result = replace(result, form=Form.POSITIONS)
+        elif table.form is Form.POSITIONS:
+            result = result.shaped(Read(table.origin, None))  # as labels that are made from positions
     if operator in COMPARISONS:
         return _compared(context, operator, result, left, right, site)
     if operator in ("BitAnd", "BitOr") and a and b:
