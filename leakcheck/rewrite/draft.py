@@ -1,6 +1,7 @@
 """Edited files that are not yet written, and where each of their lines came from."""
 
 import difflib
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from leakcheck.errors import Unreadable
 from leakcheck.workspace import source
 from leakcheck.workspace.atomic import replace_all
 from leakcheck.workspace.source import Cell, Source, split_lines
+from leakcheck.workspace.syntax import line_starts
 
 Line = tuple[str, int | None, int]
 """A path, a cell and a line, as findings give them."""
@@ -52,25 +54,18 @@ class Draft(NamedTuple):
         return Draft({**before, **self.originals}, {**self.edited, **edited}, traced)
 
     def _spliced(self, path: str, cell: Cell, edits: list[Edit]) -> tuple[str, list[frozenset[Line]]]:
-        pieces: list[str] = []
-        origins: list[frozenset[Line]] = [frozenset()]
-        position, line = 0, 1
-
-        def add(text: str, stands_for: Iterable[Line]) -> None:
-            pieces.append(text)
-            origins[-1] = origins[-1].union(*map(self.origins, stands_for if text.strip() else ()))
-            origins.extend([frozenset()] * text.endswith(("\n", "\r")))
-
-        last = Edit(path, cell, len(cell.text), len(cell.text), "")
-        for edit in (*sorted(edits, key=lambda each: (each.start, each.end)), last):
-            for kept in split_lines(cell.text[position : edit.start]):
-                add(kept, [(path, *cell.locate(line))])
-                line += kept.endswith(("\n", "\r"))
-            for new in split_lines(edit.text):
-                add(new, edit.stands_for)
-            line += len(split_lines(cell.text[edit.start : edit.end] + ".")) - 1
+        pieces: list[tuple[str, Iterable[Line]]] = []
+        position, starts = 0, line_starts(cell.text)
+        for edit in (*sorted(edits, key=lambda each: each[2:4]), Edit(path, cell, len(cell.text), len(cell.text), "")):
+            kept = enumerate(split_lines(cell.text[position : edit.start]), bisect_right(starts, position))
+            pieces += [(text, [(path, *cell.locate(line))]) for line, text in kept]
+            pieces += [(text, edit.stands_for) for text in split_lines(edit.text)]
             position = edit.end
-        return "".join(pieces), origins
+        origins: list[frozenset[Line]] = [frozenset()]
+        for text, stands_for in pieces:
+            origins[-1] = origins[-1].union(*map(self.origins, stands_for if text.strip() else ()))
+            origins += [frozenset()] * text.endswith(("\n", "\r"))
+        return "".join(text for text, _ in pieces), origins
 
     def contents(self) -> dict[str, bytes]:
         return {path: each.raw for path, each in self.edited.items()}

@@ -1,25 +1,26 @@
 """Give cross-validation, or a search, a pipeline and the raw data. No other code sees a difference."""
 
 from collections.abc import Callable
+from functools import partial
 
 import libcst as cst
 
 from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.models import Kind, Model
-from leakcheck.domain.operations import How, Learning, Resampling
-from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Const, Dict, List, Ref, Value, is_set, options_of, text_of
+from leakcheck.domain.operations import How, Resampling
+from leakcheck.domain.values import NONE, TRUE, Const, Dict, List, is_set, options_of, text_of
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.libraries.learning.splits import Splitter
 from leakcheck.remedies import Remedy
-from leakcheck.rewrite import later_uses
-from leakcheck.rewrite.raw import estimators, kept, raw_data, takes_arrays
-from leakcheck.rewrite.recipes import Link, raw_labels, retrace, take_out
-from leakcheck.rewrite.record import Decline, bare, identity
-from leakcheck.rewrite.relearning import is_pure
-from leakcheck.rewrite.writer import Writer
+from leakcheck.rewrite import later_uses, replay
+from leakcheck.rewrite.forward import targets_of
+from leakcheck.rewrite.moving import step_name
+from leakcheck.rewrite.recipes import Link, Recipe, kept, raw_labels, retrace, take_out
+from leakcheck.rewrite.record import bare, identity, require
+from leakcheck.rewrite.writer import SHARED, Writer
 
 PREFIX = "model__"
+PREFIXED = f'{{"{PREFIX}" + name: values for name, values in %s.items()}}'
 UNPREFIXED = f'{{name.replace("{PREFIX}", "", 1): value for name, value in %s.items()}}'
 OPTIONS = frozenset(
     """estimator X y groups scoring cv n_jobs verbose pre_dispatch error_score return_train_score method train_sizes
@@ -28,248 +29,186 @@ OPTIONS = frozenset(
 )
 """The arguments that mean the same for a pipeline as for its model."""
 OF_SCORES = frozenset({"fit", "best_score_", "best_index_", "n_splits_", "refit_time_", "best_params_", "cv_results_"})
+UNSEEN = ""
 
 
 def repair(writer: Writer, remedy: Remedy) -> None:
-    record, editor, cause = writer.record, writer.editor, remedy.cause
-    nodes = dict.fromkeys(score.site.node for score in remedy.scores if score.is_cross_validation)
-    steps = [step for node in nodes if ("pipeline", node) not in editor.memo for step in record.steps_at[node]]
-    if cause is None or not steps:
+    record, editor, cause = writer.record, writer.editor, require(remedy.cause)
+    sites = dict.fromkeys(score.site for score in remedy.scores if score.is_cross_validation)
+    steps = [step for site in sites if ("pipeline", site) not in editor.memo for step in record.steps_at[site.node]]
+    if not steps:
         return
     if isinstance(cause, Resampling):
         later_uses.check_row_counts(record, cause)
     given = [data_of(writer, step) for step in steps]
-    if any(cause not in record.behind(data.value) for data, _ in given):
-        is_target = any(labels and cause in record.behind(labels.value) for _, labels in given)
-        raise Decline("it is fitted on the target" if is_target else "the same code also scores other data")
-    recipes = [retrace(writer, data, cause) for data, _ in given]
-    replaced = {use.site.node for pair in given for use in pair if use}
-    is_simple = all(
-        each.is_complete and not each.splits and [a.step for a in each.links] == [a.step for a in recipes[0].links]
-        for each in recipes
-    )
-    is_simple = is_simple and not any(
-        type(step.receiver) is Model and _needs_model(writer, step.receiver) for step in steps
-    )
-    gone = take_out(writer, recipes[0].links, replaced, given[0][0], are_refitted=False) if is_simple else ()
+    for data, labels in given:
+        is_target = labels and cause in record.behind(labels.value)
+        require(cause in record.behind(data.value), "it is fitted on the target" if is_target else "the same code also scores other data")
+    recipes = [_usable(writer, retrace(writer, data, cause), data, step) for step, (data, _) in zip(steps, given, strict=True)]
+    is_simple = all(each.is_complete and not each.splits and each.links == recipes[0].links for each in recipes)
+    is_simple &= not any(type(step.receiver) is Model and _needs_model(writer, step.receiver) for step in steps)
+    gone = take_out(writer, recipes[0].links, [use for pair in given for use in pair if use], are_refitted=False) if is_simple else ()
     for step, (data, labels), recipe in zip(steps, given, recipes, strict=True):
-        name, links = raw_data(writer, recipe, cause, data, gone)
-        _check_links(writer, links, step, labels)
+        stops = [*(record.before(split.call.site, split.when) for split, _ in recipe.splits), data]
+        name = kept(writer, recipe.raw, stops[0], gone) if recipe.is_complete else replay.positions(writer, recipe.raw, stops[0])
+        for (split, position), here, following in zip(recipe.splits, stops, stops[1:], strict=False):
+            name = writer.reach(_split_along(writer, split, position, name, recipe.is_complete), here, following)
         editor.replace(data.site, name)
-        if labels and any(link.is_sampler for link in links):
-            editor.replace(labels.site, kept(writer, raw_labels(writer, labels, links)[0], labels, gone))
-        samples = any(link.is_sampler for link in links)
-        put_in_pipeline(writer, step, lambda place, links=links: _flattened(writer, links, place), samples=samples)  # type: ignore[misc]
+        samples = any(link.is_sampler for link in recipe.links)
+        if labels and samples:
+            editor.replace(labels.site, kept(writer, raw_labels(writer, labels, recipe.links), labels, gone, "y_raw"))
+        put_in_pipeline(writer, step, partial(_steps, writer, recipe, labels), samples=samples, is_custom=not recipe.is_complete)
 
 
 def data_of(writer: Writer, step: Step) -> tuple[Use, Use | None]:
     """The features and labels of a call of cross-validation, or of a fit."""
-    data, labels = (writer.record.argument(step, role) for role in "Xy")
     is_known = step.name == "fit" if step.receiver else step.name.startswith("sklearn.")
-    if data is None or not is_known:
-        raise Decline(f"`{bare(step)}` can't take a pipeline")
-    return data, labels
+    data = writer.record.argument(step, "X") if is_known else None
+    return require(data, f"`{bare(step)}` can't take a pipeline"), writer.record.argument(step, "y")
 
 
-def _model(step: Step) -> Value:
-    return step.receiver or step.call.keywords.get("estimator") or step.call.args[0]
+def _usable(writer: Writer, recipe: Recipe, data: Use, step: Step) -> Recipe:
+    """Cut a recipe off after the last link that a pipeline can't have. What comes before is then replayed."""
+    scored = step.receiver or step.call.keywords.get("estimator") or step.call.args[0]
+    for position, link in reversed(list(enumerate(recipe.links))):
+        later = [each.model for each in recipe.links[position + 1 :]] + [scored]
+        inside = [each for model in later if type(model) is Model for each in members(model)]
+        needs_names = any(each.kind is Kind.COLUMNS or each.label == "FunctionTransformer" for each in inside)
+        is_stuck = link.model and not all(each.facts.fits_in_pipeline and not each.facts.fails_on_unseen for each in members(link.model))
+        if is_stuck or bare(link.step) in ("toarray", "reshape", "ravel", "flatten") or (bare(link.step) == "DataFrame" and needs_names):
+            after = recipe.links[position + 1 :]
+            splits = [each for each in recipe.splits if each[0].when.order > link.step.when.order]
+            firsts = [each.given for each in after[:1]] + [writer.record.argument(s, n // 2) for s, n in splits[:1]]
+            return Recipe(min(filter(None, [*firsts, data]), key=lambda use: use.when.order), after, splits, False)
+    return recipe
 
 
-def _check_links(writer: Writer, links: list[Link], step: Step, labels: Use | None) -> None:
-    for position, link in enumerate(links):
-        inside = members(link.model) if link.model else []
-        if stuck := next((each for each in inside if not each.facts.fits_in_pipeline), None):
-            raise Decline(f"{stuck.label} can't be a step of a pipeline")
-        for fit in (
-            each
-            for each in writer.record.behind(link.step.result)
-            if isinstance(each, Learning) and link.model is each.step
-        ):
-            if fit.reads_labels and fit.target and getattr(labels and labels.value, "origin", 0) != fit.target.origin:
-                raise Decline(f"{fit.label} is fitted on other labels than those that are scored")
-        later = [each.model for each in links[position + 1 :] if each.model] + [_model(step)]
-        loses_names = link.is_by_column or (not link.model and (link.estimator or bare(link.step) == "DataFrame"))
-        if loses_names and not all(type(each) is not Model or takes_arrays(each) for each in later):
-            raise Decline("a later step picks columns by name, and would get an array")
-        if link.is_by_column and any(
-            text_of(value) == "category" for each in writer.record.named({"astype"}) for value in each.call.values
-        ):
-            raise Decline("columns of categories would lose their type in a pipeline")
+def _split_along(writer: Writer, split: Step, position: int, table: str, is_raw: bool) -> str:
+    """Have a split divide one more table, and give the name of its part."""
+    editor, targets = writer.editor, require(targets_of(writer, split), "the split doesn't give its parts names at once")
+    pair = targets[position // 2 * 2 :][:2]
+    names = [editor.fresh(editor.text(each) + ("_raw" if is_raw else "_rows"), (table, each), each) for each in pair]
+    editor.add_argument(split.call.site, table, is_keyword=False)
+    editor.insert(targets[-1], editor.extent(targets[-1])[1], f", {names[0]}, {names[1]}")
+    return names[position % 2]
 
 
-def _flattened(writer: Writer, links: list[Link], place: Use) -> list[str]:
-    """imbalanced-learn's pipeline takes no other pipeline as a step."""
-    texts, samples = estimators(writer, links, place), any(link.is_sampler for link in links)
-    models = [link.model for link in links if link.estimator]
-    return [
-        f"*({text})" if samples and model and model.kind is Kind.PIPELINE else text
-        for text, model in zip(texts, models, strict=True)
-    ]
+def _steps(writer: Writer, recipe: Recipe, labels: Use | None, place: Use) -> list[str]:
+    """imbalanced-learn's pipeline takes no other pipeline as a step, so a star marks one that is to be spread."""
+
+    def text(link: Link) -> str:
+        is_spread = link.model and link.model.kind is Kind.PIPELINE and any(each.is_sampler for each in recipe.links)
+        return "*" * bool(is_spread) + link.estimator(writer, place, labels)
+
+    first = [] if recipe.is_complete else [replay.as_step(writer, recipe.raw, place)]
+    return first + [text(link) for link in recipe.links if not link.converts]
 
 
-def put_in_pipeline(
-    writer: Writer, step: Step, steps_at: Callable[[Use], list[str]], *, samples: bool, is_prepared: bool = True
-) -> None:
-    """`is_prepared` if the data that the call had was the steps' result, and not their input."""
-    record, editor, search = writer.record, writer.editor, step.receiver
-    editor.memo["pipeline", step.call.site.node] = True
-    if type(search) is Model and (search.kind is not Kind.SEARCH or not search.library.startswith("sklearn.")):
-        raise Decline(f"{search.label} can't take a pipeline")
-    builder = (
-        next(s for s in record.steps_at[search.call.site.node] if s.result is search) if type(search) is Model else step
-    )
-    _check_options(writer, builder, step, samples)
-    model = record.argument(builder, "estimator")
-    if model is None or not writer.is_private(builder.call.site):
-        raise Decline("it lies in a function that other code calls too")
-    place = record.before(builder.call.site, builder.when)
-    steps, library = steps_at(place), "imblearn" if samples else "sklearn"
-    if type(search) is Model or "param_name" in step.call.keywords:
-        names = ["".join(filter(str.isalnum, text.partition("(")[0].rpartition(".")[2])).lower() for text in steps]
-        names = [
-            name if names.count(name) == 1 and name not in ("model", "steps", "memory") else f"{name}{n}"
-            for n, name in enumerate(names)
-        ]
-        listed = [
-            f"*{text[2:-1]}.steps" if text[0] == "*" else f'("{name}", {text})'
-            for name, text in zip(names, steps, strict=True)
-        ]
-        opening, closing = (
-            f'{writer.imported(library + ".pipeline.Pipeline", place)}([{", ".join(listed)}, ("model", ',
-            ")])",
-        )
+def builder_of(writer: Writer, step: Step) -> Step:
+    """The call that is given the model and the folds: cross-validation itself, or the one that built a search."""
+    search = step.receiver
+    if type(search) is not Model:
+        return step
+    require(search.kind is Kind.SEARCH and "sklearn" in search.library, f"it is not known what {search.label} can take")
+    return next(each for each in writer.record.steps_at[search.call.site.node] if each.result is search)
+
+
+def put_in_pipeline(writer: Writer, step: Step, steps_at: Callable[[Use], list[str]], *, samples: bool, is_custom: bool, is_prepared: bool = True) -> None:
+    """`is_custom` if a step is defined in the program, and `is_prepared` if the call's data was the steps' result."""
+    record, editor, search, builder = writer.record, writer.editor, step.receiver, builder_of(writer, step)
+    editor.memo["pipeline", step.call.site] = True
+    _check_options(builder, step, samples)
+    require(writer.is_private(builder.call.site), SHARED)
+    model, place = require(record.argument(builder, "estimator")), record.before(builder.call.site, builder.when)
+    steps, library = steps_at(place), "imblearn.pipeline." if samples else "sklearn.pipeline."
+    if type(search) is Model or "urve" in step.name and "alidation" in step.name:
+        names = [step_name(text).replace("_", "") for text in steps]
+        names = [f"{name}{n}" if [*names, "model", "steps"].count(name) > 1 else name for n, name in enumerate(names)]
+        listed = [f"{text}.steps" if text[0] == "*" else f'("{name}", {text})' for name, text in zip(names, steps, strict=True)]
+        text = f'{writer.imported(library + "Pipeline", place)}([{", ".join(listed)}, ("model", {writer.text(model)})])'
+        if type(search) is Model:
+            _prefix_grid(writer, builder)
+            _unwrap(writer, step, search, is_prepared=is_prepared, is_custom=is_custom)
+        else:
+            name = require(record.argument(step, "param_name"), "the call's options are not given by name")
+            editor.replace(name.site, f'"{PREFIX}" + {editor.atom(name.site)}')
     else:
-        listed = [f"*{text[2:-1]}.named_steps.values()" if text[0] == "*" else text for text in steps]
-        opening, closing = f"{writer.imported(library + '.pipeline.make_pipeline', place)}({', '.join(listed)}, ", ")"
-    editor.replace(model.site, opening + editor.text(model.site) + closing)
-    if type(search) is Model:
-        _prefix_grid(writer, builder)
-        _unwrap(writer, step, search, is_prepared)
-    elif name := record.argument(step, "param_name"):
-        editor.replace(name.site, f'"{PREFIX}" + {editor.atom(name.site)}')
+        listed = [text + ".named_steps.values()" * (text[0] == "*") for text in steps]
+        text = f"{writer.imported(library + 'make_pipeline', place)}({', '.join(listed)}, {writer.text(model)})"
+    editor.replace(model.site, text)
 
 
-def _check_options(writer: Writer, builder: Step, fit: Step, samples: bool) -> None:
+def _check_options(builder: Step, fit: Step, samples: bool) -> None:
     options = builder.call.keywords | fit.call.keywords
-    if unknown := sorted(options.keys() - OPTIONS):
-        raise Decline(f"`{unknown[0]}` would mean something else for a pipeline")
-    if len(builder.call.args) > (2 if fit.receiver else 3) or (
-        "alidation" in fit.name and "urve" in fit.name and "param_name" not in options
-    ):
-        raise Decline("the call's options are not given by name")
+    for name in options:
+        require(name in OPTIONS, f"`{name}` would mean something else for a pipeline")
+    require(len(builder.call.args) <= (2 if fit.receiver else 3), "the call's options are not given by name")
     for name in "scoring", "refit":
-        value = options.get(name, Const(None))
-        for each in value.values if type(value) is Dict else value.items if type(value) is List else [value]:
-            if type(each) is not Const and not getattr(each, "maker", "").endswith("_scorer") and not text_of(each):
-                raise Decline(f"the function given as `{name}` would get a pipeline, and is written for the model")
-    folds = options.get("cv", Const(None))
-    if samples and (
-        is_set(options.get("groups")) or type(folds) not in (Const, Splitter) and getattr(folds, "size", None) is None
-    ):
-        raise Decline("the folds are made for the resampled rows")
+        value = options.get(name, NONE)
+        for each in value.values if type(value) is Dict else value.items if type(value) is List else options_of(value):
+            is_plain = type(each) is Const or getattr(each, "maker", "").endswith("_scorer") or text_of(each)
+            require(is_plain, f"the function given as `{name}` would get a pipeline, and is written for the model")
+    folds = options.get("cv", NONE)
+    is_free = (type(folds) in (Const, Splitter) or getattr(folds, "size", None)) and not is_set(options.get("groups"))
+    require(is_free or not samples, "the folds are made for the resampled rows")
 
 
 def _prefix_grid(writer: Writer, builder: Step) -> None:
-    editor, grid = writer.editor, writer.record.argument(builder, "grid")
-    node, kinds = grid and grid.site.node, {type(each) for each in options_of(grid.value)} if grid else set()
-    if grid is None or kinds not in ({Dict}, {List}):
-        raise Decline("the code doesn't show the search's grid")
+    editor, grid = writer.editor, require(writer.record.argument(builder, "grid"))
+    node, kinds, text = grid.site.node, {type(each) for each in options_of(grid.value)}, editor.atom(grid.site)
+    require(kinds in ({Dict}, {List}), "the code doesn't show the search's grid")
     keys = [getattr(each, "key", None) for each in node.elements] if isinstance(node, cst.Dict) else [None]
     if all(isinstance(key, cst.SimpleString) for key in keys):
         for key in filter(None, keys):
             editor.replace(grid.site.at(key), f"{key.prefix}{key.quote}{PREFIX}{key.raw_value}{key.quote}")
-        return
-    prefixed = f'{{"{PREFIX}" + name: values for name, values in %s.items()}}'
-    text = editor.atom(grid.site)
-    editor.replace(grid.site, prefixed % text if kinds == {Dict} else f"[{prefixed % 'grid'} for grid in {text}]")
+    else:
+        editor.replace(grid.site, PREFIXED % text if kinds == {Dict} else f"[{PREFIXED % 'grid'} for grid in {text}]")
 
 
 def _uses(writer: Writer, search: Model) -> set[str]:
-    """The attributes and methods that are used. An empty name stands for code that we can't see."""
-    record = writer.record
-    used = {step.name for step in record.methods[search]}
-    for use in record.mentions[identity(search)]:
-        parent = list(record.around(use.site))[1]
-        used.add(
-            parent.attr.value
-            if isinstance(parent, cst.Attribute)
-            else ""
-            if not isinstance(parent, cst.Expr)
-            else "fit"
-        )
-    stores = record.stores_of[identity(search)]
-    is_seen = all(
-        writer.is_seen(store.name, store.site.unit.path)
-        and (
-            store.when.calls
-            or not writer.editor.outline(store.site.unit.path).is_used_elsewhere(store.name, writer.program)
-        )
-        for store in stores
-    )
-    return used if is_seen else used | {""}
+    """The attributes and methods that are used, and `UNSEEN` if the search gets to code that may use any."""
+    record, stores = writer.record, writer.record.stores_by[identity(search)]
+    parents = [record.around(use.site)[1] for use in record.mentions[identity(search)]]
+    used = {each.attr.value if isinstance(each, cst.Attribute) else UNSEEN for each in parents if type(each) is not cst.Expr}
+    is_seen = all(writer.is_seen(each.name, each.site.unit.path, is_global=not each.when.calls) for each in stores)
+    return used | {step.name for step in record.methods[search]} | (set() if is_seen else {UNSEEN})
 
 
 def _needs_model(writer: Writer, search: Model) -> bool:
-    return not _uses(writer, search) <= OF_SCORES and search.slots.get("refit", Const(True)).fingerprint is not False
+    return not _uses(writer, search) <= OF_SCORES and search.slots.get("refit", TRUE).fingerprint is not False
 
 
-def _unwrap(writer: Writer, fit: Step, search: Model, is_prepared: bool) -> None:
+def _unwrap(writer: Writer, fit: Step, search: Model, *, is_prepared: bool, is_custom: bool) -> None:
     """Make the fitted search look as it did, so that all later code, seen or not, works as before."""
-    record, editor, site, used = writer.record, writer.editor, fit.call.site, _uses(writer, search)
-    built_here = [step.result for step in record.steps_at[search.call.site.node]]
-    refits = [
-        step
-        for each in built_here
-        for step in record.methods[each]
-        if step.name == "fit" and step.call.site.node is not site.node
-    ]
-    is_nested = any(
-        score.model in built_here and score.how is not How.SEARCH and score.is_cross_validation
-        for score in record.graph.scores
-    )
-    if (
-        refits
-        or is_nested
-        or not used.isdisjoint({"estimator", "param_grid", "param_distributions", "get_params", "set_params"})
-    ):
-        raise Decline("the search is also fitted or changed elsewhere")
-    if used <= OF_SCORES - {"best_params_", "cv_results_"}:
+    record, site, used = writer.record, fit.call.site, _uses(writer, search)
+    alike = [step.result for step in record.steps_at[search.call.site.node]]
+    is_once = all(step.call.site == site for each in alike for step in record.methods[each] if step.name == "fit")
+    is_once &= all(s.how is How.SEARCH for s in record.graph.scores if s.model in alike and s.is_cross_validation)
+    is_once &= used.isdisjoint({"estimator", "param_grid", "param_distributions", "get_params", "set_params"})
+    require(is_once, "the search is also fitted or changed elsewhere")
+    is_saved = any(search in step.call.values for step in record.named(later_uses.SAVES))
+    require(not (is_saved and is_custom), "the saved search would need this program's code to be loaded")
+    lines = ["{0}.best_params_ = {1}".format("@", UNPREFIXED % "@.best_params_")] * bool(used & {"best_params_", UNSEEN})
+    if not all(_is_score(writer, step) for step in record.methods[search] if step.name == "cv_results_"):
+        lines += ["@.cv_results_ = " + UNPREFIXED % "@.cv_results_"]
+        lines += [f'@.cv_results_["params"] = [{UNPREFIXED % "each"} for each in @.cv_results_["params"]]']
+    if not lines and not _needs_model(writer, search):
         return
-    owner = cst.ensure_type(cst.ensure_type(site.node, cst.Call).func, cst.Attribute).value
     targets = [each.target for each in site.statement.targets] if isinstance(site.statement, cst.Assign) else []
-    named = next((each for each in (owner, *targets) if isinstance(each, cst.Name | cst.Attribute)), None)
-    if (
-        named is None
-        or getattr(site.statement, "value", None) is not site.node
-        or isinstance(site.statement, cst.Return)
-    ):
-        raise Decline("the search's results are read in the statement that fits it")
-    name, lines = editor.text(site.at(named)), []
-    if used & {"best_params_", ""}:
-        lines += [f"{name}.best_params_ = " + UNPREFIXED % f"{name}.best_params_"]
-    if "cv_results_" in used and not all(
-        _is_score_column(writer, use) for use in record.methods[search] if use.name == "cv_results_"
-    ):
-        results = f'{name}.cv_results_["params"]'
-        lines += [
-            f"{name}.cv_results_ = " + UNPREFIXED % f"{name}.cv_results_",
-            f"{results} = [{UNPREFIXED % 'each'} for each in {results}]",
-        ]
+    named = [each for each in (record.owner(fit).site.node, *targets) if isinstance(each, cst.Name | cst.Attribute)]
+    is_alone = isinstance(site.statement, cst.Assign | cst.Expr) and site.statement.value is site.node
+    name = writer.editor.text(site.at(require(is_alone and named, "the search is read in the statement that fits it")[0]))
+    lines = [line.replace("@", name) for line in lines]
     if _needs_model(writer, search):
         data, model = [each for each in data_of(writer, fit) if each], f"{name}.best_estimator_[-1]"
-        if not all(is_pure(writer, each) for each in data):
-            raise Decline("the search's data would have to be made twice")
         if is_prepared:
-            model = f"{writer.imported('sklearn.base.clone', data[0])}({model}).fit({', '.join(editor.text(each.site) for each in data)})"
+            model = f"{writer.imported('sklearn.base.clone', data[0])}({model}).fit({', '.join(map(writer.twice, data))})"
         lines += [f"{name}.best_estimator_ = {model}"]
-    if lines:
-        editor.insert_after(
-            site, "# Later code works with the model itself, and not with the pipeline around it.", *lines
-        )
+    writer.editor.insert_after(site, "# Later code works with the model itself, not with the pipeline.", *lines)
 
 
-def _is_score_column(writer: Writer, step: Step) -> bool:
-    match list(writer.record.around(step.call.site))[1]:
+def _is_score(writer: Writer, results: Step) -> bool:
+    match writer.record.around(results.call.site)[1]:
         case cst.Subscript(_, [cst.SubscriptElement(cst.Index(cst.SimpleString(key)))]):
             return "param" not in key
     return False

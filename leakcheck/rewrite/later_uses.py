@@ -1,25 +1,20 @@
-"""Whether later code still works once a step or a statistic has learned from fewer rows."""
+"""Whether later code still works once a step has learned from fewer rows, or rows are no longer resampled."""
 
 from leakcheck.domain.graph import Step
-from leakcheck.domain.lineage import Operation
+from leakcheck.domain.lineage import Operation, ancestors
 from leakcheck.domain.models import Kind, Model
-from leakcheck.domain.operations import How, Learning, Resampling
+from leakcheck.domain.operations import Division, How, Learning, Resampling, readings
 from leakcheck.domain.rows import Role, Window
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Const, Inert, List, Scalar, Value, integer, text_of
+from leakcheck.domain.values import Const, Inert, List, Ref, integer, text_of
 from leakcheck.libraries.learning.estimators import members
-from leakcheck.libraries.tables.names import column_keys
-from leakcheck.rewrite.record import Decline, Record, bare
+from leakcheck.rewrite.record import Record, bare, require
 
-OPERATORS = "Add Subtract Multiply Divide Minus LessThan LessThanEqual GreaterThan GreaterThanEqual "
 SHOWS = "print display format round int float __getitem__ __setitem__ append to_dict items head sort_values item "
-TAKES_ANY_VALUE = {
-    **dict.fromkeys(
-        ("minimum", "maximum", "range", "quantile", "percentile"),
-        frozenset((OPERATORS + SHOWS + "fillna replace clip where mask abs minimum maximum").split()),
-    ),
-    "frequency": frozenset((SHOWS + "Divide map replace fillna idxmax index").split()),
-}
+BOUNDS = SHOWS + "Add Subtract Multiply Divide Minus LessThan LessThanEqual GreaterThan GreaterThanEqual fillna replace "
+BOUNDS += "clip where mask abs minimum maximum"
+TAKES_ANY_VALUE = dict.fromkeys(("minimum", "maximum", "range", "quantile", "percentile"), BOUNDS.split())
+TAKES_ANY_VALUE["frequency"] = (SHOWS + "Divide map replace fillna idxmax index").split()
 """For statistics that other code may rely on to cover all rows, the uses that don't."""
 RANGES = frozenset({"MinMaxScaler", "minmax_scale", "minimum"})
 NEEDS_POSITIVE = frozenset(
@@ -28,115 +23,96 @@ NEEDS_POSITIVE = frozenset(
 OF_FIXED_WIDTH = frozenset({"SelectKBest", "SelectPercentile", "RFE", "SequentialFeatureSelector"})
 OF_ANY_WIDTH = frozenset({"CountVectorizer", "TfidfVectorizer", "KBinsDiscretizer", "OneHotEncoder"})
 BY_ROW = frozenset({"labels_", "embedding_", "oob_prediction_", "oob_decision_function_", "negative_outlier_factor_"})
+SAVES = frozenset("dump save savez save_model to_csv to_parquet to_excel to_pickle".split())
+MIN_NEIGHBOURS = 5
+BY_CLASS = "the statistic is taken class by class, so applying it needs the held-out labels"
 
 
 def check_step(step: Model) -> None:
-    """It must be able to transform rows that it wasn't fitted on."""
+    """It must be able to transform rows that it wasn't fitted on, or to resample fewer."""
     for each in members(step):
-        if each.facts.is_guess or not each.library:
-            raise Decline(f"what {each.label} can do with new rows is not known")
-        if not each.facts.transforms_new_rows:
-            raise Decline(f"{each.label} can't transform rows that it wasn't fitted on")
-        if each.facts.fails_on_unseen:
-            raise Decline(f"{each.label} would fail on a category that only the held-out rows have")
+        facts, label = each.facts, each.label
+        require(each.library and not facts.is_guess, f"what {label} can do with new rows is not known")
+        require(facts.transforms_new_rows, f"{label} can't transform rows that it wasn't fitted on")
+        require(not facts.fails_on_unseen, f"{label} would fail on a category that only the held-out rows have")
+        is_ratio = type(each.slots.get("sampling_strategy", Const(None))) is Const
+        require(is_ratio, f"{label} is asked for numbers of rows, which would be another ratio among fewer")
+        neighbours = integer(each.slots.get("k_neighbors")) or MIN_NEIGHBOURS
+        require(neighbours >= MIN_NEIGHBOURS, f"{label} is set up for a class so small that a part of it may be too few")
 
 
-def check(record: Record, learning: Learning) -> None:
-    inside = members(learning.step) if learning.step else []
-    if any(step.name in BY_ROW for each in inside for step in record.methods[each]):
-        raise Decline(f"later code reads what {learning.label} gave each of the rows that it was fitted on")
-    allowed = TAKES_ANY_VALUE.get(learning.label.removeprefix("group ")) if learning.is_statistic else None
+def check_learning(record: Record, learning: Learning) -> None:
+    inside, label = members(learning.step) if learning.step else [], learning.label
+    is_by_row = any(step.name in BY_ROW for each in inside for step in record.methods[each])
+    require(not is_by_row, f"later code reads what {label} gave each of the rows that it was fitted on")
+    allowed = TAKES_ANY_VALUE.get(label.removeprefix("group ")) if learning.is_statistic else None
     for step in record.readers[learning] if allowed else ():
-        if allowed and bare(step) not in allowed and not isinstance(step.result, Inert):
-            raise Decline(f"`{bare(step)}` may rely on the {learning.label} being that of all rows")
-    if not RANGES.isdisjoint({learning.label, *(each.label for each in inside)}):
+        is_allowed = bare(step) in (allowed or ()) or isinstance(step.result, Inert)
+        require(is_allowed, f"`{bare(step)}` may rely on the {label} being that of all rows")
+    targets = {training.target.name for training in record.graph.trainings if training.target} - {None}
+    keys = [each.by for each in ancestors(learning.data.history, Division)] if learning.is_statistic else []
+    is_by_class = any(each.column.name in targets for key in keys for each in readings(key, learning.when.condition))
+    require(not is_by_class, BY_CLASS)
+    if not RANGES.isdisjoint({label, *(each.label for each in inside)}):
         _check_signs(record, learning)
-    is_picking = (
-        learning.needs_target
-        or learning.reads_labels
-        and not inside
-        or any(each.facts.picks_columns or each.kind is Kind.MODEL for each in inside if each.facts.learns)
-    )
-    is_resized = any(map(changes_width, inside)) or (is_picking and not inside)
+    is_picking = any(each.facts.learns and (each.facts.picks_columns or each.kind is Kind.MODEL) for each in inside)
+    is_resized = any(map(_changes_width, inside)) if inside else learning.needs_target or learning.reads_labels
     if is_picking or is_resized:
-        _check_columns(record, learning, is_resized)
+        _check_columns(record, learning, is_resized, targets)
 
 
-def changes_width(step: Model) -> bool:
+def _changes_width(step: Model) -> bool:
     if step.label == "PCA":
-        return integer(step.slots.get("n_components") or step.slots.get("#0")) is None and bool(step.parameters)
+        return bool(step.parameters) and integer(step.slots.get("n_components") or step.slots.get("#0")) is None
     picks = (step.facts.picks_columns and step.facts.learns) or step.kind is Kind.MODEL
     return step.label in OF_ANY_WIDTH or (picks and step.label not in OF_FIXED_WIDTH)
 
 
 def _given(record: Record, step: Step, cause: Operation) -> list[Table]:
-    values = step.receiver, *step.call.values
-    return [each for each in values if type(each) is Table and cause in record.behind(each)]
+    tables = [each for each in (step.receiver, *step.call.values) if type(each) is Table and not each.is_summary]
+    return [each for each in tables if cause in record.behind(each)]
+
+
+def _constants(step: Step) -> list[Const]:
+    values = [each for value in step.call.values for each in (value.items if type(value) is List else [value])]
+    return [each for each in values if type(each) is Const]
 
 
 def _check_signs(record: Record, learning: Learning) -> None:
-    """Held-out values may now fall below zero."""
-    for step in record.named(NEEDS_POSITIVE | {"fit", "fit_transform", "cross_val_score", "cross_validate"}):
-        models = [each for each in (step.receiver, *step.call.values) if type(each) is Model]
-        inside = [each for model in models for each in members(model)]
-        names = {bare(step), *(each.label for each in inside)}
-        names |= {
-            getattr(v, "name", "").rpartition(".")[2]
-            for each in inside
-            for v in each.parameters.values()
-            if type(v) is not Table
-        }
-        tables = _given(record, step, learning)
-        if (needy := names & NEEDS_POSITIVE) and any(table.rows.purpose is not Role.TRAIN for table in tables):
-            raise Decline(f"held-out values could fall below zero, which `{min(needy)}` can't take")
+    for step in record.named(NEEDS_POSITIVE | {"fit", "fit_transform"}):
+        inside = members(step.receiver) if type(step.receiver) is Model else []
+        functions = [value.name for each in inside for value in each.parameters.values() if type(value) is Ref]
+        names = {name.rpartition(".")[2] for name in (step.name, *functions, *(each.label for each in inside))}
+        if (needy := names & NEEDS_POSITIVE) and step.when.order > learning.order:
+            is_safe = all(table.rows.purpose is Role.TRAIN for table in _given(record, step, learning))
+            require(is_safe, f"held-out values could fall below zero, which `{min(needy)}` can't take")
 
 
-def _check_columns(record: Record, learning: Learning, is_resized: bool) -> None:
-    """Other columns may now be picked, so no later code may count on the present ones."""
-    targets = {training.target.name for training in record.graph.trainings if training.target}
+def _check_columns(record: Record, learning: Learning, is_resized: bool, targets: set[object]) -> None:
+    reason = f"{learning.label} would then give other columns, and later code counts on the present ones"
     for step in record.named({"__getitem__", "drop", "DataFrame", "reshape", "__setattr__", "__setitem__"}):
-        listed = [each for value in step.call.values for each in _constants(value) if each.value not in targets]
-        names_columns = any(text_of(each) and each.value != "columns" for each in listed)
-        is_reshape = bare(step) == "reshape" and any((integer(each) or 0) > 1 for each in listed)
-        tables = [each for each in _given(record, step, learning) if not each.is_summary]
-        if step.name == "__setitem__":
-            tables, names_columns = (
-                [t for t in tables if t is step.call.args[1]],
-                len(column_keys(step.call.args[0]) or ()) > 1,
-            )
-        if tables and (names_columns or (is_reshape and is_resized)):
-            raise Decline(f"{learning.label} would then give other columns, and later code counts on the present ones")
-    for prediction in record.graph.predictions:
-        training = prediction.training
-        if training and learning in record.behind(training.features) - record.behind(prediction.features):
-            raise Decline(
-                f"{learning.label} would then give other columns, and later rows are written for the present ones"
-            )
+        names = [each for each in _constants(step) if text_of(each) and each.value not in (*targets, "columns")]
+        is_sized = bare(step) == "reshape" and is_resized and any((integer(each) or 0) > 1 for each in _constants(step))
+        if is_sized or len(names) > (step.name == "__setitem__"):
+            require(not _given(record, step, learning), reason)
+    for each in record.graph.predictions:
+        require(not each.training or learning not in record.behind(each.training.features) - record.behind(each.features), reason)
     for training in record.graph.trainings if is_resized else ():
         if training.model.final.kind in (Kind.NETWORK, Kind.UNKNOWN) and learning in record.behind(training.features):
-            if not any(_given(record, step, learning) for step in record.named({"shape"})):
-                raise Decline(f"{learning.label} could then give fewer columns than the network is built for")
-
-
-def _constants(value: Value) -> list[Const]:
-    return [each for each in (value.items if type(value) is List else [value]) if type(each) is Const]
+            require(any(_given(record, step, learning) for step in record.named({"shape"})), reason)
 
 
 def check_row_counts(record: Record, event: Resampling) -> None:
-    """There will be another number of rows, so no later code may count on the present one."""
-    for division in record.graph.divisions:
+    """There will be other rows, and another number of them, so no later code may count on the present ones."""
+    for division in (each for each in record.graph.divisions if event in record.behind(each.data)):
         sizes = [division.call.keywords.get(name) for name in ("test_size", "train_size")] if division.call else []
-        is_sliced = (
-            isinstance(division.parts[0], Window) and division.parts[0].role and not division.parts[0].size.terms
-        )
-        if (any(map(integer, sizes)) or division.is_sample or is_sliced) and event in record.behind(division.data):
-            raise Decline("the split counts resampled rows")
-    for step in record.named({"reshape", "index", "to_csv", "to_parquet", "to_excel", "to_pickle", "save"}):
-        counts = [integer(each) or 0 for value in step.call.values for each in _constants(value)][:1]
-        if _given(record, step, event) and (bare(step) != "reshape" or counts > [1]):
-            if bare(step) != "index" or any(each.rows.purpose for each in _given(record, step, event)):
-                raise Decline(f"`{bare(step)}` would get other rows than the resampled ones that it is written for")
-    for score in record.graph.scores:
-        if event in record.behind(score.data) and (score.how is How.TAIL or score.how is How.FOLD_TABLE):
-            how = "`validation_split`" if score.how is How.TAIL else "a result with one entry a row, or a size,"
-            raise Decline(f"{how} counts on the resampled rows")
+        part = division.parts[0]
+        is_sliced = isinstance(part, Window) and part.role and not part.size.terms
+        require(not (any(map(integer, sizes)) or division.is_sample or is_sliced), "the split counts resampled rows")
+    for step in record.named(SAVES | {"reshape", "index"}):
+        tables = [each for each in _given(record, step, event) if step.name != "index" or each.rows.purpose]
+        if bare(step) != "reshape" or [integer(each) or 0 for each in _constants(step)][:1] > [1]:
+            require(not tables, f"`{bare(step)}` would get other rows than the resampled ones that it is written for")
+    for score in (each for each in record.graph.scores if each.how in (How.TAIL, How.FOLD_TABLE)):
+        what = "`validation_split`" if score.how is How.TAIL else "a result for each row or each size"
+        require(event not in record.behind(score.data), f"{what} counts on the resampled rows")

@@ -14,27 +14,22 @@ from leakcheck.domain.models import Model
 from leakcheck.domain.rows import Drawn
 from leakcheck.domain.tables import Form, Table
 from leakcheck.domain.values import Dict, List, Value, is_none, is_set
-from leakcheck.libraries.tables.statistics import along_columns
 from leakcheck.libraries.tables.writing import Locator
-from leakcheck.rewrite.record import Record, bare, earlier, identity, is_split
+from leakcheck.rewrite.record import Record, bare, earlier, identity, is_split, last
 
-CONVERSIONS = frozenset(
-    "copy values to_numpy array asarray toarray todense tolist to_list list to_frame DataFrame Series ravel flatten "
-    "reshape squeeze".split()
-)
+TO_ARRAY = frozenset("values to_numpy array asarray toarray reshape hstack column_stack".split())
+CONVERSIONS = TO_ARRAY | {"copy", "tolist", "to_list", "list", "to_frame", "DataFrame", "Series", "ravel", "flatten"}
 ROW_BY_ROW = CONVERSIONS | frozenset(
     """__getitem__ __setitem__ __setattr__ drop pop insert assign rename select_dtypes get_dummies fillna ffill bfill
     interpolate replace clip where mask map apply applymap astype round abs str dt cat transform fit_transform predict
     fit_predict reset_index set_index add sub mul div pow isna isnull notna notnull isin between to_numeric to_datetime
-    cut qcut log log1p log2 log10 sqrt cbrt exp tanh square power sin cos nan_to_num float32 float64 expand_dims scale
-    minmax_scale maxabs_scale robust_scale power_transform quantile_transform normalize zscore to_categorical shift diff
-    lower upper strip Add Subtract Multiply Divide FloorDivide Power Modulo Minus BitAnd BitOr BitInvert Equal NotEqual
-    LessThan LessThanEqual GreaterThan GreaterThanEqual data target frame""".split()
+    cut log log1p log2 log10 sqrt cbrt exp tanh square power sin cos nan_to_num float32 float64 scale minmax_scale
+    maxabs_scale robust_scale power_transform quantile_transform normalize zscore to_categorical shift diff to_dict
+    Add Subtract Multiply Divide FloorDivide Power Modulo Minus BitAnd BitOr BitInvert Equal NotEqual LessThan
+    LessThanEqual GreaterThan GreaterThanEqual data target frame""".split()
 )
-SIDE_BY_SIDE = frozenset({"concat", "hstack", "column_stack", "concatenate", "join"})
-PICKS_ROWS = frozenset(
-    "__getitem__ drop dropna drop_duplicates query head tail sample sort_values sort_index shuffle".split()
-)
+COMBINES = frozenset({"concat", "hstack", "column_stack", "concatenate", "join", "append"})
+PICKS_ROWS = frozenset("__getitem__ drop dropna drop_duplicates query head tail sample sort_values shuffle".split())
 ONLY_IN_PANDAS = frozenset("fillna iloc loc isna isnull dropna groupby".split())
 
 
@@ -56,25 +51,24 @@ class Layout(NamedTuple):
     """The step that picked its rows from the `whole`."""
 
     def lineage(self) -> Iterator[Layout]:
-        layout: Layout | None = self
-        while layout:
-            yield layout
-            layout = layout.whole
+        yield self
+        yield from self.whole.lineage() if self.whole else ()
 
     def is_within(self, other: Layout) -> bool:
         return any(each.order == other.order for each in self.lineage())
+
+    def cuts_from(self, whole: Layout) -> list[Step]:
+        inner = [each for each in self.lineage() if each.order != whole.order and each.is_within(whole)]
+        return [each.cut for each in reversed(inner) if each.cut]
 
 
 class Layouts:
     def __init__(self, record: Record) -> None:
         self._record = record
         self._known: dict[Hashable, Layout] = {}
-        self._frames = {
-            step.receiver.sequence
-            for step in record.steps
-            if step.name in ONLY_IN_PANDAS and type(step.receiver) is Table
-        }
-        self._may_give_frames = any(bare(step) in ("set_config", "set_output") for step in record.steps)
+        self._may_give_frames = bool(record.named({"set_config", "set_output"}))
+        self._frames = {getattr(step.receiver, "sequence", None) for step in record.named(ONLY_IN_PANDAS)}
+        self._data_sets = {getattr(s.result, "sequence", None): s for s in record.steps if ".datasets." in s.name}
 
     def at(self, use: Use) -> Layout:
         return self.of(use.value, use.when.order)
@@ -82,124 +76,108 @@ class Layouts:
     def of(self, value: Value | None, order: int) -> Layout:
         """As it is at some time."""
         value = value.table if type(value) is Locator else value
-        versions = earlier(self._record.versions[identity(value)], order)
+        step = last(self._record.versions[identity(value)], order)
+        key = identity(value), step and step.when.order, getattr(value, "sequence", None)
         if type(value) is not Table:
-            return Layout((value, len(versions)), Container.LIST if type(value) is List else Container.UNKNOWN)
-        key = identity(value), len(versions), value.sequence
+            return Layout(key, Container.LIST if type(value) is List else Container.UNKNOWN)
         if key not in self._known:
             self._known[key] = Layout(object())
-            self._known[key] = self._after(versions[-1], value) if versions else self._unmade(value, order)
+            self._known[key] = self._after(step, value) if step else self._unmade(value, order)
         return self._known[key]
 
     def _unmade(self, table: Table, order: int) -> Layout:
-        """One of several results, a parameter of unknown origin, or what several branches left."""
+        """One of several results, what several branches left, or a parameter of unknown origin."""
         if identity(table) in self._record.parts:
             step, position = self._record.parts[identity(table)]
             whole = self.of(step.call.values[position // 2 if is_split(step) else position], step.when.order)
             if is_split(step):
                 return Layout((whole.order, table.rows), whole.container, whole.numbering, whole, step)
-            return Layout(table.sequence, whole.container, table.sequence)
-        stores = self._record.stores.items() if table.variable else ()
-        stored = [store for (_, name), own in stores if name == table.variable for store in earlier(own, order)[-2:]]
-        arms = {
-            self.of(store.value, order)
-            for store in stored
-            if type(store.value) is Table
-            and store.value.sequence == table.sequence
-            and store.value.slots is not table.slots
-        }
-        if len({arm.order for arm in arms}) > 1:
-            return Layout(object())
-        if arms:
-            return arms.pop() if len(arms) == 1 else Layout(arms.pop().order)
-        return self._loaded(table)
+            return Layout(table.sequence, whole.container)
+        stored = [store.value for store in earlier(self._record.stores_by[table.variable], order)[-4:]]
+        alike = [each for each in stored if type(each) is Table and each.sequence == table.sequence]
+        arms = [self.of(each, order) for each in alike if each.slots is not table.slots]
+        if not arms or all(arm[:3] == arms[0][:3] for arm in arms):
+            return arms[0] if arms else self._loaded(table)
+        is_same = all(arm.order == arms[0].order for arm in arms)
+        return arms[0]._replace(container=Container.UNKNOWN, numbering=None) if is_same else Layout(object())
 
     def _loaded(self, table: Table) -> Layout:
-        for step in self._record.methods[None]:
-            result = step.result
-            if "sklearn.datasets" in step.name and type(result) is Table and result.sequence == table.sequence:
-                if is_set(step.call.keywords.get("as_frame")):
-                    return Layout(table.sequence, Container.PANDAS, table.sequence)
-                if "make_" in step.name or (bare(step).startswith("load_") and "file" not in step.name):
-                    return Layout(table.sequence, Container.UNKNOWN if self._may_give_frames else Container.ARRAY)
+        step = self._data_sets.get(table.sequence)
+        if step and step.name.startswith("sklearn.") and is_set(step.call.keywords.get("as_frame")):
+            return Layout(table.sequence, Container.PANDAS, table.sequence)
+        if step and step.name.startswith(("sklearn.datasets.make_", "sklearn.datasets.load_")) and "file" not in step.name:
+            return Layout(table.sequence, Container.ARRAY)
         return Layout(table.sequence, Container.PANDAS if table.sequence in self._frames else Container.UNKNOWN)
 
     def _after(self, step: Step, table: Table) -> Layout:
-        name, keywords, order = bare(step), step.call.keywords, step.when.order
-        given = [step.receiver] if type(step.receiver) in (Table, Locator) else []
-        for value in step.call.values if not given or name == "join" else ():
-            listed = value.items if type(value) is List and name in SIDE_BY_SIDE else [value]
-            given += value.values if type(value) is Dict else listed
-        data = [each for each in given if (type(each) is Table and not each.is_summary) or type(each) is Locator]
-        data = data or [each for each in given[:1] if type(each) is List and type(step.receiver) is Model]
-        data = data[:1] if name == "DataFrame" and type(given[0] if given else None) is Table else data
+        name, data = bare(step), _data_in(step)
+        if not data and step.name.startswith(("pandas.", "seaborn.")):
+            is_numbered = step.call.keywords.keys().isdisjoint({"index", "index_col"})
+            return Layout(table.sequence, Container.PANDAS, table.sequence if is_numbered else None)
         if not data:
-            is_frame = step.name.startswith(("pandas.", "seaborn."))
-            is_numbered = is_frame and keywords.keys().isdisjoint({"index", "index_col"})
-            container = Container.PANDAS if is_frame else Container.ARRAY if "numpy." in step.name else None
-            return (
-                Layout(table.sequence, container, is_numbered and table.sequence) if container else self._loaded(table)
-            )
-        first, *others = layouts = [self.of(each, order) for each in data]
-        source = data[0].table if type(data[0]) is Locator else data[0]
-        container = self._container(step, table, first)
-        is_known = name in ROW_BY_ROW or (name in SIDE_BY_SIDE and type(source) is Table and table.rows is source.rows)
-        is_same = type(source) is not Table or table.sequence == source.sequence or name in ("lower", "upper", "strip")
+            return Layout(table.sequence, Container.ARRAY) if step.name.startswith("numpy.") else self._loaded(table)
+        first, *others = layouts = [self.of(each, step.when.order) for each in data]
+        source, container = data[0], self._container(step, table, first.container)
         frames = [each for each in layouts if each.container is Container.PANDAS]
         is_aligned = all(each.order == first.order for each in others) and len({f.numbering for f in frames}) < 2
-        if is_known and is_same and is_aligned and _keeps_first_axis(step):
+        is_same = type(source) is not Table or (table.sequence == source.sequence and table.rows is source.rows)
+        is_text = name in ("lower", "upper", "strip") and table.form is Form.SERIES
+        is_by_index = name == "merge" and step.call.keywords.keys() >= {"left_index", "right_index"}
+        wholes = {each.whole and each.whole.order for each in layouts}
+        if is_aligned and (is_text or is_by_index or (is_same and name in ROW_BY_ROW | COMBINES and _is_upright(step))):
             layout = (frames[0] if frames else first)._replace(container=container)
-        elif self._picks_rows(step, table, layouts):
-            whole = first.whole if others and first.whole else first
-            is_slice = name == "__getitem__" and table.rows.parent is not None
-            rows = table.rows if is_slice and table.sequence == (getattr(source, "sequence", None), table.rows) else 0
-            layout = Layout((whole.order, rows or table.sequence), container, first.numbering, whole, step)
+        elif name in PICKS_ROWS and not others and not is_set(step.call.keywords.get("replace")):
+            is_repeatable = table.sequence == (getattr(source, "sequence", None), table.rows)
+            order = first.order, table.rows if is_repeatable else table.sequence
+            layout = Layout(order, container, first.numbering, first, step)
+        elif name in ("concat", "append") and len(wholes) == 1 and first.whole and type(table.rows) is not Drawn:
+            layout = Layout(object(), container, first.numbering, first.whole, step)
         else:
             layout = Layout(object(), container)
         return layout._replace(numbering=self._numbering(step, layout, bool(frames)))
 
-    def _picks_rows(self, step: Step, table: Table, layouts: list[Layout]) -> bool:
-        """Whether the result has some of a table's rows, each once at most."""
-        if bare(step) == "concat" and not along_columns(step.call.keywords.get("axis", List)):  # type: ignore[arg-type]
-            wholes = {each.whole and each.whole.order for each in layouts}
-            return len(layouts) > 1 and len(wholes) == 1 and None not in wholes and type(table.rows) is not Drawn
-        return bare(step) in PICKS_ROWS and len(layouts) == 1 and not is_set(step.call.keywords.get("replace"))
-
     def _numbering(self, step: Step, layout: Layout, had_index: bool) -> Hashable:
-        name, keywords = bare(step), step.call.keywords
-        if layout.container is not Container.PANDAS or name == "set_index":
+        name, index = bare(step), step.call.keywords.get("index")
+        is_set_anew = name == "set_index" or (name == "__setattr__" and step.call.args[0].fingerprint == "index")
+        if layout.container is not Container.PANDAS or is_set_anew:
             return None
-        if name == "__setattr__" and step.call.args[0].fingerprint == "index":
-            return None
-        if name in ("DataFrame", "Series") and not is_none(index := keywords.get("index")):
-            made = earlier(self._record.versions[identity(index)], step.when.order)
-            return self.of(made[0].receiver, made[0].when.order).numbering if made and made[0].name == "index" else None
-        is_new = name == "reset_index" or is_set(keywords.get("ignore_index"))
+        if name in ("DataFrame", "Series") and not is_none(index):
+            made = last(self._record.versions[identity(index)], step.when.order)
+            return self.of(made.receiver, made.when.order).numbering if made and made.name == "index" else None
+        is_new = name == "reset_index" or is_set(step.call.keywords.get("ignore_index"))
         return layout.order if is_new or (name in ("DataFrame", "Series") and not had_index) else layout.numbering
 
-    def _container(self, step: Step, table: Table, given: Layout) -> Container:
-        name = bare(step)
-        if step.name.startswith("pandas.") and table.form in (Form.FRAME, Form.SERIES):
+    def _container(self, step: Step, table: Table, given: Container) -> Container:
+        name, library = bare(step), step.receiver.library if type(step.receiver) is Model else step.name
+        if library.startswith("pandas.") and table.form in (Form.FRAME, Form.SERIES):
             return Container.PANDAS
-        if name in ("tolist", "to_list", "list"):
+        if name in ("tolist", "to_list", "list", "to_dict"):
             return Container.LIST
-        if name in ("values", "to_numpy", "toarray", "array", "asarray", "reshape", "hstack", "column_stack"):
-            return Container.UNKNOWN if given.container is Container.UNKNOWN and step.receiver else Container.ARRAY
-        if step.name.startswith("sklearn.") or type(step.receiver) is Model:
-            library = step.receiver.library if type(step.receiver) is Model else step.name
+        if name in TO_ARRAY:
+            return Container.UNKNOWN if library.startswith("scipy.") or (step.receiver and given is Container.UNKNOWN) else Container.ARRAY
+        if type(step.receiver) is Model or (library.startswith("sklearn.") and name != "shuffle"):
             is_array = library.startswith("sklearn.") and "Function" not in library and not self._may_give_frames
             return Container.ARRAY if is_array else Container.UNKNOWN
-        keeps = name in ROW_BY_ROW or name in PICKS_ROWS or name in ("merge", "join")
-        is_changed = step.name.startswith(("scipy.", "torch.", "tensorflow.", "keras.")) or name in ("ravel", "flatten")
-        is_changed |= step.name.startswith("numpy.") and name in ("where", "nan_to_num", "expand_dims", "squeeze")
-        return (
-            given.container if keeps and (not is_changed or given.container is Container.ARRAY) else Container.UNKNOWN
-        )
+        is_foreign = "." in library and not library.startswith(("numpy.", "sklearn."))
+        drops_index = name in ("ravel", "flatten", "nan_to_num") or library == "numpy.where"
+        is_kept = name in ROW_BY_ROW | PICKS_ROWS | {"merge", "join", "append"} and not is_foreign
+        return given if is_kept and (given is Container.ARRAY or not drops_index) else Container.UNKNOWN
 
 
-def _keeps_first_axis(step: Step) -> bool:
-    """`reshape(-1, 1)` does for one column, and `reshape(len(x), ...)` does for any table."""
-    if bare(step) not in ("reshape", "ravel", "flatten"):
-        return True
-    table = step.receiver or step.call.args[0]
-    return type(table) is Table and (table.name is not None or table.rest is None or table.form is Form.SERIES)
+def _data_in(step: Step) -> list[Value]:
+    """What a step's result has its rows from."""
+    receiver = step.receiver.table if type(step.receiver) is Locator else step.receiver
+    given: list[Value] = [receiver] if type(receiver) is Table else []
+    for value in step.call.values if not given or bare(step) in ("join", "merge", "append") else ():
+        is_listed = type(value) is List and bare(step) in COMBINES
+        given += value.values if type(value) is Dict else value.items if type(value) is List and is_listed else [value]
+    if given and (type(step.receiver) is Model or (bare(step) == "DataFrame" and type(step.call.values[0]) is Table)):
+        return given[:1]
+    return [each for each in given if type(each) is Table and not each.is_summary]
+
+
+def _is_upright(step: Step) -> bool:
+    """Flattening or reshaping keeps the rows of a single column only."""
+    table = step.receiver or next(iter(step.call.values), None)
+    is_column = type(table) is Table and (table.name is not None or len(table.columns.as_dict()) == 1)
+    return is_column or bare(step) not in ("reshape", "ravel", "flatten")

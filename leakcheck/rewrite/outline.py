@@ -5,11 +5,12 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from leakcheck.workspace import discover
 from leakcheck.workspace.magics import mask
 from leakcheck.workspace.projects import Projects
-from leakcheck.workspace.source import Cell, read_bytes
+from leakcheck.workspace.source import SUFFIXES, Cell, read_bytes
 from leakcheck.workspace.syntax import Site
 
 
@@ -23,6 +24,7 @@ class Outline:
         """How often each name is read, as a variable or as an attribute."""
         self.names: set[str] = set()
         self.deleted: set[str] = set()
+        self._statements: dict[tuple[int | None, int, int], ast.stmt] = {}
         self._neighbours: list[bytes] | None = None
         for cell in cells:
             masked = mask(cell.text, is_cell=cell.number is not None)
@@ -35,6 +37,8 @@ class Outline:
                 continue
             for node in ast.walk(tree):
                 self._note(node)
+                if isinstance(node, ast.stmt):
+                    self._statements[cell.number, node.lineno, node.col_offset] = node
 
     def _note(self, node: ast.AST) -> None:
         match node:
@@ -61,13 +65,17 @@ class Outline:
                     pending.append(child)
         return found
 
-    def line_for_imports(self, site: Site) -> tuple[int, bool]:
-        """After the last import above a place in its cell (True), or else before its top-level statement."""
+    def statement_at(self, site: Site) -> ast.stmt | None:
+        span = site.span
+        return self._statements.get((site.unit.cell.number, span.line, span.column - site.unit.masked.indent))
+
+    def line_for_imports(self, site: Site) -> int:
+        """After the last import above a place in its cell, or else before its top-level statement."""
         above = [each for each in self.trees[site.unit.cell.number].body if each.lineno <= site.span.line]
-        imports = [each for each in above[:-1] if isinstance(each, ast.Import | ast.ImportFrom)]
-        if imports and (end := imports[-1].end_lineno or 0) < above[above.index(imports[-1]) + 1].lineno:
-            return end + 1, True
-        return min(each.lineno for each in (above[-1], *getattr(above[-1], "decorator_list", ()))), False
+        for each, following in reversed(list(pairwise(above))):
+            if isinstance(each, ast.Import | ast.ImportFrom) and (each.end_lineno or 0) < following.lineno:
+                return (each.end_lineno or 0) + 1
+        return min(each.lineno for each in (above[-1], *getattr(above[-1], "decorator_list", ())))
 
     def is_used_elsewhere(self, name: str, program: frozenset[str]) -> bool:
         """Whether a file of the project, outside the program, mentions this module and one of its names."""
@@ -75,7 +83,7 @@ class Outline:
             root = Projects([os.path.dirname(self.path)]).root_of(self.path)
             module = os.path.basename(self.path).removesuffix(".py").removesuffix("__init__").encode()
             paths = (
-                discover.walk(root, lambda _: False, (".py", ".ipynb")) if root and self.path.endswith(".py") else ()
+                discover.walk(root, lambda _: False, SUFFIXES) if root and self.path.endswith(".py") else ()
             )
             others = (read_bytes(path) for path in paths if path not in program and os.path.isfile(path))
             self._neighbours = [text for text in others if module in text and b"import" in text]

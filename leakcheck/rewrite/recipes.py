@@ -1,151 +1,54 @@
-"""Retrace a table to what it was before a leak, and write the way from there as scikit-learn steps."""
+"""Retrace a table to what it was before a leak, through the steps that were run on the whole of it."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import libcst as cst
 
 from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.lineage import Operation
-from leakcheck.domain.models import Kind, Model
-from leakcheck.domain.operations import Learning
+from leakcheck.domain.models import Model
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Const, List, Ref, Value, integer
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.libraries.learning.protocol import RESAMPLES
 from leakcheck.rewrite import later_uses
 from leakcheck.rewrite.layouts import CONVERSIONS
-from leakcheck.rewrite.record import Decline, bare, identity, is_split
-from leakcheck.rewrite.relearning import CLASSES, as_class, step_use
+from leakcheck.rewrite.record import bare, earlier, identity, is_split, require
+from leakcheck.rewrite.relearning import CLASSES, as_class
 from leakcheck.rewrite.writer import Writer
-
-FUNCTIONS = frozenset("log log1p log2 log10 sqrt cbrt exp tanh square abs".split())
-STRATEGIES = {"mean": "mean", "nanmean": "mean", "median": "median", "nanmedian": "median", "mode": "most_frequent"}
-MIN_NEIGHBOURS = 5
 
 
 class Link(NamedTuple):
-    """One step on the way."""
+    """A step, a sampler, a function such as `scale`, or a mere change of container."""
 
     step: Step
     given: Use
-    estimator: Callable[[Use], str] | None = None
-    """Writes it at some place. None for a mere change of container."""
-    model: Model | None = None
-    is_by_column: bool = False
+
+    @property
+    def model(self) -> Model | None:
+        return self.step.receiver if type(self.step.receiver) is Model else None
 
     @property
     def is_sampler(self) -> bool:
         return self.step.name in RESAMPLES
 
+    @property
+    def converts(self) -> bool:
+        return self.model is None and bare(self.step) not in CLASSES
 
-def check_sampler(step: Step) -> Model:
-    sampler = step.receiver
-    if type(sampler) is not Model or any(each.facts.is_guess or not each.library for each in members(sampler)):
-        raise Decline("what this sampler does with fewer rows is not known")
-    for each in members(sampler):
-        if type(each.slots.get("sampling_strategy", Const(None))) is not Const:
-            raise Decline(f"{each.label} is asked for numbers of rows, which would be another ratio among fewer")
-        if (integer(each.slots.get("k_neighbors")) or MIN_NEIGHBOURS) < MIN_NEIGHBOURS:
-            raise Decline(f"{each.label} is set up for a class so small that part of it may be too few")
-    return sampler
+    @property
+    def reads_labels(self) -> bool:
+        return self.model is not None and any(each.facts.reads_labels for each in members(self.model))
 
-
-def link_to(writer: Writer, use: Use) -> Link | None:
-    """The last thing that was done to a whole table, if a step can do it."""
-    record, node = writer.record, use.site.node
-    if isinstance(node, cst.Name) and not record.maker(use) and (store := record.store(node.value, use)):
-        use = use._replace(value=store.value)  # what the branch that ran last left
-    step = record.maker(use) or record.parts.get(identity(use.value), (None,))[0]
-    if step is None or is_split(step) or (step.when.order in record.changes and step.name not in ("fillna", "replace")):
-        return None
-    name, model = bare(step), step.receiver if type(step.receiver) is Model else None
-    if step.name in RESAMPLES or (model and name in ("transform", "fit_transform")):
-        model = check_sampler(step) if step.name in RESAMPLES else model
-        assert model is not None
-        later_uses.check_step(model)
-        receiver = record.part(step, step.call.site.node.func.value)  # type: ignore[attr-defined]
-        return Link(step, record.operand(step), lambda place: writer.restate(receiver, place), model)
-    if name in CLASSES and step.receiver is None:
-        return Link(step, record.operand(step), lambda place: as_class(writer, step, place))
-    if name in ("fillna", "replace"):
-        return _fill(writer, step)
-    if name == "Divide":
-        return _scaling(writer, step)
-    if name in ("toarray", "todense") or (name in FUNCTIONS and step.name.startswith("numpy.")):
-
-        def function(place: Use) -> str:
-            text = (
-                f"{writer.imported('numpy', place)}.{name}"
-                if name in FUNCTIONS
-                else f'{writer.imported("operator.methodcaller", place)}("toarray")'
-            )
-            return f"{writer.imported('sklearn.preprocessing.FunctionTransformer', place)}({text})"
-
-        return Link(step, record.operand(step), function)
-    is_float = name == "astype" and "float" in str(step.call.values[0].fingerprint)
-    if name in CONVERSIONS or is_float or (name == "reset_index" and step.call.keywords.keys() == {"drop"}):
-        given = record.operand(step)
-        return Link(step, given) if writer.layouts.at(given).order == writer.layouts.at(use).order else None
-    return None
-
-
-def _statistic(writer: Writer, use: Use, data: Value) -> str | None:
-    """The name of the statistic of some data that an expression is."""
-    record = writer.record
-    use = record.definition(use) or use
-    step = record.step_at(use)
-    while step and (step.name == "__getitem__" or bare(step) == "float"):
-        use = record.operand(step)
-        while isinstance(use.site.node, cst.Attribute) and use.site.node.attr.value in ("iloc", "values"):
-            use = record.part(use, use.site.node.value)
-        step = record.step_at(record.definition(use) or use)
-    if step is None or not isinstance(step.call.site.node, cst.Call) or not (step.receiver or step.call.args):
-        return None
-    of = record.operand(step).value
-    is_same = type(of) is Table and type(data) is Table and (of.origin, of.sequence) == (data.origin, data.sequence)
-    is_plain = step.call.keywords.keys() <= {"axis", "skipna", "numeric_only"}
-    return bare(step) if is_same and is_plain and record.behind(of) <= record.behind(data) else None
-
-
-def _simple(writer: Writer, step: Step, given: Use, qualified: str, options: str = "") -> Link:
-    return Link(step, given, lambda place: f"{writer.imported(qualified, place)}({options})")
-
-
-def _fill(writer: Writer, step: Step) -> Link | None:
-    record, given = writer.record, writer.record.operand(step)
-    values = [each for each in record.parts_of(step_use(writer, step))[1:] if each.value.fingerprint is not True]
-    strategy = STRATEGIES.get(_statistic(writer, values[-1], given.value) or "") if values else None
-    gap = values[0].value if len(values) == 2 else Ref("numpy.nan")
-    is_nan = type(gap) is Ref and gap.name.lower() == "numpy.nan"
-    if strategy is None or len(values) != (2 if step.name == "replace" else 1) or not is_nan:
-        return None
-    return _simple(writer, step, given, "sklearn.impute.SimpleImputer", f'strategy="{strategy}"')
-
-
-def _scaling(writer: Writer, step: Step) -> Link | None:
-    """`(x - mean) / deviation`, or `(x - minimum) / (maximum - minimum)`."""
-    record = writer.record
-
-    def sides(use: Use, operator: str) -> list[Use]:
-        use = record.definition(use) or use
-        made = record.step_at(use)
-        return (
-            record.parts_of(use)
-            if made and made.name == operator and isinstance(use.site.node, cst.BinaryOperation)
-            else []
-        )
-
-    if not isinstance(step.call.site.node, cst.BinaryOperation):
-        return None
-    above, below = record.parts_of(step_use(writer, step))
-    if not (centred := sides(above, "Subtract")):
-        return None
-    used = [_statistic(writer, each, centred[0].value) for each in (centred[1], *(sides(below, "Subtract") or [below]))]
-    scaler = {("mean", "std"): "StandardScaler", ("min", "max", "min"): "MinMaxScaler"}.get(tuple(used))  # type: ignore[arg-type]
-    return _simple(writer, step, centred[0], f"sklearn.preprocessing.{scaler}") if scaler else None
+    def estimator(self, writer: Writer, place: Use, labels: Use | None) -> str:
+        """As it is written at a place where it is fitted with these labels."""
+        if self.model is None:
+            return as_class(writer, self.step, place)
+        later_uses.check_step(self.model)
+        for fit in writer.record.methods[self.model] if self.reads_labels else ():
+            is_same = getattr(fit.call.values[-1], "origin", 0) == getattr(labels and labels.value, "origin", 1) if fit.name.startswith("fit") else True
+            require(is_same, f"{self.model.label} is fitted on other labels than those that are scored")
+        return writer.restate(writer.record.owner(self.step), place)
 
 
 class Recipe(NamedTuple):
@@ -155,96 +58,94 @@ class Recipe(NamedTuple):
     splits: list[tuple[Step, int]]
     """Those on the way, each with the position of the part that was taken."""
     is_complete: bool
-    """False where the leak lies in some columns of `raw`."""
+    """False where `raw` is still shaped by the leak, through other code."""
 
 
-def retrace(writer: Writer, use: Use, cause: Operation) -> Recipe:
+def link_to(writer: Writer, use: Use, place: Use) -> Link | None:
     record = writer.record
-    links: list[Link] = []
-    splits: list[tuple[Step, int]] = []
+    step = record.maker(use) or record.parts.get(identity(use.value), (None,))[0]
+    if step is None or step.when.order in record.changed or record.undecided(step, place):
+        return None
+    name, is_model = bare(step), type(step.receiver) is Model
+    is_float = name == "astype" and any("float" in str(each.fingerprint) for each in step.call.values)
+    if name in RESAMPLES or (is_model and name in ("transform", "fit_transform")) or name in CLASSES:
+        return Link(step, record.operand(step))
+    if not is_model and (name in CONVERSIONS - {"hstack", "column_stack"} or is_float):
+        given = record.operand(step)
+        return Link(step, given) if writer.layouts.at(given).order == writer.layouts.at(use).order else None
+    return None
+
+
+def retrace(writer: Writer, data: Use, cause: Operation) -> Recipe:
+    record, use, links, splits = writer.record, data, list[Link](), list[tuple[Step, int]]()
     while cause in record.behind(use.value):
-        link, part = link_to(writer, use), record.parts.get(identity(use.value))
-        if link:
-            if splits and link.is_sampler:
-                raise Decline("the rows are resampled before they are split")
-            links.insert(0, link)
-            use = link.given
-        elif part and is_split(part[0]) and not record.maker(use) and (given := record.argument(part[0], part[1] // 2)):
-            splits.insert(0, part)
-            use = given
+        part = None if record.maker(use) else record.parts.get(identity(use.value))
+        if link := link_to(writer, use, data):
+            require(not (splits and link.is_sampler), "the rows are resampled before they are split")
+            use, links = link.given, [link, *links]
+        elif part and is_split(part[0]):
+            use, splits = require(record.argument(part[0], part[1] // 2)), [part, *splits]
         else:
             return Recipe(use, links, splits, False)
     return Recipe(use, links, splits, True)
 
 
-def raw_labels(writer: Writer, use: Use, links: Sequence[Link]) -> tuple[Use, list[Link]]:
-    """The labels before any sampler on the way, and what was done to them since."""
-    record, passed = writer.record, []
+def raw_labels(writer: Writer, labels: Use, links: Sequence[Link]) -> Use:
+    """The labels before any sampler on the way."""
+    use = labels
     for sampler in (link for link in reversed(links) if link.is_sampler):
-        while (link := link_to(writer, use)) and not link.estimator:
-            passed.append(link)
+        while (link := link_to(writer, use, labels)) and link.converts:
             use = link.given
-        given = record.argument(sampler.step, "y")
-        if not link or link.step is not sampler.step or not given:
-            raise Decline("the labels change after they are resampled")
-        use = given
-    return use, passed
+        require(link and link.step is sampler.step, "the labels change after they are resampled")
+        use = require(writer.record.argument(sampler.step, "y"))
+    return use
 
 
-def take_out(
-    writer: Writer, links: Sequence[Link], replaced: Collection[cst.CSTNode], place: Use, *, are_refitted: bool
-) -> Collection[cst.CSTNode]:
-    """Delete the statements of some steps if nothing but the replaced expressions needs them, and give those.
+def take_out(writer: Writer, links: Sequence[Link], given: Sequence[Use], *, are_refitted: bool) -> Collection[object]:
+    """Delete the statements of some steps if only the `given` expressions, which are being replaced, need them.
 
-    Code after the place may use the steps if they are fitted again there.
+    Later code may use the steps themselves if they are fitted again there. The result is the deleted statements.
     """
-    record, editor = writer.record, writer.editor
+    record, place, start = writer.record, given[0], links[0].given.when.order
     models = [link.model for link in links if link.model and not link.is_sampler]
     steps = [link.step for link in links] + [s for each in models for s in record.methods[each] if s.name == "fit"]
     sites = {step.call.site.statement: step.call.site for step in steps}
-    stores = [store for statement in sites for store in record.stores_at[statement]]
+    stores = [store for statement in sites for store in record.stores_by[statement]]
     inside = [each for model in models for each in members(model)]
-    mentions = [
-        use for value in (*(store.value for store in stores), *inside) for use in record.mentions[identity(value)]
-    ]
 
     def is_harmless(use: Use) -> bool:
-        if use.site.statement in sites or use.site.node in replaced:
-            return True
-        return type(use.value) is Model and (
-            use.when.order < links[0].given.when.order or (are_refitted and use.when.order > place.when.order)
-        )
+        is_apart = use.when.order < start or (are_refitted and use.when.order > place.when.order)
+        is_replaced = any(use.site == each.site for each in given)
+        return use.site.statement in sites or is_replaced or (type(use.value) is Model and is_apart)
 
-    names = {store.name for store in stores} | {name for each in inside if (name := each.variable)}
-    path = links[0].given.site.unit.path
-    if (
-        not all(map(is_harmless, mentions))
-        or not all(writer.is_seen(name, path) for name in names)
-        or any(type(store.value) is not Table for store in stores)
-        or any(
-            editor.outline(path).is_used_elsewhere(store.name, frozenset({path}))
-            for store in stores
-            if not links[0].step.when.calls
-        )
-        or any(
-            not _is_only(writer, site.statement, steps)
-            or len(record.steps_at[site.node]) > 1
-            or record.blocks(site) != record.blocks(place.site)
-            for site in sites.values()
-        )
-        or any(step.when.calls != place.when.calls for step in steps)
-    ):
+    values = [*(store.value for store in stores), *inside]
+    names = {store.name for store in stores} | {each.variable for each in inside if each.variable and not are_refitted}
+    is_unused = all(is_harmless(use) for value in values for use in record.mentions[identity(value)])
+    is_unused &= all(writer.is_seen(name, place.site.unit.path, is_global=not place.when.calls) for name in names)
+    is_beside = all(s.when.calls == place.when.calls and len(record.steps_at[s.call.site.node]) == 1 for s in steps)
+    is_plain = all(_only_runs(site.statement, steps) for site in sites.values())
+    is_plain &= all(type(store.value) is Table for store in stores)
+    is_plain &= all(record.blocks(site).keys() <= record.blocks(place.site).keys() for site in sites.values())
+    if not (is_unused and is_beside and is_plain):
         return ()
     for site in sites.values():
-        editor.delete(site, keeps_comment=not are_refitted)
+        writer.editor.delete(site, keeps_comment=not are_refitted)
     return sites.keys()
 
 
-def _is_only(writer: Writer, statement: cst.CSTNode, steps: list[Step]) -> bool:
+def _only_runs(statement: cst.CSTNode, steps: list[Step]) -> bool:
     """Whether a statement does no more than run one of the steps, and give names to the result."""
     targets = [each.target for each in statement.targets] if isinstance(statement, cst.Assign) else []
     targets = [each.value for target in targets if isinstance(target, cst.Tuple) for each in target.elements] or targets
     is_run = any(step.call.site.node is getattr(statement, "value", None) for step in steps)
-    return (
-        is_run and isinstance(statement, cst.Assign | cst.Expr) and all(isinstance(each, cst.Name) for each in targets)
-    )
+    return is_run and isinstance(statement, cst.Assign | cst.Expr) and all(type(each) is cst.Name for each in targets)
+
+
+def kept(writer: Writer, raw: Use, place: Use, gone: Collection[object], wish: str = "X_raw") -> str:
+    """A name for the raw data at a later place, once the statements in `gone` are deleted."""
+    record, node = writer.record, raw.site.node
+    if gone and isinstance(node, cst.Name) and not record.is_changed(raw.value, raw.when.order, place.when.order):
+        stores = earlier(record.stores_by[raw.scope, node.value], place.when.order)
+        if all(store.site.statement in gone for store in stores if store.when.order > raw.when.order):
+            return node.value
+    return writer.hold(raw, place, is_deleted=bool(gone), wish=wish)

@@ -7,15 +7,15 @@ import libcst as cst
 from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.lineage import Operation
 from leakcheck.domain.models import Model
-from leakcheck.domain.operations import Learning, Training
+from leakcheck.domain.operations import Learning
 from leakcheck.domain.tables import Form, Table
-from leakcheck.domain.values import Const, text_of
+from leakcheck.domain.values import Axes, Const, List, text_of
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.libraries.tables.grouping import Groups
 from leakcheck.libraries.tables.statistics import LABELS
 from leakcheck.rewrite import later_uses
-from leakcheck.rewrite.layouts import PICKS_ROWS, ROW_BY_ROW, Container
-from leakcheck.rewrite.record import Decline, bare
+from leakcheck.rewrite.layouts import Container, Layout
+from leakcheck.rewrite.record import Decline, bare, require
 from leakcheck.rewrite.writer import Writer
 
 Restrict = Callable[[Use], str]
@@ -24,163 +24,143 @@ CLASSES = {
     "scale": "StandardScaler", "zscore": "StandardScaler", "minmax_scale": "MinMaxScaler", "robust_scale": "RobustScaler",
     "maxabs_scale": "MaxAbsScaler", "power_transform": "PowerTransformer", "quantile_transform": "QuantileTransformer",
 }  # fmt: skip
-AGAINST_LABELS = frozenset(
+STATISTICS = LABELS.keys() - {"describe"} | set(
     "corr corrwith chi2 f_classif f_regression r_regression mutual_info_classif mutual_info_regression".split()
 )
+CHANGED = "the rows change between here and the split, in a way that can't be repeated"
 
 
 def subject(writer: Writer, step: Step) -> Use:
     """The expression that a step learns from."""
     use = writer.record.operand(step)
     while isinstance(use.value, Groups):
-        use = writer.record.part(use, _owner(use.site.node))
+        require(not isinstance(use.site.node, cst.Name), "the groups are made in another statement")
+        use = writer.record.owner(use)
     return use
 
 
-def _owner(node: cst.CSTNode) -> cst.CSTNode:
-    node = node.func if isinstance(node, cst.Call) else node
-    if not isinstance(node, cst.Attribute | cst.Subscript):
-        raise Decline("the groups are made in another statement")
-    return node.value
+def among(writer: Writer, step: Step, rows: Layout, pick: Restrict) -> Restrict:
+    """Restrict each table that has these rows. A step may go on to pick among them by value, but not by position."""
+    for cut in writer.layouts.at(subject(writer, step)).cuts_from(rows):
+        key = cut.call.args[0] if cut.name == "__getitem__" else None
+        key = key.keys[0] if type(key) is Axes else key
+        require(cut.name in ("dropna", "query") or (type(key) is Table and key.mask), CHANGED)
+
+    def restrict(use: Use) -> str:
+        if type(use.value) in (Table, List) and writer.layouts.at(use).order == rows.order:
+            return pick(use)
+        is_opaque = type(use.value) is Table and isinstance(use.site.node, cst.Name)
+        require(not is_opaque, f"the code doesn't show which rows of {writer.brief(use)} are training rows")
+        return writer.substituted(use, restrict)
+
+    return restrict
 
 
 def as_class(writer: Writer, step: Step, place: Use) -> str:
     """The step that does what a function such as `scale` does."""
-    options = {name: writer.record.argument(step, name) for name in step.call.keywords if name != "X"}
-    if len(step.call.args) > 1 or "axis" in options or "copy" in options or (bare(step) == "zscore" and options):
-        raise Decline(f"no step takes these arguments of `{bare(step)}`")
-    listed = ", ".join(f"{name}={writer.restate(use, place)}" for name, use in options.items() if use)
+    names = [name for name in step.call.keywords if name != "X"]
+    is_alike = len(step.call.args) < 2 and not {"axis", "copy"} & {*names} and not (names and bare(step) == "zscore")
+    require(is_alike, f"no step takes these arguments of `{bare(step)}`")
+    listed = ", ".join(f"{name}={writer.restate(require(writer.record.argument(step, name)), place)}" for name in names)
     return f"{writer.imported('sklearn.preprocessing.' + CLASSES[bare(step)], place)}({listed})"
 
 
 def relearn(writer: Writer, cause: Operation, restrict: Restrict) -> None:
-    record = writer.record
-    step = record.step(cause)
+    step = writer.record.step(cause)
     if isinstance(cause, Learning):
-        later_uses.check(record, cause)
+        later_uses.check_learning(writer.record, cause)
     if type(step.receiver) is Model:
         _refit(writer, cause, step, step.receiver, restrict)
     elif bare(step) in CLASSES:
         _function(writer, step, restrict)
     elif isinstance(step.receiver, Groups):
         _by_group(writer, step, restrict)
-    elif bare(step) == "value_counts" and step.receiver:
+    elif step.name == "value_counts":
         _frequencies(writer, step, restrict)
-    elif (bare(step) in LABELS and bare(step) != "describe") or bare(step) in AGAINST_LABELS:
-        for part in record.parts_of(step_use(writer, step)):
+    else:
+        require(bare(step) in STATISTICS, f"`{bare(step)}` can't learn from some rows and be applied to others")
+        for part in writer.record.parts_of(writer.record.use_of(step)):
             if type(part.value) is Table:
                 writer.editor.replace(part.site, restrict(part))
-    else:
-        raise Decline(f"`{bare(step)}` can't learn from some rows and be applied to others")
 
 
-def step_use(writer: Writer, step: Step) -> Use:
-    uses = writer.record.uses_at[step.call.site.node]
-    return next(use for use in uses if use.when.order > step.when.order)
-
-
-def is_pure(writer: Writer, use: Use) -> bool:
-    step, node = writer.record.step_at(use), use.site.node
-    is_known = step is not None and bare(step) in (ROW_BY_ROW | PICKS_ROWS) - {
-        "fit_transform",
-        "fit_predict",
-        "pop",
-        "sample",
-    }
-    return (is_known or not isinstance(node, cst.Call)) and all(
-        is_pure(writer, each) for each in writer.record.parts_of(use)
-    )
-
-
-def _twice(writer: Writer, use: Use, restrict: Restrict) -> tuple[str, str]:
-    """The rows to learn from, and all rows. What may not be evaluated twice is given a name first."""
-    text = writer.editor.text(use.site)
-    if is_pure(writer, use):
-        return restrict(use), text
-    name = writer.hold(use, use, is_new=True)
-    return restrict(use).replace(writer.editor.atom(use.site), name), name
+def rename_method(writer: Writer, step: Step, text: str) -> None:
+    """Call something else on the first argument alone."""
+    site = step.call.site
+    writer.editor.replace(site.at(cst.ensure_type(cst.ensure_type(site.node, cst.Call).func, cst.Attribute).attr), text)
+    if len(step.call.values) > 1:
+        writer.editor.remove_argument(site, 1)
 
 
 def _refit(writer: Writer, cause: Operation, step: Step, model: Model, restrict: Restrict) -> None:
-    record, editor, site = writer.record, writer.editor, step.call.site
-    data, labels = subject(writer, step), record.argument(step, "y")
-    labels = labels if labels and type(labels.value) is not Const else None
-    if len(step.call.values) > 2 or (len(step.call.values) == 2 and not labels):
-        raise Decline("the fit takes more than features and labels")
-    if not isinstance(cause, Training):
+    record, data, labels = writer.record, subject(writer, step), writer.record.argument(step, "y")
+    require(len(step.call.values) == 1 + bool(labels), "the fit takes more than features and labels")
+    given = [each for each in (data, labels) if each and type(each.value) is not Const]
+    if isinstance(cause, Learning):
         later_uses.check_step(model)
-        if any(each.model is model for each in record.graph.predictions):
-            raise Decline(f"{model.label} also makes predictions, which would change")
+        require(all(each.model is not model for each in record.graph.predictions), f"{model.label} predicts too")
+    else:
+        is_saved = any(model in (each.receiver, *each.call.values) for each in record.named(later_uses.SAVES))
+        require(writer.may_be_unsafe or not is_saved, "the saved model would learn from fewer rows: `--unsafe-fixes`")
     if step.name == "fit":
-        for each in filter(None, (data, labels)):
-            editor.replace(each.site, restrict(each))
+        for each in given:
+            writer.editor.replace(each.site, restrict(each))
         return
-    if step.name not in ("fit_transform", "fit_predict") or any(each.facts.cross_fits for each in members(model)):
-        raise Decline(f"`{step.name}` of {model.label} is not the same as `fit` and then `transform`")
-    some, _ = _twice(writer, data, restrict)
-    name = site.at(cst.ensure_type(cst.ensure_type(site.node, cst.Call).func, cst.Attribute).attr)
-    editor.replace(name, f"fit({some}{', ' + restrict(labels) if labels else ''}).{step.name.removeprefix('fit_')}")
-    if labels:
-        editor.remove_argument(site, 1)
+    is_plain = step.name in ("fit_transform", "fit_predict") and not any(m.facts.cross_fits for m in members(model))
+    require(is_plain, f"`{step.name}` of {model.label} is not the same as `fit` and then `transform`")
+    some = [restrict(each) for each in given]
+    if not writer.is_repeatable(data):
+        some[0] = some[0].replace(writer.editor.atom(data.site), writer.hold(data, data, is_new=True))
+    rename_method(writer, step, f"fit({', '.join(some)}).{step.name.removeprefix('fit_')}")
 
 
 def _function(writer: Writer, step: Step, restrict: Restrict) -> None:
-    data, use = subject(writer, step), step_use(writer, step)
-    table, container = data.value, writer.layouts.at(data).container
-    is_stored = isinstance(use.site.statement, cst.Assign) and use.site.statement.value is use.site.node
-    is_stored = is_stored and isinstance(use.site.statement.targets[0].target, cst.Subscript)  # type: ignore[attr-defined]
-    if bare(step) == "zscore" and container is not Container.ARRAY and not is_stored:
-        raise Decline("what `zscore` makes of a data frame depends on SciPy's version")
-    if not is_pure(writer, data) or type(table) is not Table:
-        raise Decline(f"the argument of `{bare(step)}` would be needed twice")
-    some, whole, ending = restrict(data), writer.editor.text(data.site), ""
+    data, use = subject(writer, step), writer.record.use_of(step)
+    table, container = require(data.value if type(data.value) is Table else None), writer.layouts.at(data).container
+    match use.site.statement:
+        case cst.Assign([cst.AssignTarget(cst.Subscript())], value) if value is use.site.node:
+            pass
+        case _:
+            is_array = bare(step) != "zscore" or container is Container.ARRAY
+            require(is_array, "what `zscore` makes of a data frame depends on SciPy's version")
+    some, whole, ending = restrict(data), writer.twice(data), ""
     if table.form is Form.SERIES and container is Container.PANDAS:
-        some, whole, ending = f"{some}.to_frame()", f"{writer.editor.atom(data.site)}.to_frame()", ".ravel()"
-    elif table.form is not Form.FRAME and not any(
-        table.origin == each.features.origin for each in writer.record.graph.trainings
-    ):
-        raise Decline(f"the code doesn't show whether `{writer.brief(data)}` is one column or a table")
+        some, whole, ending = f"{some}.to_frame()", f"{whole}.to_frame()", ".ravel()"
+    elif table.form is not Form.FRAME:
+        is_features = any(table.origin == each.features.origin for each in writer.record.graph.trainings)
+        require(is_features, f"the code doesn't show whether {writer.brief(data)} is one column or a table")
     writer.editor.replace(use.site, f"{as_class(writer, step, use)}.fit({some}).transform({whole}){ending}")
 
 
 def _frequencies(writer: Writer, step: Step, restrict: Restrict) -> None:
     """A value that the training rows lack gets a count of zero, unless only the commonest is asked for."""
     data, site = subject(writer, step), step.call.site
-    parent, grandparent, *_ = list(writer.record.around(site))[1:]
+    _, parent, grandparent, *_ = writer.record.around(site)
     asked = parent.attr.value if isinstance(parent, cst.Attribute) else ""
-    is_commonest = asked == "idxmax" or (asked == "index" and writer.editor.text(site.at(grandparent)).endswith("[0]"))
-    if not is_commonest and (asked in ("index", "head") or step.call.keywords.keys() - {"normalize"}):
-        raise Decline("other values could then be the commonest, and make other columns")
-    some, whole = _twice(writer, data, restrict)
-    writer.editor.replace(data.site, some)
-    if not is_commonest:
-        end = writer.editor.extent(site)[1]
-        writer.editor.splice(site, end, end, f".reindex({whole}.dropna().unique(), fill_value=0)")
+    writer.editor.replace(data.site, restrict(data))
+    if asked != "idxmax" and not (asked == "index" and writer.editor.text(site.at(grandparent)).endswith("[0]")):
+        is_mapping = asked not in ("index", "head") and step.call.keywords.keys() <= {"normalize"}
+        require(is_mapping, "other values could then be the commonest")
+        ending = f".reindex({writer.twice(data)}.dropna().unique(), fill_value=0)"
+        writer.editor.insert(site, writer.editor.extent(site)[1], ending)
 
 
 def _by_group(writer: Writer, step: Step, restrict: Restrict) -> None:
     """A group that the training rows lack gets the statistic of all of them."""
-    editor, frame, use = writer.editor, subject(writer, step), step_use(writer, step)
-    is_spread = step.name == "transform"
-    name = text_of(step.call.args[0]) if step.name in ("transform", "agg") and len(step.call.values) == 1 else step.name
-    match _owner(use.site.node):
-        case cst.Subscript(cst.Call(cst.Attribute(owner), [cst.Arg(by)]), [cst.SubscriptElement(cst.Index(of))]):
-            keys, values = (writer.record.part(step, node) for node in (by, of))
+    record, frame = writer.record, subject(writer, step)
+    name = text_of(step.call.args[0]) if step.name in ("transform", "agg") and len(step.call.args) == 1 else step.name
+    match record.owner(step).site.node:
+        case cst.Subscript(cst.Call(_, [cst.Arg(by)]), [cst.SubscriptElement(cst.Index(of))]) if all(
+            text_of(record.part(step, each).value) for each in (by, of)
+        ) and name in ("mean", "median", "min", "max", "std", "count", "size"):
+            key, column = (writer.text(record.part(step, each)) for each in (by, of))
         case _:
-            raise Decline("only a statistic of one column by one key can be given a value for unseen groups")
-    if (
-        owner is not frame.site.node
-        or not (text_of(keys.value) and text_of(values.value))
-        or not is_pure(writer, frame)
-    ):
-        raise Decline("only a statistic of one column by one key can be given a value for unseen groups")
-    if name not in ("mean", "median", "min", "max", "std", "count", "size"):
-        raise Decline("it is not known what this statistic should be for a group that the training rows lack")
-    key, column, some = editor.text(keys.site), editor.text(values.site), restrict(frame)
-    learned, all_keys = f"{some}.groupby({key})[{column}].{name}()", f"{editor.atom(frame.site)}[{key}]"
+            raise Decline("it is not known what this statistic should be for a group that the training rows lack")
+    targets = {training.target.name for training in record.graph.trainings if training.target}
+    require(text_of(record.part(step, by).value) not in targets, later_uses.BY_CLASS)
+    some, keys = restrict(frame), f"{writer.twice(frame)}[{key}]"
+    learned = f"{some}.groupby({key})[{column}].{name}()"
+    spread = f"{keys}.map({learned}).astype(float).rename({column})"
+    text = spread if step.name == "transform" else f"{learned}.reindex(sorted({keys}.dropna().unique()))"
     fallback = "0" if name in ("count", "size") else f"{some}[{column}].{name}()"
-    if is_spread:
-        text = f"{all_keys}.map({learned}).astype(float).fillna({fallback}).rename({column})"
-    else:
-        text = f"{learned}.reindex(sorted({all_keys}.dropna().unique())).fillna({fallback})"
-    editor.replace(use.site, text)
+    writer.editor.replace(step.call.site, f"{text}.fillna({fallback})")

@@ -1,68 +1,89 @@
 """Write an expression so that it means the same at another place in the program."""
 
 import ast
-from collections.abc import Callable, Collection, Sequence
-from typing import cast
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 
 import libcst as cst
 
-from leakcheck.domain.graph import Step, Use
+from leakcheck.domain.graph import Step, Store, Use
 from leakcheck.domain.lineage import Operation
 from leakcheck.domain.models import Model
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Const, Dict, List, Ref, Scope, text_of
+from leakcheck.domain.values import Const, Dict, List, Ref, Value, text_of
 from leakcheck.libraries.tables.names import column_keys
-from leakcheck.libraries.tables.writing import Locator
 from leakcheck.rewrite.editor import Editor, Import
-from leakcheck.rewrite.layouts import CONVERSIONS, PICKS_ROWS, Container, Layout, Layouts
-from leakcheck.rewrite.record import Decline, Record, bare, earlier, identity
+from leakcheck.rewrite.layouts import CONVERSIONS, PICKS_ROWS, ROW_BY_ROW, Container, Layout, Layouts
+from leakcheck.rewrite.record import Record, arguments, bare, earlier, identity, require, shared_depth
 from leakcheck.workspace.syntax import Site
 
-ALIASES = {"numpy": "np", "pandas": "pd"}
-OTHER_NAMES = {
-    "imblearn.pipeline.Pipeline": "SamplingPipeline",
-    "imblearn.pipeline.make_pipeline": "make_sampling_pipeline",
-}
+SHORT_NAMES = {"numpy": "np", "pandas": "pd"}
+SAMPLING_NAMES = {"Pipeline": "SamplingPipeline", "make_pipeline": "make_sampling_pipeline"}
 PURE = frozenset("int float round len ceil floor min max dict list range isin Timestamp to_datetime".split())
-RELABELS = frozenset({"map", "replace", "astype"})
-KEEPS_COLUMNS = CONVERSIONS | PICKS_ROWS | {"pop", "get_dummies", "reset_index", "fillna", "concat", "train_test_split"}
+REPEATABLE = (ROW_BY_ROW | PICKS_ROWS | PURE) - {"fit_transform", "fit_predict", "pop", "sample", "shuffle"}
+KEEPS_COLUMNS = CONVERSIONS | PICKS_ROWS | {"pop", "get_dummies", "reset_index", "fillna", "train_test_split"}
+SHARED = "it lies in a function that other code calls too"
+RECENT_STORES = 200
 
 
 class Writer:
-    def __init__(self, record: Record, editor: Editor, causes: Collection[Operation], program: frozenset[str]) -> None:
-        """`causes` are the operations that are to be repaired, and `program` the paths of its stages."""
+    def __init__(self, record: Record, editor: Editor, causes: Collection[Operation], stages: Sequence[str], written: Mapping[Hashable, str], may_be_unsafe: bool) -> None:
+        """`causes` are the operations that are to be repaired, and `written` has the names from earlier rounds."""
         self.record, self.editor, self.layouts = record, editor, Layouts(record)
-        self.causes = causes
-        self.program = program | {path for path, _ in record.graph.entered}
+        self.causes, self.written, self.may_be_unsafe = causes, written, may_be_unsafe
+        self.files = frozenset({*stages, *(path for path, _ in record.graph.entered)})
+        self._imports = [store for store in record.stores if type(store.value) is Ref]
+
+    def text(self, use: Use) -> str:
+        return self.editor.text(use.site)
+
+    def brief(self, use: Use) -> str:
+        text = " ".join(self.text(use).split())
+        return f"`{text}`" if len(text) <= 40 else f"`{text[:37]}...`"
+
+    def is_sure(self, store: Store, place: Use) -> bool:
+        return self.record.is_sure(store, place) and store.name not in self.editor.outline(place.site.unit.path).deleted
 
     def imported(self, qualified: str, place: Use) -> str:
         """The name by which a place knows a library's module or member. It is imported if need be."""
-        record, site = self.record, place.site
-        known = [store for store in record.imports if getattr(store.value, "name", "") == qualified]
-        if name := next((each.name for each in reversed(known) if self._is_sure(each.name, each, place)), None):
+        editor, known = self.editor, [each for each in self._imports if each.value.fingerprint == (Ref, qualified)]
+        if name := next((each.name for each in reversed(known) if self.is_sure(each, place)), None):
             return name
         module, _, member = qualified.rpartition(".")
-        name = ALIASES.get(qualified, member)
-        others = [each for each in record.imports if each.name == name and each not in known]
-        if others or (name in self.editor.outline(site.unit.path).names and all(each.name != name for each in known)):
-            name = self.editor.fresh(OTHER_NAMES.get(qualified, name), qualified, site)
-        elif self.editor.memo.setdefault(("imported as", name), qualified) != qualified:
-            name = self.editor.fresh(OTHER_NAMES.get(qualified, name + "_"), qualified, site)
-        self.editor.memo[qualified, site] = Import(module, member if name == member else f"{member} as {name}", site)
+        name = SHORT_NAMES.get(qualified, member)
+        stores = self.record.stores_by[name]
+        is_taken = any(s not in known for s in stores) if stores else name in editor.outline(place.site.unit.path).names
+        if is_taken or editor.memo.setdefault(("imported as", name), qualified) != qualified:
+            wish = SAMPLING_NAMES.get(name, name) if "imblearn" in module else f"{module.partition('.')[0]}_{member}"
+            name = editor.fresh(wish.lstrip("_"), qualified, place.site)
+        editor.memo[qualified, place.site] = Import(module, member if name == member else f"{member} as {name}", place.site)
         return name
 
-    def _is_sure(self, name: str, store: object, place: Use) -> bool:
-        found = self.record.store(name, place)
-        is_there = found is not None and found is store and self.record.is_sure(found, place)
-        return is_there and name not in self.editor.outline(place.site.unit.path).deleted
+    def holder(self, use: Use, place: Use) -> Store | None:
+        """The assignment by which a name holds, at some place, what an expression gave."""
+        stores = earlier(self.record.stores_by[identity(use.value)], place.when.order)
+        is_changed = self.record.is_changed(use.value, use.when.order, place.when.order)
+        return None if is_changed else next((each for each in reversed(stores) if self.is_sure(each, place)), None)
 
-    def variable(self, use: Use, place: Use) -> str | None:
-        name = self.record.variable(use, place)
-        return None if name in self.editor.outline(place.site.unit.path).deleted else name
+    def tables(self, place: Use) -> Iterator[tuple[str, Value, Layout]]:
+        """The variables that hold data at some place, those assigned last first."""
+        for scope in filter(None, (place.scope, place.scope.parent)):
+            for store in reversed(earlier(self.record.stores_by[scope], place.when.order)[-RECENT_STORES:]):
+                if type(store.value) in (Table, List) and self.is_sure(store, place):
+                    yield store.name, store.value, self.layouts.of(store.value, place.when.order)
+
+    def is_repeatable(self, use: Use) -> bool:
+        """Whether evaluating an expression twice is the same as doing so once."""
+        step = self.record.step_at(use)
+        is_known = not isinstance(use.site.node, cst.Call) or (step is not None and bare(step) in REPEATABLE)
+        return is_known and all(map(self.is_repeatable, self.record.parts_of(use)))
+
+    def twice(self, use: Use) -> str:
+        require(self.is_repeatable(use), f"{self.brief(use)} would have to be evaluated twice")
+        return self.editor.atom(use.site)
 
     def substituted(self, use: Use, rewrite: Callable[[Use], str]) -> str:
         """An expression's text, with each expression directly inside it rewritten."""
-        text, (start, _) = self.editor.text(use.site), self.editor.extent(use.site)
+        text, (start, _) = self.text(use), self.editor.extent(use.site)
         for part in reversed(self.record.parts_of(use)):
             low, high = self.editor.extent(part.site)
             text = text[: low - start] + rewrite(part) + text[high - start :]
@@ -73,226 +94,170 @@ class Writer:
         record, node, value = self.record, use.site.node, use.value
         if isinstance(node, cst.Name):
             store = record.store(node.value, use)
-            is_built_in = store is None and (type(value) is Const or getattr(value, "name", "") == node.value)
-            is_kept = store and self._is_sure(node.value, store, place)
+            is_built_in = store is None and (type(value) is Const or value.fingerprint == (Ref, node.value))
+            is_kept = store and self.is_sure(store, place)
             if is_built_in or (is_kept and not record.is_changed(value, use.when.order, place.when.order)):
                 return node.value
-        if isinstance(node, cst.Name | cst.Attribute) or type(value) is Model:
-            if type(value) is Const and isinstance(value.value, str | int | float | None):
-                return repr(value.value)
-            if type(value) is Ref and (isinstance(node, cst.Name) and record.store(node.value, use)):
+            if type(value) is Ref:
                 return self.imported(value.name, place)
-            if type(value) in (Table, Model, List, Dict) and (name := self.variable(use, place)):
-                return name
-        if type(value) is Model and not any(step.name.startswith("set_") for step in record.methods[value]):
-            built = record.uses_at[value.call.site.node]
-            return self.substituted(
-                built[len(earlier(built, value.created.order))], lambda part: self.restate(part, place)
-            )
+        if type(value) is Const and isinstance(value.value, str | int | float | None):
+            return self.text(use) if isinstance(node, cst.BaseNumber | cst.SimpleString) else repr(value.value)
+        if type(value) in (Table, Model, List, Dict) and (store := self.holder(use, place)):
+            return store.name
+        if type(value) is Model:
+            return self.rebuilt(value, place)
         if definition := record.definition(use):
             return self.editor.atom(definition.site, self.restate(definition, place))
-        if counted := self._counted(use):
-            return self.count(self.layouts.at(counted), place)
+        match node:
+            case cst.Call(cst.Name("len"), [cst.Arg(table)]) | cst.Subscript(cst.Attribute(table, cst.Name("shape"))):
+                if (size := getattr(value, "size", None)) and size == getattr(record.part(use, table).value, "rows", size).size:
+                    return self.count(self.layouts.at(record.part(use, table)), place)
         step = record.step_at(use)
-        if type(value) is Table and step and text_of(step.call.args[0] if step.call.args else None) == value.name:
-            column, is_exact, layout = self.column(use, place)
-            if is_exact and layout.order == self.layouts.at(use).order:
-                return column
-        is_pure = not isinstance(node, cst.Call) or (step is not None and bare(step) in PURE)
-        if isinstance(node, cst.Name) or not is_pure:
-            raise Decline(f"`{self.brief(use)}` isn't known yet where it would be needed")
+        if step and type(value) is Table and value.name and value.name in (step.name, *map(text_of, step.call.args)):
+            column, is_exact = self.column(use, place, self.layouts.at(use))
+            return require(is_exact and column, self._unknown(use))
+        is_pure = not isinstance(node, cst.Name | cst.Call) or (step is not None and bare(step) in PURE)
+        require(is_pure and not (step and step.name == "__getitem__" and type(value) is Table), self._unknown(use))
         return self.substituted(use, lambda part: self.restate(part, place))
 
-    def brief(self, use: Use) -> str:
-        text = " ".join(self.editor.text(use.site).split())
-        return text if len(text) <= 40 else text[:37] + "..."
+    def _unknown(self, use: Use) -> str:
+        return f"{self.brief(use)} isn't known yet where it would be needed"
 
-    def _counted(self, use: Use) -> Use | None:
-        match use.site.node:
-            case cst.Call(cst.Name("len"), [cst.Arg(table)]) | cst.Subscript(
-                cst.Attribute(table, cst.Name("shape")), [cst.SubscriptElement(cst.Index(cst.Integer("0")))]
-            ):
-                counted = self.record.part(use, table)
-                return counted if type(counted.value) is Table else None
-        return None
+    def rebuilt(self, model: Model, place: Use) -> str:
+        """A new, unfitted model like this one."""
+        require(not any(step.name.startswith("set_") for step in self.record.methods[model]), f"{model.label} is changed after it is built")
+        built = require(next((s for s in self.record.steps_at[model.call.site.node] if s.result is model), None))
+        inner = {part.model for part in model.parts}
 
-    def tables(self, place: Use) -> list[tuple[str, Table | List, Layout]]:
-        """The variables that hold data at some place, those assigned last first."""
-        found, seen = [], set()
-        scope: Scope | None = place.scope
-        while scope:
-            for store in reversed(earlier(self.record.stores_in[scope], place.when.order)[-200:]):
-                if isinstance(store.value, Table | List) and store.name not in seen:
-                    seen.add(store.name)
-                    if self._is_sure(store.name, store, place):
-                        found.append((store.name, store.value, self.layouts.of(store.value, place.when.order)))
-            scope = scope.parent
-        return found
+        def anew(use: Use) -> str:
+            is_listing = type(use.value) is List and inner and not isinstance(use.site.node, cst.Name)
+            if type(use.value) is Model:
+                return self.rebuilt(use.value, place)
+            return self.substituted(use, anew) if is_listing else self.restate(use, place)
+
+        return self.substituted(self.record.use_of(built), anew)
 
     def count(self, layout: Layout, place: Use) -> str:
         """The number of some rows."""
         same = [(name, own.container) for name, _, own in self.tables(place) if own.order == layout.order]
-        if not same:
-            raise Decline("the rows that are split don't exist yet where they would be needed")
-        name, container = min(same, key=lambda each: each[1] is Container.UNKNOWN)
+        require(same, "the rows that are split have no name yet where they would be needed")
+        near = self.editor.text(place.site)
+        name, container = min(same, key=lambda each: (each[1] is Container.UNKNOWN, each[0] not in near))
         return f"len({name})" if container in (Container.PANDAS, Container.LIST) else f"{name}.shape[0]"
 
-    def _trace_column(self, use: Use, place: Use) -> tuple[set[int], bool] | None:
+    def traced_column(self, use: Use, place: Use) -> tuple[set[int], bool]:
         """The frames that have held some labels' column since an earlier place, and whether the labels are just that."""
         name, is_exact, frames = getattr(use.value, "name", None), True, set[int]()
         for step in self.record.history(use) if isinstance(name, str) else ():
             if step.when.order < place.when.order:
-                return frames, is_exact
-            owner = step.receiver.table if type(step.receiver) is Locator else step.receiver or step.call.args[0]
-            if frames or (type(owner) is Table and owner.name != name):
+                break
+            owner = step.receiver or step.call.values[0]
+            if frames or getattr(owner, "name", None) != name:
                 frames.add(identity(owner))
             if step.name == "__setitem__" and frames:
-                keys = column_keys(step.call.args[0]) or [None]
-                value, made = step.call.args[1], self.record.versions[identity(step.call.args[1])]
-                if name in keys and not (made and getattr(value, "name", None) == name and _relabels(made[-1])):
-                    return None
+                keys, value = column_keys(step.call.args[0]) or [None], step.call.args[1]
+                is_relabelled = any(map(_relabels, self.record.versions[identity(value)]))
+                require(name not in keys or (getattr(value, "name", None) == name and is_relabelled), self._unknown(use))
                 is_exact &= all(isinstance(key, str) and key != name for key in keys)
-            elif _relabels(step):
-                is_exact = False
-            elif bare(step) not in KEEPS_COLUMNS or (bare(step) == "get_dummies" and "_" in str(name)):
-                return None
-        return (frames, is_exact) if frames else None
+            elif bare(step) in ("concat", "append"):
+                break
+            else:
+                is_kept = bare(step) in KEEPS_COLUMNS and not (bare(step) == "get_dummies" and "_" in str(name))
+                require(is_kept or _relabels(step), self._unknown(use))
+                is_exact &= is_kept
+        return frames, is_exact
 
-    def is_column(self, use: Use, place: Use) -> bool:
-        """Whether some labels are a column as it was at an earlier place."""
-        traced = self._trace_column(use, place)
-        return traced is not None and traced[1]
+    def column(self, use: Use, place: Use, rows: Layout) -> tuple[str, bool]:
+        """The column that some labels are made from, for some rows at an earlier place, and whether they are just that."""
+        frames, is_exact = self.traced_column(use, place)
+        names = (n for n, table, own in self.tables(place) if identity(table) in frames and own.order == rows.order)
+        return f"{require(next(names, None), self._unknown(use))}[{getattr(use.value, 'name', None)!r}]", is_exact
 
-    def column(self, use: Use, place: Use) -> tuple[str, bool, Layout]:
-        """The column that some labels are made from, as it is at an earlier place, and whether they are just that."""
-        frames, is_exact = self._trace_column(use, place) or (set(), False)
-        for variable, table, layout in self.tables(place):
-            if identity(table) in frames and layout.container is Container.PANDAS:
-                return f"{variable}[{getattr(use.value, 'name', None)!r}]", is_exact, layout
-        raise Decline(f"`{self.brief(use)}` isn't known yet where it would be needed")
-
-    def take(self, use: Use, rows: str, *, text: str | None = None, is_shared: bool = False) -> str:
+    def take(self, use: Use, rows: str, *, text: str = "", place: Use | None = None, is_shared: bool = False) -> str:
         """Some rows of a table by position. Other callers may hand a shared function any container."""
         containers = {self.layouts.at(each).container for each in self.record.uses_at[use.site.node]}
-        container = containers.pop() if len(containers) == 1 and not is_shared else Container.UNKNOWN
         atom = text or self.editor.atom(use.site)
-        if container is Container.PANDAS:
-            return f"{atom}.iloc[{rows}]"
-        if container is Container.ARRAY or rows.startswith(":"):
-            return f"{atom}[{rows}]"
-        return f"{self.imported('sklearn.utils._safe_indexing', use)}({atom}, {rows})"
+        if containers in ({Container.PANDAS}, {Container.ARRAY}) and not is_shared:
+            return f"{atom}{'.iloc' * (Container.PANDAS in containers)}[{rows}]"
+        return f"{self.imported('sklearn.utils._safe_indexing', place or use)}({atom}, {rows})"
 
-    def is_seen(self, name: str, path: str) -> bool:
+    def is_seen(self, name: str, path: str, *, is_global: bool = True) -> bool:
         """Whether each place that reads a name, or with a dot an attribute, was interpreted."""
-        outline = self.editor.outline(path)
-        return self.record.reads[path, name] >= outline.reads[name] and name.lstrip(".") not in outline.unread
+        outline, word = self.editor.outline(path), name.lstrip(".")
+        is_read = self.record.reads[path, name] >= outline.reads[name] and word not in outline.unread
+        return is_read and not (is_global and outline.is_used_elsewhere(word, self.files))
 
     def is_private(self, site: Site) -> bool:
         """Whether every call of the function around a place is in the graph."""
-        outline = self.editor.outline(site.unit.path)
-        function = outline.function_at(site)
-        if function is None:
-            return True
-        is_seen = all(
-            self.is_seen(name, path) for path in self.program for name in (function.name, "." + function.name)
-        )
-        return is_seen and not outline.is_used_elsewhere(function.name, self.program)
+        function = self.editor.outline(site.unit.path).function_at(site)
+        names = [function.name, "." + function.name] if function else []
+        return all(self.is_seen(name, path, is_global=path == site.unit.path) for path in self.files for name in names)
 
     def hand_down(self, calls: Sequence[Site], inner: Site, name: str, parameter: str, default: str) -> None:
         """Pass a variable through a chain of calls, by a new optional parameter of each function."""
-        for call, inside in zip(calls, [*calls[1:], inner], strict=True):
-            function = self.editor.outline(inside.unit.path).function_at(inside)
-            callee = call.node.func if isinstance(call.node, cst.Call) else None
-            called = callee.attr if isinstance(callee, cst.Attribute) else callee
-            if function is None or getattr(called, "value", None) != function.name or function.args.kwarg:
-                raise Decline("it lies in a function that is not called plainly, and so can't take another argument")
-            if any(getattr(each, "id", "") not in ("staticmethod", "classmethod") for each in function.decorator_list):
-                raise Decline(f"`{function.name}` is decorated, and so may not take another argument")
+        for call, site in zip(calls, [*calls[1:], inner], strict=True):
+            function = require(self.editor.outline(site.unit.path).function_at(site))
+            callee = getattr(call.node, "func", None)
+            is_plain = getattr(getattr(callee, "attr", callee), "value", None) == function.name
+            is_plain &= all(getattr(each, "id", "") in ("staticmethod", "classmethod") for each in function.decorator_list)
+            require(is_plain and not function.args.kwarg, f"`{function.name}` can't be given another argument")
             self.editor.add_argument(call, f"{parameter}={name}")
-            if all(each.arg != parameter for each in (*function.args.args, *function.args.kwonlyargs)):
-                self._add_parameter(inside, function, f"{parameter}={default}")
-            name = parameter
+            name, listed = parameter, list(ast.iter_child_nodes(function.args))
+            if all(getattr(each, "arg", "") != parameter for each in listed):
+                ends = [(getattr(each, "end_lineno", 0), getattr(each, "end_col_offset", 0)) for each in listed]
+                line, column = max(ends, default=(function.lineno, 0))
+                code = site.unit.lines[line - 1]
+                column = len(code.encode()[: column + site.unit.masked.indent].decode()) if ends else code.index("(") + 1
+                self.editor.insert(site, self.editor.offset(site, line, column), f"{', ' * bool(ends)}{name}={default}")
 
-    def _add_parameter(self, site: Site, function: ast.FunctionDef, text: str) -> None:
-        ends = [
-            (each.end_lineno or 0, each.end_col_offset or 0)
-            for each in ast.iter_child_nodes(function.args)
-            if isinstance(each, ast.arg | ast.expr)
-        ]
-        line, column = max(ends, default=(function.lineno, 0))
-        code = site.unit.lines[line - 1]
-        column = len(code.encode()[: column + site.unit.masked.indent].decode()) if ends else code.index("(") + 1
-        at = self.editor.offset(site, line, column)
-        self.editor.splice(site.at(site.node), at, at, ", " * bool(ends) + text)
-
-    def hold(self, use: Use, place: Use, *, is_new: bool = False, is_deleted: bool = False) -> str:
-        """A name under which a later place finds what an expression gave. A variable is brought in if need be."""
-        record, editor = self.record, self.editor
-        if not is_new and (name := self.variable(use, place)):
-            store = record.store(name, place)
-            assert store is not None
-            made = Use(store.site, store.when, store.value, cast(Scope, store.owner))
-            return (
-                name
-                if made.scope is place.scope
-                or made.scope.path != place.scope.path
-                or place.when.calls == use.when.calls
-                else self.reach(name, made, place)
-            )
-        shared = zip(use.when.calls, place.when.calls, strict=False)
-        depth = next((n for n, (a, b) in enumerate(shared) if a != b), min(len(use.when.calls), len(place.when.calls)))
-        if depth < len(use.when.calls):
-            use = self._as_passed(use, use.when.calls[depth])
-        undecided = record.undecided(use, place)
-        here = record.before(use.site, use.when, undecided[0] if undecided else None)
-        is_name = isinstance(use.site.node, cst.Name)
-        if (undecided or use.scope is not here.scope) and not (is_name and self.variable(use, here)):
-            raise Decline("the step runs under a condition or in a loop, and its input doesn't outlast that")
-        root = getattr(use.value, "variable", None) if not is_name else editor.text(use.site)
-        name = editor.fresh(f"{root if root and root.isidentifier() else 'X'}_raw", use.site.node, use.site, place.site)
-        text = editor.atom(use.site) if "\n" in editor.text(use.site) else editor.text(use.site)
-        is_changed = any(
-            use.when.order < order and getattr(step.receiver, "sequence", 0) == getattr(use.value, "sequence", 1)
-            for order, step in record.changes.items()
-            if order < place.when.order or place.when.loops
-        ) or record.is_changed(use.value, use.when.order, place.when.order)
-        editor.insert_before(here.site, f"{name} = {editor.atom(use.site) + '.copy()' if is_changed else text}")
-        if not is_name and not is_deleted:
-            editor.replace(use.site, name)
-        return self.reach(name, here, place)
-
-    def reach(self, name: str, made: Use, place: Use) -> str:
-        """What a new variable is called at a later place. A function that takes arguments gets it as one more."""
+    def reach(self, name: str, made: Use | Store, place: Use, wish: str = "X_raw") -> str:
+        """What a variable is called at a later place. A function that is handed data gets it as one more argument."""
         depth, calls = len(made.when.calls), place.when.calls
-        if calls[:depth] != made.when.calls or self.record.undecided(made, place):
-            raise Decline("the data before the step can't be reached from where it would be needed")
-        is_global = made.scope.parent is None and made.scope.path == place.scope.path
-        if len(calls) == depth or (
-            is_global
-            and not any(
-                type(each.value) is Table and isinstance(each.site.node, cst.Param)
-                for each in self.record.stores_in[place.scope]
-            )
-        ):
+        is_there = calls[:depth] == made.when.calls and not self.record.undecided(made, place)  # type: ignore[type-var]
+        require(is_there, "the data before the step can't be reached from where it would be needed")
+        given = [each.value for each in self.record.stores_by[place.scope] if isinstance(each.site.node, cst.Param)]
+        is_global = not depth and made.site.unit.path == place.site.unit.path
+        if len(calls) == depth or (is_global and (not wish or Table not in map(type, given))):
             return name
-        if not self.is_private(place.site):
-            raise Decline("it lies in a function that other code calls too")
-        parameter = self.editor.fresh("raw_" + ("y" if name[0] in "yY" else "X"), place.scope.path, place.site)
+        require(self.is_private(place.site), SHARED)
+        parameter = self.editor.fresh(wish or name, place.scope.path, place.site)
         self.hand_down(calls[depth:], place.site, name, parameter, "None")
         return parameter
 
-    def _as_passed(self, use: Use, call: Site) -> Use:
-        """The caller's argument that a function's expression stands for."""
-        for argument in self.editor.arguments(call):
-            given = self.record.part(use, argument.value)
-            if identity(given.value) == identity(use.value):
-                if not self.record.is_changed(use.value, given.when.order, use.when.order):
-                    return given
-        raise Decline("the data before the step exists only inside another function")
+    def lifted(self, use: Use, depth: int) -> Use:
+        """An expression in a called function, as its caller knows it."""
+        if len(use.when.calls) <= depth:
+            return use
+        call = use.when.calls[depth]
+        given = (self.record.part(use, each.value) for each in arguments(call))
+        same = next((each for each in given if identity(each.value) == identity(use.value)), None)
+        is_kept = same and not self.record.is_changed(use.value, same.when.order, use.when.order)
+        return require(same if is_kept else None, "the data before the step exists only inside another function")
+
+    def hold(self, use: Use, place: Use, *, is_new: bool = False, is_deleted: bool = False, wish: str = "X_raw") -> str:
+        """A name under which a later place finds what an expression gave. A variable is brought in if need be."""
+        record, editor = self.record, self.editor
+        if not is_new and (store := self.holder(use, place)):
+            return store.name if store.owner is place.scope else self.reach(store.name, store, place, wish)
+        use = self.lifted(use, shared_depth(use.when, place.when))
+        undecided, is_name = record.undecided(use, place), isinstance(use.site.node, cst.Name)
+        here = record.before(use.site, use.when, next(iter(undecided), None))
+        is_there = (not undecided and use.scope is here.scope) or (is_name and self.holder(use, here))
+        require(is_there, "the step runs under a condition or in a loop, and its input doesn't outlast that")
+        root = self.text(use) if is_name else getattr(use.value, "variable", None) or ""
+        name = editor.fresh(f"{root}_raw" if root.isidentifier() else wish, use.site.node, use.site, place.site)
+        # A slice or `values` may be a view, so any change to the same rows counts.
+        changed = [each for order, values in record.changed.items() if order > use.when.order for each in values]
+        is_changed = any(getattr(each, "sequence", each) == getattr(use.value, "sequence", use.value) for each in changed)
+        editor.insert_before(here.site, f"{name} = {editor.atom(use.site)}{'.copy()' * is_changed}")
+        if not is_name and not is_deleted:
+            editor.replace(use.site, name)
+        return self.reach(name, here, place, wish)
 
 
 def _relabels(step: Step) -> bool:
     """Whether a step gives each class another name, and does no more."""
     if type(step.receiver) is Model:
         return step.receiver.label == "LabelEncoder"
-    return bare(step) in RELABELS and all(type(each) in (Dict, List, Const, Ref) for each in step.call.values)
+    is_plain = all(type(each) in (Dict, List, Const, Ref) for each in step.call.values)
+    return is_plain and bare(step) in ("map", "replace", "astype")

@@ -1,0 +1,243 @@
+"""Where one fit can't serve every division of the rows, repeat the preparation in a function of the training rows.
+
+The statements stay, for all other code. The function has a copy of those that lead from the first fit to the features.
+"""
+
+import sys
+from typing import NamedTuple
+
+import libcst as cst
+
+from leakcheck.domain.graph import Step, Store, Use
+from leakcheck.domain.lineage import Operation, ancestors
+from leakcheck.domain.models import Model
+from leakcheck.domain.operations import Division, Learning
+from leakcheck.domain.rows import Overlap, overlap
+from leakcheck.domain.tables import Table
+from leakcheck.domain.values import Axes, Dict, List, Object
+from leakcheck.libraries.learning.estimators import members
+from leakcheck.remedies import Remedy
+from leakcheck.rewrite import slices
+from leakcheck.rewrite.forward import learn_from, targets_of
+from leakcheck.rewrite.later_uses import SAVES
+from leakcheck.rewrite.layouts import Container, Layout
+from leakcheck.rewrite.moving import first_divisions
+from leakcheck.rewrite.record import identity, is_split, require, shared_depth
+from leakcheck.rewrite.relearning import CHANGED, subject
+from leakcheck.rewrite.slices import Statement
+from leakcheck.rewrite.writer import SHARED, Writer
+
+DOCSTRING = '"""Prepare the features as above, but learn from the rows at these positions only."""'
+STEP = '''
+class {name}({base}):
+    """A step that takes row numbers, so that each fold is prepared from its own training rows."""
+
+    def fit(self, rows, y=None):
+        self.features_ = {function}(rows)
+        return self
+
+    def transform(self, rows):
+        return {features}
+
+'''
+
+
+class Replay(NamedTuple):
+    function: str
+    last: Use
+    """The statement that the function's definition follows."""
+    learnings: list[Learning]
+
+
+def replay(writer: Writer, features: Use) -> Replay:
+    """Write the function that gives these features anew."""
+    record, editor, rows = writer.record, writer.editor, require(getattr(features.value, "rows", None))
+    behind = sorted(record.behind(features.value), key=lambda each: each.order)
+    learnings = [e for e in behind if isinstance(e, Learning) and overlap(e.data.rows, rows) is not Overlap.NO]
+    require(learnings and all(isinstance(each, Learning) for each in behind), "the rows are resampled on the way")
+    depth, layout = min(shared_depth(each.when, features.when) for each in learnings), writer.layouts.at(features)
+    end, first = (
+        record.before((*each.when.calls, each.site)[depth], each.when._replace(calls=each.when.calls[:depth]))
+        for each in (features, learnings[0])
+    )
+    if len(features.when.calls) > depth and (store := writer.holder(features, end)):
+        result, wanted = store.name, [end._replace(site=end.site.at(cst.Name(store.name)), value=features.value)]
+    else:
+        features = writer.lifted(features, depth)
+        result, wanted = writer.twice(features), _names_in(writer, features)
+    require(first.site.unit.path == end.site.unit.path and first.scope is end.scope, "it is prepared in another program")
+    start = record.before(first.site, first.when, next(iter(record.undecided(first, end)), None))
+    own = [writer.layouts.at(subject(writer, record.step(each))) for each in learnings]
+    bases = [require(next((e for e in each.lineage() if layout.is_within(e)), None), CHANGED) for each in own]
+    filters = _filters(layout.cuts_from(bases[0]), start)
+    ignored = {part.site.node for cut in filters for part in record.parts_of(record.use_of(cut))[1:]}
+    statements = slices.leading_to(writer, start, end, wanted, ignored)
+    last, key = statements[-1].after, (result, *(writer.text(each.place) for each in statements))
+    if (name := editor.memo.get(key) or writer.written.get(key)) is None or (key not in editor.memo and name not in editor.outline(last.site.unit.path).names):
+        name = editor.memo[key] = editor.fresh("prepare", key, last.site)
+        parameter = editor.fresh("fit_rows", None, last.site)
+        body = [*_prologue(writer, statements, wanted), *_body(writer, statements, learnings, bases, layout, filters, parameter)]
+        editor.insert_after(last.site, "", "", f"def {name}({parameter}):", *(f"    {line}" for line in (DOCSTRING, *body, f"return {result}")), "", "")
+    return Replay(name, last, learnings)
+
+
+def _names_in(writer: Writer, use: Use) -> list[Use]:
+    if isinstance(use.site.node, cst.Name):
+        return [use]
+    return [name for part in writer.record.parts_of(use) for name in _names_in(writer, part)]
+
+
+def _filters(cuts: list[Step], start: Use) -> list[Step]:
+    """The steps that keep rows for their values. With other learned values they might keep others."""
+    cuts = [cut for cut in cuts if cut.when.order > start.when.order]
+    masks = [cut for cut in cuts if cut.name == "__getitem__" and type(cut.call.args[0]) in (Table, Axes)]
+    found = masks + [cut for cut in cuts if cut.name in ("drop", "query", "drop_duplicates")]
+    is_plain = all(type(cut.call.args[0]) is Table for cut in masks) and not (found and any(map(is_split, cuts)))
+    require(is_plain and all(cut.name != "sort_values" for cut in cuts), CHANGED)
+    return found
+
+
+def _prologue(writer: Writer, statements: list[Statement], result: list[Use]) -> list[str]:
+    """Give the function its own copy of each variable that it changes, or that changes later."""
+    record, editor, start, lines = writer.record, writer.editor, statements[0].place, []
+    written = set().union(*(each.stored | each.changed for each in statements))
+    inputs = slices.inputs(record, statements, result)
+    for name, store in inputs.items():
+        value = store.value
+        is_changed = record.is_changed(value, start.when.order, sys.maxsize) or any(name in s.changed for s in statements)
+        is_rebound = record.stores_by[store.owner, name][-1] is not store or not writer.is_sure(store, start)
+        require(type(value) is not Object, f"`{name}` is an object that can't be copied for each division of the rows")
+        if type(value) is Model and is_changed:
+            lines.append(f"{name} = {writer.rebuilt(value, start)}")
+        elif is_changed or is_rebound or name in written:
+            _check_copy(writer, name, store, statements, inputs, is_changed)
+            kept, copy = editor.fresh(f"{name}_raw", (name, start.site), start.site), ".copy()" * is_changed
+            editor.insert_before(start.site, f"{kept} = {name}{copy}")
+            lines.append(f"{name} = {kept}{copy}")
+        elif type(value) is Model:
+            is_refitted = any(s.name.startswith("fit") and s.when.order > start.when.order for s in record.methods[value])
+            require(not is_refitted, f"`{name}` is fitted again later")
+    return lines
+
+
+def _check_copy(writer: Writer, name: str, store: Store, statements: list[Statement], inputs: dict[str, Store], is_changed: bool) -> None:
+    record, value, start = writer.record, store.value, statements[0].place
+    is_known = type(value) in (List, Dict) or writer.layouts.of(value, start.when.order).container is not Container.UNKNOWN
+    is_alone = sum(identity(each.value) == identity(value) for each in inputs.values()) == 1
+    require(not is_changed or (is_known and is_alone), f"`{name}` can't be copied for each division of the rows")
+    for each in statements:
+        readers = [use for use in each.reads if slices.name_of(use) == name and record.store(name, use).owner is store.owner]  # type: ignore[union-attr]
+        is_inside = all(each.place.site.node in record.around(use.site) for use in readers)
+        require(is_inside, f"a function reads `{name}` as a global variable, and so can't be given a copy")
+
+
+def _body(writer: Writer, statements: list[Statement], learnings: list[Learning], bases: list[Layout], layout: Layout, filters: list[Step], rows: str) -> list[str]:
+    record, editor, start = writer.record, writer.editor, statements[0].place
+    is_cut = any(base.order != layout.order for base in bases)
+    index, labels = _index(writer, statements, layout, bases) if is_cut else "", editor.fresh("fit_index", None, start.site)
+    count = len(editor.edits)
+    for learning, base in zip(learnings, bases, strict=True):
+        step, by_label = record.step(learning), base.order != layout.order
+        require(any(s.place.when.order < learning.order < s.end for s in statements) and (type(step.receiver) is not Model or writer.is_repeatable(subject(writer, step))))
+        require(not by_label or learning.when.calls == start.when.calls, CHANGED)
+        learn_from(writer, learning, base, labels if by_label else rows, start.when, by_label=by_label)
+    for cut in filters:
+        table, in_place = writer.twice(record.operand(cut)), ", inplace=True" * (cut.when.order in record.changed)
+        editor.replace(cut.call.site, f"{table}.drop({table}.index.difference({index}){in_place})")
+    edits, lines = editor.take_back(count), [f"{labels} = {index}[{rows}]"] * is_cut
+    for each in statements:
+        site, (low, high) = each.place.site, editor.extent(each.place.site)
+        text, inside = writer.text(each.place), [e for e in edits if e[:2] == (site.unit.path, site.unit.cell) and low <= e.start <= high]
+        for edit in sorted(inside, key=lambda edit: edit[2:4])[::-1]:
+            text = text[: edit.start - low] + edit.text + text[edit.end - low :]
+            edits.remove(edit)
+        lines += [line.removeprefix(editor.margin(site)) if n else line for n, line in enumerate(text.splitlines())]
+    editor.edits |= dict.fromkeys(edits)  # those in the functions that the statements call
+    return lines
+
+
+def _index(writer: Writer, statements: list[Statement], layout: Layout, bases: list[Layout]) -> str:
+    """Rows are dropped on the way. A name for the index labels of those that are left."""
+    numberings = {base.numbering for base in bases if base.order != layout.order}
+    for each in reversed(statements):
+        for name, _, own in writer.tables(each.after):
+            if own.order == layout.order and own.numbering and {own.numbering} == numberings:
+                index = writer.editor.fresh("kept_index", each.place.site, each.place.site)
+                writer.editor.insert_after(each.place.site, f"{index} = {name}.index")
+                return index
+    return require("", CHANGED)
+
+
+def positions(writer: Writer, features: Use, place: Use) -> str:
+    return f"{writer.imported('numpy', place)}.arange({writer.count(writer.layouts.at(features), place)})"
+
+
+def as_step(writer: Writer, features: Use, place: Use) -> str:
+    """A step for a pipeline, which takes the features' positions."""
+    editor, (function, last, _) = writer.editor, replay(writer, features)
+    require(last.when.order <= place.when.order, "the search is built before its data is")
+    if ("step", function) not in editor.memo:
+        name = editor.memo["step", function] = editor.fresh("Prepare", function, last.site)
+        base, picked = writer.imported("sklearn.base.BaseEstimator", last), writer.take(features, "rows", text="self.features_", place=last)
+        editor.insert_after(last.site, *STEP.format(name=name, base=base, function=function, features=picked).splitlines()[1:])
+    return writer.reach(editor.memo["step", function], last, place, "Prepare") + "()"
+
+
+def repair(writer: Writer, remedy: Remedy) -> None:
+    """Prepare the features anew for each split, and on each pass of a loop over folds."""
+    cause = require(remedy.cause)
+    for step in first_divisions(writer, remedy) if isinstance(cause, Learning) else ():
+        require(writer.is_private(step.call.site), SHARED)
+        (_behind_split if is_split(step) else _inside_loop)(writer, cause, step)
+
+
+def _function_for(writer: Writer, features: Use, place: Use) -> str:
+    """Each model will have its own fit of the steps, so none may depend on the old fit."""
+    record, (function, last, learnings) = writer.record, replay(writer, features)
+    steps = [each for learning in learnings if learning.step for each in members(learning.step)]
+    for step in steps:
+        later = [each for each in record.methods[step] if "transform" in each.name and each.when.order > last.when.order]
+        is_saved = any(step in each.call.values for each in record.named(SAVES))
+        is_seen = not step.variable or writer.is_seen(step.variable, last.site.unit.path)
+        require(not later and not is_saved and is_seen, f"{step.label} is used elsewhere too, and each split would need its own fit")
+    if any(each.facts.mixes or each.facts.picks_columns for each in steps) or any(e.needs_target or e.reads_labels for e in learnings):
+        for each in record.graph.predictions:
+            if each.training and learnings[0] in record.behind(each.training.features):
+                own, other = (ancestors(table.history, Division)[:1] for table in (each.training.features, each.features))
+                require(own == other, "a model also predicts rows that were prepared for another split")
+    return writer.reach(function, last, place, "prepare")
+
+
+def _behind_split(writer: Writer, cause: Operation, split: Step) -> None:
+    record, editor, site = writer.record, writer.editor, split.call.site
+    shaped = [n for n, value in enumerate(split.call.args) if cause in record.behind(value)]
+    targets = targets_of(writer, split)[2 * shaped[0] :][:2] if len(shaped) == 1 else []
+    require(targets, "the split doesn't give its parts names at once, or the labels are prepared too")
+    data = require(record.argument(split, shaped[0]))
+    function = _function_for(writer, data, data)
+    train, test, prepared = (editor.fresh(wish, function, site) for wish in ("train_rows", "test_rows", "prepared"))
+    parts = ", ".join(writer.take(data, rows, text=prepared) for rows in (train, test))
+    editor.insert_after(site, f"{prepared} = {function}({train})", f"{', '.join(map(editor.text, targets))} = {parts}")
+    for old, new in zip((*targets, data.site), (train, test, positions(writer, data, data)), strict=True):
+        editor.replace(old, new)
+
+
+def _inside_loop(writer: Writer, cause: Operation, split: Step) -> None:
+    record, editor, site = writer.record, writer.editor, split.call.site
+    match site.statement:
+        case cst.For(cst.Tuple([*_, cst.Element(cst.Tuple([train, test]))]) | cst.Tuple([train, test]), _, cst.IndentedBlock([first, *_])):
+            names = {editor.text(site.at(each.value)) for each in (train, test)}
+        case _:
+            names = require(set[str](), "this kind of split can't be given its own preparation")
+    inside = [s for s in record.named({"__getitem__"}) if s.call.site.top is site.top and s.when.calls == split.when.calls]
+    picks = [s for s in inside if site.statement in record.around(s.call.site) and cause in record.behind(s.result)]
+    tables = [record.owner(s) for s in picks if names & {*map(writer.text, record.parts_of(record.use_of(s))[1:2])}]
+    outside = record.before(site, split.when)
+    is_one = len({identity(use.value) for use in tables}) == 1 and writer.holder(tables[-1], outside)
+    require(is_one, "the loop doesn't plainly take each fold's rows from one table")
+    function = _function_for(writer, tables[0], outside)
+    name = editor.fresh("prepared", function, site)
+    first = first.body[0] if isinstance(first, cst.SimpleStatementLine) else first
+    editor.insert_before(site._replace(statement=first), f"{name} = {function}({editor.text(site.at(train.value))})")
+    for use in tables:
+        editor.replace(use.site, name)
