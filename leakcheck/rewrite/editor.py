@@ -40,12 +40,12 @@ class Editor:
         self.outline = cache(lambda path: Outline(path, files.file(path).cells))
         self._starts = cache(line_starts)
         self._by_statement: dict[cst.CSTNode, list[Edit]] = defaultdict(list)
-        self._cause: list[Line] = []
+        self.causes: list[Site] = []
+        """The code whose findings the lines that are inserted now may inherit."""
 
     @contextmanager
-    def attempt(self, cause: Site | None = None) -> Iterator[None]:
+    def attempt(self) -> Iterator[None]:
         edits, memo = len(self.edits), len(self.memo)
-        self._cause = [line_of(cause)] if cause else self._cause
         try:
             yield
         except Decline:
@@ -103,7 +103,7 @@ class Editor:
         is_code = unit.cell.number in self.outline(unit.path).trees and unit.masked.code and unit.masked.code.strip()
         require(is_code and not unit.cell.text.lstrip().startswith("%%writefile"), "that code can't be edited")
         text = text.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in unit.cell.text else text
-        edit = Edit(unit.path, unit.cell, start, end, text, frozenset([line_of(site), *self._cause * (start == end)]))
+        edit = Edit(unit.path, unit.cell, start, end, text, frozenset(map(line_of, [site, *self.causes * (start == end)])))
         others = [each for each in neighbours if each in self.edits]
         if all(each[:5] != edit[:5] for each in others):
             is_free = not any(each.start < end and start < each.end for each in others)

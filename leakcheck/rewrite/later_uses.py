@@ -4,7 +4,7 @@ from leakcheck.domain.graph import Step
 from leakcheck.domain.lineage import Operation, ancestors
 from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import Division, How, Learning, Resampling, readings
-from leakcheck.domain.rows import Role, Window
+from leakcheck.domain.rows import Masked, Role, Window
 from leakcheck.domain.tables import Table
 from leakcheck.domain.values import Const, Inert, List, Ref, integer, text_of
 from leakcheck.libraries.learning.estimators import members
@@ -50,7 +50,8 @@ def check_learning(record: Record, learning: Learning) -> None:
         is_allowed = bare(step) in (allowed or ()) or isinstance(step.result, Inert)
         require(is_allowed, f"`{bare(step)}` may rely on the {label} being that of all rows")
     targets = {training.target.name for training in record.graph.trainings if training.target} - {None}
-    keys = [each.by for each in ancestors(learning.data.history, Division)] if learning.is_statistic else []
+    classes = {rows for rows in learning.data.rows.lineage() if isinstance(rows, Masked) and rows.mask.equals}
+    keys = [each.by for each in ancestors(learning.data.history, Division) if classes & {*each.parts}]
     is_by_class = any(each.column.name in targets for key in keys for each in readings(key, learning.when.condition))
     require(not is_by_class, BY_CLASS)
     if not RANGES.isdisjoint({label, *(each.label for each in inside)}):
@@ -102,7 +103,7 @@ def _check_columns(record: Record, learning: Learning, is_resized: bool, targets
             require(any(_given(record, step, learning) for step in record.named({"shape"})), reason)
 
 
-def check_row_counts(record: Record, event: Resampling) -> None:
+def check_row_counts(record: Record, event: Resampling, *, keeps_test_index: bool = True) -> None:
     """There will be other rows, and another number of them, so no later code may count on the present ones."""
     for division in (each for each in record.graph.divisions if event in record.behind(each.data)):
         sizes = [division.call.keywords.get(name) for name in ("test_size", "train_size")] if division.call else []
@@ -110,7 +111,8 @@ def check_row_counts(record: Record, event: Resampling) -> None:
         is_sliced = isinstance(part, Window) and part.role and not part.size.terms
         require(not (any(map(integer, sizes)) or division.is_sample or is_sliced), "the split counts resampled rows")
     for step in record.named(SAVES | {"reshape", "index"}):
-        tables = [each for each in _given(record, step, event) if step.name != "index" or each.rows.purpose]
+        changed = [Role.TRAIN] if keeps_test_index else list(Role)
+        tables = [each for each in _given(record, step, event) if step.name != "index" or each.rows.purpose in changed]
         if bare(step) != "reshape" or [integer(each) or 0 for each in _constants(step)][:1] > [1]:
             require(not tables, f"`{bare(step)}` would get other rows than the resampled ones that it is written for")
     for score in (each for each in record.graph.scores if each.how in (How.TAIL, How.FOLD_TABLE)):

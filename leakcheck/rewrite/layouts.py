@@ -17,7 +17,7 @@ from leakcheck.domain.values import Dict, List, Value, is_none, is_set
 from leakcheck.libraries.tables.writing import Locator
 from leakcheck.rewrite.record import Record, bare, earlier, identity, is_split, last
 
-TO_ARRAY = frozenset("values to_numpy array asarray toarray reshape hstack column_stack".split())
+TO_ARRAY = frozenset("values to_numpy array asarray toarray tocsr reshape hstack column_stack".split())
 CONVERSIONS = TO_ARRAY | {"copy", "tolist", "to_list", "list", "to_frame", "DataFrame", "Series", "ravel", "flatten"}
 ROW_BY_ROW = CONVERSIONS | frozenset(
     """__getitem__ __setitem__ __setattr__ drop pop insert assign rename select_dtypes get_dummies fillna ffill bfill
@@ -30,6 +30,7 @@ ROW_BY_ROW = CONVERSIONS | frozenset(
 )
 COMBINES = frozenset({"concat", "hstack", "column_stack", "concatenate", "join", "append"})
 PICKS_ROWS = frozenset("__getitem__ drop dropna drop_duplicates query head tail sample sort_values shuffle".split())
+BY_INDEX = {"left_index", "right_index"}
 ONLY_IN_PANDAS = frozenset("fillna iloc loc isna isnull dropna groupby".split())
 
 
@@ -110,7 +111,7 @@ class Layouts:
         return Layout(table.sequence, Container.PANDAS if table.sequence in self._frames else Container.UNKNOWN)
 
     def _after(self, step: Step, table: Table) -> Layout:
-        name, data = bare(step), _data_in(step)
+        name, data = _name(step, table), _data_in(step)
         if not data and step.name.startswith(("pandas.", "seaborn.")):
             is_numbered = step.call.keywords.keys().isdisjoint({"index", "index_col"})
             return Layout(table.sequence, Container.PANDAS, table.sequence if is_numbered else None)
@@ -121,10 +122,11 @@ class Layouts:
         frames = [each for each in layouts if each.container is Container.PANDAS]
         is_aligned = all(each.order == first.order for each in others) and len({f.numbering for f in frames}) < 2
         is_same = type(source) is not Table or (table.sequence == source.sequence and table.rows is source.rows)
-        is_text = name in ("lower", "upper", "strip") and table.form is Form.SERIES
-        is_by_index = name == "merge" and step.call.keywords.keys() >= {"left_index", "right_index"}
+        is_unlisted = name in ("lower", "upper", "strip", "tocsr") or step.call.keywords.keys() >= BY_INDEX
+        is_by_position = name == "column_stack" or (step.name.startswith("scipy.") and name == "hstack")
         wholes = {each.whole and each.whole.order for each in layouts}
-        if is_aligned and (is_text or is_by_index or (is_same and name in ROW_BY_ROW | COMBINES and _is_upright(step))):
+        is_listed = is_same and name in ROW_BY_ROW | COMBINES and _is_upright(step)
+        if is_by_position or (is_aligned and (is_listed or is_unlisted)):
             layout = (frames[0] if frames else first)._replace(container=container)
         elif name in PICKS_ROWS and not others and not is_set(step.call.keywords.get("replace")):
             is_repeatable = table.sequence == (getattr(source, "sequence", None), table.rows)
@@ -148,19 +150,19 @@ class Layouts:
         return layout.order if is_new or (name in ("DataFrame", "Series") and not had_index) else layout.numbering
 
     def _container(self, step: Step, table: Table, given: Container) -> Container:
-        name, library = bare(step), step.receiver.library if type(step.receiver) is Model else step.name
+        name, library = _name(step, table), step.receiver.library if type(step.receiver) is Model else step.name
         if library.startswith("pandas.") and table.form in (Form.FRAME, Form.SERIES):
             return Container.PANDAS
         if name in ("tolist", "to_list", "list", "to_dict"):
             return Container.LIST
         if name in TO_ARRAY:
             return Container.UNKNOWN if library.startswith("scipy.") or (step.receiver and given is Container.UNKNOWN) else Container.ARRAY
-        if type(step.receiver) is Model or (library.startswith("sklearn.") and name != "shuffle"):
+        if type(step.receiver) is Model or (library.startswith("sklearn.") and name not in ("shuffle", "resample")):
             is_array = library.startswith("sklearn.") and "Function" not in library and not self._may_give_frames
             return Container.ARRAY if is_array else Container.UNKNOWN
         is_foreign = "." in library and not library.startswith(("numpy.", "sklearn."))
         drops_index = name in ("ravel", "flatten", "nan_to_num") or library == "numpy.where"
-        is_kept = name in ROW_BY_ROW | PICKS_ROWS | {"merge", "join", "append"} and not is_foreign
+        is_kept = name in ROW_BY_ROW | PICKS_ROWS | {"merge", "join", "append", "resample"} and not is_foreign
         return given if is_kept and (given is Container.ARRAY or not drops_index) else Container.UNKNOWN
 
 
@@ -176,8 +178,14 @@ def _data_in(step: Step) -> list[Value]:
     return [each for each in given if type(each) is Table and not each.is_summary]
 
 
+def _name(step: Step, result: Table) -> str:
+    """`frame.age` is `frame["age"]`."""
+    return "__getitem__" if step.name == result.name and not step.call.values else bare(step)
+
+
 def _is_upright(step: Step) -> bool:
-    """Flattening or reshaping keeps the rows of a single column only."""
-    table = step.receiver or next(iter(step.call.values), None)
+    """Flattening, or `reshape(-1, 1)`, keeps the rows of a single column only."""
+    table, *shape = (step.receiver, *step.call.values) if step.receiver else step.call.values
     is_column = type(table) is Table and (table.name is not None or len(table.columns.as_dict()) == 1)
-    return is_column or bare(step) not in ("reshape", "ravel", "flatten")
+    is_flat = all(each.fingerprint not in (1, (1, -1)) for each in shape[:1])
+    return (is_column and is_flat) or bare(step) not in ("reshape", "ravel", "flatten")

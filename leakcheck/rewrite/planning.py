@@ -152,7 +152,8 @@ class Planner:
                 continue
             count = len(editor.edits)
             try:
-                with editor.attempt(remedy.cause and remedy.cause.site):
+                with editor.attempt():
+                    editor.causes = [require(remedy.cause).site]
                     strategy(writer(remedy.graph), remedy)
                     for path in {edit.path for edit in list(editor.edits)[count:]}:
                         require(self._may_edit(path), f"it needs an edit in {os.path.basename(path)}, which is left alone")

@@ -14,7 +14,7 @@ from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Division, Learning
 from leakcheck.domain.rows import Overlap, overlap
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Axes, Dict, List, Object
+from leakcheck.domain.values import Axes, Dict, List, Object, Slice, is_none
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.remedies import Remedy
 from leakcheck.rewrite import slices
@@ -75,6 +75,7 @@ def replay(writer: Writer, features: Use) -> Replay:
     last, key = statements[-1].after, (result, *(writer.text(each.place) for each in statements))
     if (name := editor.memo.get(key) or writer.written.get(key)) is None or (key not in editor.memo and name not in editor.outline(last.site.unit.path).names):
         name = editor.memo[key] = editor.fresh("prepare", key, last.site)
+        editor.causes += [each.site for each in learnings]
         parameter = editor.fresh("fit_rows", None, last.site)
         body = [*_prologue(writer, statements, wanted), *_body(writer, statements, learnings, bases, layout, filters, parameter)]
         editor.insert_after(last.site, "", "", f"def {name}({parameter}):", *(f"    {line}" for line in (DOCSTRING, *body, f"return {result}")), "", "")
@@ -90,11 +91,23 @@ def _names_in(writer: Writer, use: Use) -> list[Use]:
 def _filters(cuts: list[Step], start: Use) -> list[Step]:
     """The steps that keep rows for their values. With other learned values they might keep others."""
     cuts = [cut for cut in cuts if cut.when.order > start.when.order]
-    masks = [cut for cut in cuts if cut.name == "__getitem__" and type(cut.call.args[0]) in (Table, Axes)]
+    masks = [cut for cut in cuts if cut.name == "__getitem__" and _slice_of(cut) is None]
     found = masks + [cut for cut in cuts if cut.name in ("drop", "query", "drop_duplicates")]
     is_plain = all(type(cut.call.args[0]) is Table for cut in masks) and not (found and any(map(is_split, cuts)))
     require(is_plain and all(cut.name != "sort_values" for cut in cuts), CHANGED)
     return found
+
+
+def _slice_of(cut: Step) -> Slice | None:
+    key = cut.call.args[0] if cut.name == "__getitem__" else None
+    key = key.keys[0] if type(key) is Axes else key
+    return key if type(key) is Slice else None
+
+
+def _needs_labels(layout: Layout, base: Layout) -> bool:
+    """The first rows of a table have the same positions in it as among themselves."""
+    keys = map(_slice_of, layout.cuts_from(base))
+    return not all(key and not key.low.fingerprint and is_none(key.step) for key in keys)
 
 
 def _prologue(writer: Writer, statements: list[Statement], result: list[Use]) -> list[str]:
@@ -133,11 +146,11 @@ def _check_copy(writer: Writer, name: str, store: Store, statements: list[Statem
 
 def _body(writer: Writer, statements: list[Statement], learnings: list[Learning], bases: list[Layout], layout: Layout, filters: list[Step], rows: str) -> list[str]:
     record, editor, start = writer.record, writer.editor, statements[0].place
-    is_cut = any(base.order != layout.order for base in bases)
+    is_cut = any(_needs_labels(layout, base) for base in bases)
     index, labels = _index(writer, statements, layout, bases) if is_cut else "", editor.fresh("fit_index", None, start.site)
     count = len(editor.edits)
     for learning, base in zip(learnings, bases, strict=True):
-        step, by_label = record.step(learning), base.order != layout.order
+        step, by_label = record.step(learning), _needs_labels(layout, base)
         require(any(s.place.when.order < learning.order < s.end for s in statements) and (type(step.receiver) is not Model or writer.is_repeatable(subject(writer, step))))
         require(not by_label or learning.when.calls == start.when.calls, CHANGED)
         learn_from(writer, learning, base, labels if by_label else rows, start.when, by_label=by_label)
@@ -158,7 +171,7 @@ def _body(writer: Writer, statements: list[Statement], learnings: list[Learning]
 
 def _index(writer: Writer, statements: list[Statement], layout: Layout, bases: list[Layout]) -> str:
     """Rows are dropped on the way. A name for the index labels of those that are left."""
-    numberings = {base.numbering for base in bases if base.order != layout.order}
+    numberings = {base.numbering for base in bases if _needs_labels(layout, base)}
     for each in reversed(statements):
         for name, _, own in writer.tables(each.after):
             if own.order == layout.order and own.numbering and {own.numbering} == numberings:
@@ -169,7 +182,8 @@ def _index(writer: Writer, statements: list[Statement], layout: Layout, bases: l
 
 
 def positions(writer: Writer, features: Use, place: Use) -> str:
-    return f"{writer.imported('numpy', place)}.arange({writer.count(writer.layouts.at(features), place)})"
+    is_here = place.site.statement is features.site.statement
+    return f"{writer.imported('numpy', place)}.arange({writer.count(writer.layouts.at(features), place, features if is_here else None)})"
 
 
 def as_step(writer: Writer, features: Use, place: Use) -> str:
@@ -210,10 +224,9 @@ def _function_for(writer: Writer, features: Use, place: Use) -> str:
 
 def _behind_split(writer: Writer, cause: Operation, split: Step) -> None:
     record, editor, site = writer.record, writer.editor, split.call.site
-    shaped = [n for n, value in enumerate(split.call.args) if cause in record.behind(value)]
-    targets = targets_of(writer, split)[2 * shaped[0] :][:2] if len(shaped) == 1 else []
-    require(targets, "the split doesn't give its parts names at once, or the labels are prepared too")
-    data = require(record.argument(split, shaped[0]))
+    targets = require(targets_of(writer, split), "the split doesn't give its parts names at once")[:2]
+    data = require(record.argument(split, 0))
+    require(cause in record.behind(data.value), "it is fitted on the target")
     function = _function_for(writer, data, data)
     train, test, prepared = (editor.fresh(wish, function, site) for wish in ("train_rows", "test_rows", "prepared"))
     parts = ", ".join(writer.take(data, rows, text=prepared) for rows in (train, test))

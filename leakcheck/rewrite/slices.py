@@ -69,7 +69,8 @@ def _statements(writer: Writer, start: Use, end: Use) -> list[Statement]:
         site = (*run[0].when.calls, run[0].site)[depth]._replace(statement=node, node=node)
         if node not in inside.values() and not isinstance(node, cst.With) and site.unit.path == start.site.unit.path:
             tree = require(writer.editor.outline(site.unit.path).statement_at(site))
-            stored = {each.id for each in ast.walk(tree) if type(each) is ast.Name and type(each.ctx) is ast.Store}
+            inner = {name for each in ast.walk(tree) if type(each) is ast.comprehension for name in ast.walk(each.target)}
+            stored = {e.id for e in set(ast.walk(tree)) - inner if type(e) is ast.Name and type(e.ctx) is ast.Store}
             reads = [use for use in run if isinstance(use.site.node, cst.Name)]
             found.append(Statement(run[0]._replace(site=site), order, reads, stored, _changed(tree), tree))
     return found
@@ -84,13 +85,19 @@ def leading_to(writer: Writer, start: Use, end: Use, wanted: list[Use], ignored:
         if names & (each.stored | each.changed) or any(identity(v) in objects for values in changes for v in values):
             reads = [use for use in each.reads if ignored.isdisjoint(record.around(use.site))]
             names -= each.stored if isinstance(each.tree, ast.Assign) else set()
-            names |= set(map(name_of, reads))
+            names |= {name_of(use) for use in reads if not _is_own(record, use, each.place)}
             objects |= {identity(use.value) for use in reads}
             found.insert(0, each._replace(reads=reads))
             _check_repeatable(writer, each)
     is_straight = all(record.blocks(each.place.site) == record.blocks(start.site) for each in found)
     require(is_straight and len({each.tree for each in found}) == len(found), "it is prepared anew on a loop's passes")
     return require(found)
+
+
+def _is_own(record: Record, use: Use, statement: Use) -> bool:
+    """Whether a statement has itself set the variable that it reads, as a loop does."""
+    store = record.store(name_of(use), use)
+    return store is not None and store.when.order > statement.when.order and record.is_sure(store, use)
 
 
 def _check_repeatable(writer: Writer, statement: Statement) -> None:

@@ -9,7 +9,7 @@ from leakcheck.domain.graph import Step, Store, Use
 from leakcheck.domain.lineage import Operation
 from leakcheck.domain.models import Model
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Const, Dict, List, Ref, Value, text_of
+from leakcheck.domain.values import Class, Const, Dict, Function, List, Ref, Value, text_of
 from leakcheck.libraries.tables.names import column_keys
 from leakcheck.rewrite.editor import Editor, Import
 from leakcheck.rewrite.layouts import CONVERSIONS, PICKS_ROWS, ROW_BY_ROW, Container, Layout, Layouts
@@ -22,7 +22,7 @@ PURE = frozenset("int float round len ceil floor min max dict list range isin Ti
 REPEATABLE = (ROW_BY_ROW | PICKS_ROWS | PURE) - {"fit_transform", "fit_predict", "pop", "sample", "shuffle"}
 KEEPS_COLUMNS = CONVERSIONS | PICKS_ROWS | {"pop", "get_dummies", "reset_index", "fillna", "train_test_split"}
 SHARED = "it lies in a function that other code calls too"
-RECENT_STORES = 200
+RECENT_STORES = 1000
 
 
 class Writer:
@@ -95,6 +95,7 @@ class Writer:
         if isinstance(node, cst.Name):
             store = record.store(node.value, use)
             is_built_in = store is None and (type(value) is Const or value.fingerprint == (Ref, node.value))
+            is_built_in |= isinstance(value, Function | Class) and value.site.unit.path == place.site.unit.path and value.site.top is value.syntax and not store
             is_kept = store and self.is_sure(store, place)
             if is_built_in or (is_kept and not record.is_changed(value, use.when.order, place.when.order)):
                 return node.value
@@ -137,9 +138,10 @@ class Writer:
 
         return self.substituted(self.record.use_of(built), anew)
 
-    def count(self, layout: Layout, place: Use) -> str:
+    def count(self, layout: Layout, place: Use, at_hand: Use | None = None) -> str:
         """The number of some rows."""
         same = [(name, own.container) for name, _, own in self.tables(place) if own.order == layout.order]
+        same += [(self.twice(at_hand), layout.container)] if at_hand else []
         require(same, "the rows that are split have no name yet where they would be needed")
         near = self.editor.text(place.site)
         name, container = min(same, key=lambda each: (each[1] is Container.UNKNOWN, each[0] not in near))
