@@ -53,7 +53,7 @@ def check_learning(record: Record, learning: Learning) -> None:
     classes = {rows for rows in learning.data.rows.lineage() if isinstance(rows, Masked) and rows.mask.equals}
     keys = [each.by for each in ancestors(learning.data.history, Division) if classes & {*each.parts}]
     is_by_class = any(each.column.name in targets for key in keys for each in readings(key, learning.when.condition))
-    require(not is_by_class, BY_CLASS)
+    require(not (is_by_class and learning.is_statistic), BY_CLASS)
     if not RANGES.isdisjoint({label, *(each.label for each in inside)}):
         _check_signs(record, learning)
     is_picking = any(each.facts.learns and (each.facts.picks_columns or each.kind is Kind.MODEL) for each in inside)

@@ -244,6 +244,7 @@ def _inside_loop(writer: Writer, cause: Operation, split: Step) -> None:
             names = require(set[str](), "this kind of split can't be given its own preparation")
     inside = [s for s in record.named({"__getitem__"}) if s.call.site.top is site.top and s.when.calls == split.when.calls]
     picks = [s for s in inside if site.statement in record.around(s.call.site) and cause in record.behind(s.result)]
+    picks = [step for step in picks if getattr(step.result, "name", None) is None]
     tables = [record.owner(s) for s in picks if names & {*map(writer.text, record.parts_of(record.use_of(s))[1:2])}]
     outside = record.before(site, split.when)
     is_one = len({identity(use.value) for use in tables}) == 1 and writer.holder(tables[-1], outside)

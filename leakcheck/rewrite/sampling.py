@@ -9,7 +9,7 @@ import libcst as cst
 from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.lineage import ancestors
 from leakcheck.domain.models import Kind, Model
-from leakcheck.domain.operations import Division, Resampling, Training, readings
+from leakcheck.domain.operations import Division, Resampling, Training
 from leakcheck.domain.rows import Masked, within
 from leakcheck.domain.tables import Table
 from leakcheck.domain.values import List
@@ -110,7 +110,8 @@ def _by_hand(writer: Writer, cause: Resampling) -> Sampler:
         pass_through(writer, step)
     needs = {key: writer.imported(each, first) for key, each in NEEDS.items()}
     editor.insert_before(first.site, *BY_HAND.format(name=name, rates=rates, options=max(options), **needs).splitlines())
-    columns = {e.column.name for draw in draws for e in readings(draw.by_class or draw, draw.when.condition) if e.is_direct}
+    masks = (require(writer.layouts.at(record.operand(record.step(draw))).cut, ONE_CLASS) for draw in draws)
+    columns = {getattr(value, "name", None) for mask in masks for value in mask.call.args[:1]}
 
     def check(data: Use, labels: Use) -> None:
         is_same = {getattr(labels.value, "name", None)} == columns and writer.traced_column(labels, first)[1]
