@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
@@ -14,7 +14,6 @@ from leakcheck.lint.finding import in_words
 from leakcheck.rewrite.draft import Edit, Line
 from leakcheck.rewrite.outline import Outline
 from leakcheck.rewrite.record import Decline, arguments, require
-from leakcheck.workspace.files import Files
 from leakcheck.workspace.syntax import Site, line_starts
 
 ATOMS = cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.List, cst.ListComp, cst.BaseNumber, cst.SimpleString
@@ -33,11 +32,11 @@ def line_of(site: Site) -> Line:
 
 
 class Editor:
-    def __init__(self, files: Files) -> None:
+    def __init__(self, outline: Callable[[str], Outline]) -> None:
         self.edits: dict[Edit, None] = {}
         self.memo: dict[Hashable, Any] = {}
         """What the repairs of this round share, such as a name that one of them brought in. Entries never change."""
-        self.outline = cache(lambda path: Outline(path, files.file(path).cells))
+        self.outline = outline
         self._starts = cache(line_starts)
         self._by_statement: dict[cst.CSTNode, list[Edit]] = defaultdict(list)
         self.causes: list[Site] = []
@@ -66,8 +65,9 @@ class Editor:
             first.setdefault((each.site.unit.path, each.module, each.name), each)
         lines: dict[Hashable, tuple[Site, int, list[str]]] = {}
         for module, name, site in sorted(first.values(), key=lambda each: each[:2]):
-            at = self._above_comments(site, self.outline(site.unit.path).line_for_imports(site), "")
-            head = " " * site.unit.masked.indent + (f"from {module} import" if module else "import")
+            line, column = self.outline(site.unit.path).place_for_imports(site)
+            at = self._above_comments(site, line, " " * column)
+            head = " " * column + (f"from {module} import" if module else "import")
             lines.setdefault((site.unit.path, site.unit.cell, at, module or name), (site, at, [head]))[2].append(name)
         for site, at, (head, *names) in lines.values():
             self.insert(site, at, f"{head} {', '.join(names)}\n")

@@ -186,13 +186,11 @@ def _unwrap(writer: Writer, fit: Step, search: Model, *, is_prepared: bool, is_c
     is_once &= all(s.how is How.SEARCH for s in record.graph.scores if s.model in alike and s.is_cross_validation)
     is_once &= used.isdisjoint({"estimator", "param_grid", "param_distributions", "get_params", "set_params"})
     require(is_once, "the search is also fitted or changed elsewhere")
+    is_saved = UNSEEN in used and later_uses.may_be_saved(writer, search, site)
+    require(not (is_saved and is_custom), "the search may be saved, and would then need this program's code to be loaded")
     lines = ["@.best_params_ = " + UNPREFIXED % "@.best_params_"] * bool(used & {"best_params_", UNSEEN})
-    if is_custom and any(search in step.call.values for step in record.named(later_uses.SAVES)):
-        # Whoever loads the search must not need this program's code.
-        grid = "param_grid" if "Grid" in search.label else "param_distributions"
-        require(type(search.slots.get(grid) or search.slots.get("grid")) is Dict and search.created.loops == fit.when.loops, "the saved search would need this program's code")
-        lines += [f"@.estimator, @.{grid} = @.estimator[-1], " + UNPREFIXED % f"@.{grid}"]
-    if not all(_is_score(writer, step) for step in record.methods[search] if step.name == "cv_results_"):
+    is_read = not all(_is_score(writer, step) for step in record.methods[search] if step.name == "cv_results_")
+    if is_saved or is_read or not writer.is_seen(".cv_results_", site.unit.path, is_global=False):
         lines += ["@.cv_results_ = " + UNPREFIXED % "@.cv_results_"]
         lines += [f'@.cv_results_["params"] = [{UNPREFIXED % "each"} for each in @.cv_results_["params"]]']
     if not lines and not _needs_model(writer, search):

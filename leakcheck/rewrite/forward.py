@@ -27,7 +27,7 @@ def repair(writer: Writer, remedy: Remedy) -> None:
         step = writer.record.step(cause)
         own = writer.layouts.at(subject(writer, step))
         part = _training_part(writer, own, scores)
-        base = next(each for each in own.lineage() if part.is_within(each))
+        base = require(part.shared_with(own))
         name, place = _brought_forward(writer, step, base, part)
         learn_from(writer, cause, base, name, place.when)
 
@@ -66,7 +66,7 @@ def _training_part(writer: Writer, own: Layout, scores: list[Score]) -> Layout:
         division = next((d for d in reversed(divisions) if overlap(d.data.rows, score.rows) is Overlap.YES), None)
         step = writer.record.step(require(division, "the code doesn't show where the training rows are set apart"))
         layouts = [writer.layouts.of(each, step.when.order + 1) for each in results(step)[::2]]
-        part = next((each for each in layouts if any(map(each.is_within, own.lineage()))), None)
+        part = next((each for each in layouts if each.shared_with(own)), None)
         part = require(part, CHANGED if is_split(step) or step.name == "__getitem__" else UNREPEATABLE)
         parts[part.order] = part
     innermost = [part for part in parts.values() if all(map(part.is_within, parts.values()))]

@@ -6,9 +6,11 @@ from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import Division, How, Learning, Resampling, readings
 from leakcheck.domain.rows import Masked, Role, Window
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Const, Inert, List, Ref, integer, text_of
+from leakcheck.domain.values import Const, Dict, Inert, List, Object, Ref, integer, text_of
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.rewrite.record import Record, bare, require
+from leakcheck.rewrite.writer import Writer
+from leakcheck.workspace.syntax import Site
 
 SHOWS = "print display format round int float __getitem__ __setitem__ append to_dict items head sort_values item "
 BOUNDS = SHOWS + "Add Subtract Multiply Divide Minus LessThan LessThanEqual GreaterThan GreaterThanEqual fillna replace "
@@ -23,9 +25,15 @@ NEEDS_POSITIVE = frozenset(
 OF_FIXED_WIDTH = frozenset({"SelectKBest", "SelectPercentile", "RFE", "SequentialFeatureSelector"})
 OF_ANY_WIDTH = frozenset({"CountVectorizer", "TfidfVectorizer", "KBinsDiscretizer", "OneHotEncoder"})
 BY_ROW = frozenset({"labels_", "embedding_", "oob_prediction_", "oob_decision_function_", "negative_outlier_factor_"})
-SAVES = frozenset("dump save savez save_model to_csv to_parquet to_excel to_pickle".split())
+SAVES = frozenset("dump dumps save savez save_model to_csv to_parquet to_excel to_pickle".split())
 MIN_NEIGHBOURS = 5
 BY_CLASS = "the statistic is taken class by class, so applying it needs the held-out labels"
+
+
+def may_be_saved(writer: Writer, model: Model, site: Site) -> bool:
+    saved = [value for step in writer.record.named(SAVES) for value in (step.receiver, *step.call.values)]
+    is_boxed = any(type(each) in (List, Dict, Object) for each in saved)
+    return model in saved or is_boxed or not writer.is_seen(".dump", site.unit.path, is_global=False)
 
 
 def check_step(step: Model) -> None:

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.models import Model
 from leakcheck.domain.rows import Drawn
-from leakcheck.domain.tables import Form, Table
+from leakcheck.domain.tables import ARMS, Form, Table
 from leakcheck.domain.values import Dict, List, Value, is_none, is_set
 from leakcheck.libraries.tables.writing import Locator
-from leakcheck.rewrite.record import Record, bare, earlier, identity, is_split, last
+from leakcheck.rewrite.record import Record, bare, identity, is_split, last
 
 TO_ARRAY = frozenset("values to_numpy array asarray toarray tocsr reshape hstack column_stack".split())
 CONVERSIONS = TO_ARRAY | {"copy", "tolist", "to_list", "list", "to_frame", "DataFrame", "Series", "ravel", "flatten"}
@@ -58,6 +58,10 @@ class Layout(NamedTuple):
     def is_within(self, other: Layout) -> bool:
         return any(each.order == other.order for each in self.lineage())
 
+    def shared_with(self, other: Layout) -> Layout | None:
+        """The fewest rows that both were picked from."""
+        return next((each for each in other.lineage() if self.is_within(each)), None)
+
     def cuts_from(self, whole: Layout) -> list[Step]:
         inner = [each for each in self.lineage() if each.order != whole.order and each.is_within(whole)]
         return [each.cut for each in reversed(inner) if each.cut]
@@ -94,13 +98,12 @@ class Layouts:
             if is_split(step):
                 return Layout((whole.order, table.rows), whole.container, whole.numbering, whole, step)
             return Layout(table.sequence, whole.container)
-        stored = [store.value for store in earlier(self._record.stores_by[table.variable], order)[-4:]]
-        alike = [each for each in stored if type(each) is Table and each.sequence == table.sequence]
-        arms = [self.of(each, order) for each in alike if each.slots is not table.slots]
+        arms = [self.of(each, order) for each in getattr(table.slots.get(ARMS), "items", ())]
         if not arms or all(arm[:3] == arms[0][:3] for arm in arms):
             return arms[0] if arms else self._loaded(table)
         is_same = all(arm.order == arms[0].order for arm in arms)
-        return arms[0]._replace(container=Container.UNKNOWN, numbering=None) if is_same else Layout(object())
+        container = arms[0].container if len({arm.container for arm in arms}) == 1 else Container.UNKNOWN
+        return arms[0]._replace(container=container, numbering=None) if is_same else Layout(object(), container)
 
     def _loaded(self, table: Table) -> Layout:
         step = self._data_sets.get(table.sequence)

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 
 from leakcheck.workspace import discover
@@ -21,70 +22,95 @@ class Outline:
         self.unread = ""
         """The text of magics, and of cells that don't parse."""
         self.reads: Counter[str] = Counter()
-        """How often each name is read, as a variable or as an attribute."""
+        """How often each name is read, as a variable or, with a dot before it, as an attribute."""
         self.names: set[str] = set()
         self.deleted: set[str] = set()
         self._statements: dict[tuple[int | None, int, int], ast.stmt] = {}
-        self._neighbours: list[bytes] | None = None
         for cell in cells:
             masked = mask(cell.text, is_cell=cell.number is not None)
             self.unread += "".join(line for _, line in masked.hidden) if masked.code else cell.text
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    self.trees[cell.number] = tree = ast.parse(masked.code)
+                    self.trees[cell.number] = ast.parse(masked.code)
             except (SyntaxError, ValueError):
                 self.unread += cell.text
-                continue
-            for node in ast.walk(tree):
-                self._note(node)
-                if isinstance(node, ast.stmt):
-                    self._statements[cell.number, node.lineno, node.col_offset] = node
+            for node in ast.walk(self.trees[cell.number]) if cell.number in self.trees else ():
+                self._note(node, cell)
 
-    def _note(self, node: ast.AST) -> None:
+    def _note(self, node: ast.AST, cell: Cell) -> None:
+        if isinstance(node, ast.stmt):
+            self._statements[cell.number, node.lineno, node.col_offset] = node
         match node:
             case ast.Name(name, ast.Load()) | ast.AugAssign(ast.Name(name)):
                 self.reads[name] += 1
-                self.names.add(name)
             case ast.Attribute(_, name, ast.Load()):
                 self.reads["." + name] += 1
             case ast.Name(name, ast.Del()):
                 self.deleted.add(name)
-            case ast.Name(name) | ast.arg(name) | ast.FunctionDef(name) | ast.ClassDef(name):
-                self.names.add(name)
-            case ast.alias(name, alias):
-                self.names.add(alias or name.partition(".")[0])
+        if isinstance(node, ast.Name | ast.arg) or _defines(node):
+            self.names.add(getattr(node, "id", None) or getattr(node, "arg", None) or _defines(node))
+
+    def statement_at(self, site: Site) -> ast.stmt | None:
+        return self._statements.get((site.unit.cell.number, site.span.line, site.span.column - site.unit.masked.indent))
 
     def function_at(self, site: Site) -> ast.FunctionDef | None:
         """The innermost function around a place."""
-        line, found = site.span.line, None
-        pending: list[ast.AST] = [self.trees[site.unit.cell.number]]
-        for node in pending:
-            found = node if isinstance(node, ast.FunctionDef) else found
-            for child in ast.iter_child_nodes(node):
-                if getattr(child, "lineno", line) <= line <= getattr(child, "end_lineno", line):
-                    pending.append(child)
-        return found
+        line, around = site.span.line, list[ast.AST]([self.trees[site.unit.cell.number]])
+        for node in around:
+            inner = ast.iter_child_nodes(node)
+            around += (e for e in inner if getattr(e, "lineno", line) <= line <= getattr(e, "end_lineno", line))
+        return next((e for e in reversed(around) if isinstance(e, ast.FunctionDef) and not _is_marimo_cell(e)), None)
 
-    def statement_at(self, site: Site) -> ast.stmt | None:
-        span = site.span
-        return self._statements.get((site.unit.cell.number, span.line, span.column - site.unit.masked.indent))
-
-    def line_for_imports(self, site: Site) -> int:
-        """After the last import above a place in its cell, or else before its top-level statement."""
+    def place_for_imports(self, site: Site) -> tuple[int, int]:
+        """A line and a column: after the last import above a place in its cell, or else before its statement there."""
         above = [each for each in self.trees[site.unit.cell.number].body if each.lineno <= site.span.line]
+        if isinstance(above[-1], ast.FunctionDef) and _is_marimo_cell(above[-1]):
+            above = [each for each in above[-1].body if each.lineno <= site.span.line]
+        column = above[-1].col_offset + site.unit.masked.indent
         for each, following in reversed(list(pairwise(above))):
             if isinstance(each, ast.Import | ast.ImportFrom) and (each.end_lineno or 0) < following.lineno:
-                return (each.end_lineno or 0) + 1
-        return min(each.lineno for each in (above[-1], *getattr(above[-1], "decorator_list", ())))
+                return (each.end_lineno or 0) + 1, column
+        return min(each.lineno for each in (above[-1], *getattr(above[-1], "decorator_list", ()))), column
+
+    @property
+    def faults(self) -> int:
+        """How much in it can't run. marimo allows one cell to set a name, and keeps one with an underscore there."""
+        cells = [each for tree in self.trees.values() for each in tree.body if _is_marimo_cell(each)]
+        defined = [{_defines(node) for node in _at_top(cell)} - {""} for cell in cells]
+        read = [{node.id for node in ast.walk(cell) if type(node) is ast.Name} for cell in cells]
+        counts = Counter(name for names in defined for name in names if name[0] != "_")
+        lost = sum(name[0] == "_" for used, own in zip(read, defined, strict=True) for name in used - own)
+        return counts.total() - len(counts) + lost - len(self.trees)
 
     def is_used_elsewhere(self, name: str, program: frozenset[str]) -> bool:
         """Whether a file of the project, outside the program, mentions this module and one of its names."""
-        if self._neighbours is None:
-            root = Projects([os.path.dirname(self.path)]).root_of(self.path)
-            module = os.path.basename(self.path).removesuffix(".py").removesuffix("__init__").encode()
-            paths = (
-                discover.walk(root, lambda _: False, SUFFIXES) if root and self.path.endswith(".py") else ()
-            )
-            others = (read_bytes(path) for path in paths if path not in program and os.path.isfile(path))
-            self._neighbours = [text for text in others if module in text and b"import" in text]
-        return any(name.encode() in text for text in self._neighbours)
+        return any(name.encode() in text for path, text in self._importers.items() if path not in program)
+
+    @cached_property
+    def _importers(self) -> dict[str, bytes]:
+        root = Projects([os.path.dirname(self.path)]).root_of(self.path)
+        module = os.path.basename(self.path).removesuffix(".py").removesuffix("__init__").encode()
+        paths = discover.walk(root, lambda _: False, SUFFIXES) if root and self.path.endswith(".py") else ()
+        texts = ((path, read_bytes(path)) for path in paths if os.path.isfile(path))
+        return {path: text for path, text in texts if module in text}
+
+
+def _defines(node: ast.AST) -> str:
+    match node:
+        case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.ClassDef(name):
+            return name
+        case ast.alias(name, alias):
+            return alias or name.partition(".")[0]
+    return ""
+
+
+def _at_top(function: ast.AST) -> list[ast.AST]:
+    """A function's nodes, but for those inside the scopes within it."""
+    found = list(ast.iter_child_nodes(function))
+    for node in found:
+        found += () if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.comprehension) else ast.iter_child_nodes(node)
+    return found
+
+
+def _is_marimo_cell(node: ast.AST) -> bool:
+    return any(getattr(getattr(e, "func", e), "attr", "") == "cell" for e in getattr(node, "decorator_list", ()))

@@ -15,6 +15,7 @@ from leakcheck.remedies import Kind, Remedy, remedies
 from leakcheck.rewrite import counterparts, experiments, folds, forward, moving, replay, sampling
 from leakcheck.rewrite.draft import Draft, Line
 from leakcheck.rewrite.editor import Editor
+from leakcheck.rewrite.outline import Outline
 from leakcheck.rewrite.record import Decline, Record, require
 from leakcheck.rewrite.writer import Writer
 from leakcheck.settings import SettingsFinder
@@ -55,6 +56,7 @@ class Reading:
         self.programs, self.result = engine.analyse(bench, stages, record=True)
         self.remedies = list(remedies(engine.Analysis(self.programs, self.result), bench.options.plugins))
         self.keys = {key for remedy in self.remedies for key in self.keys_of(remedy)}
+        self.outline = cache(lambda path: Outline(path, bench.files.file(path).cells))
         self.record = cache(lambda graph: Record(graph, bench.catalog, self.programs[0].run.graph))
 
     def keys_of(self, remedy: Remedy) -> set[Key]:
@@ -76,8 +78,9 @@ class Reading:
 
 def objection(before: Reading, after: Reading, *, changes_the_experiment: bool) -> str | None:
     """Why an edit must not be written, if the analysis of its result shows a reason."""
-    if len(after.result.skipped) > len(before.result.skipped):
-        return "the edited code would not parse"
+    for path in after.draft.edited:
+        if after.outline(path).faults > before.outline(path).faults:
+            return "the edited code would not parse, or would break marimo's rules for names"
     for remedy in after.remedies:
         if remedy.finding.code != COMPARISONS and before.keys.isdisjoint(after.keys_of(remedy)):
             return f"the edit would bring in a new {remedy.finding.code}"
@@ -143,7 +146,7 @@ class Planner:
         return None
 
     def _propose(self, reading: Reading, pending: list[Remedy], reasons: dict[Key, str]) -> tuple[Editor, list[tuple[Strategy, Remedy]]]:
-        editor, done, busy = Editor(reading.files), [], dict[Hashable, Strategy]()
+        editor, done, busy = Editor(reading.outline), [], dict[Hashable, Strategy]()
         causes = {each.cause for each in pending if each.cause}
         writer = cache(lambda graph: Writer(reading.record(graph), editor, causes, self.stages, self._written, self.unsafe))
         for strategy, remedy in ((s, remedy) for s, kinds in STRATEGIES.items() for remedy in pending if remedy.kind in kinds):

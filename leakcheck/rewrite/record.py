@@ -147,8 +147,9 @@ class Record:
 
     def step(self, operation: Operation) -> Step:
         """The library call that an operation was part of."""
-        later = (step for step in self.steps_at[operation.site.node] if step.when.order > operation.order)
-        return require(next(later, None), "it is not a call of a library that leakcheck knows")
+        steps = require(self.steps_at[operation.site.node], "it is not a call of a library that leakcheck knows")
+        later = [step for step in steps if step.when.order > operation.order and step.name != "split"]
+        return later[0] if later else require(last(steps, operation.order))
 
     def use_of(self, step: Step) -> Use:
         return require(next((u for u in self.uses_at[step.call.site.node] if u.when.order > step.when.order), None))
@@ -251,6 +252,10 @@ class Record:
                 break
             index -= 1
         return self.uses[index]._replace(site=Site(site.unit, site.top, statement, statement))
+
+    def outside(self, site: Site, when: Moment, depth: int) -> Use:
+        """The place before the statement that leads to a site, so many calls deep."""
+        return self.before((*when.calls, site)[depth], when._replace(calls=when.calls[:depth]))
 
     def store(self, name: str, place: Use) -> Store | None:
         """The latest assignment to a variable."""

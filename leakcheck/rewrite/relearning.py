@@ -100,7 +100,7 @@ def _refit(writer: Writer, cause: Operation, step: Step, model: Model, restrict:
         later_uses.check_step(model)
         require(all(each.model is not model for each in record.graph.predictions), f"{model.label} predicts too")
     else:
-        is_saved = any(model in (each.receiver, *each.call.values) for each in record.named(later_uses.SAVES))
+        is_saved = later_uses.may_be_saved(writer, model, step.call.site)
         require(writer.may_be_unsafe or not is_saved, "the saved model would learn from fewer rows: `--unsafe-fixes`")
     if step.name == "fit":
         for each in given:

@@ -4,6 +4,7 @@ The statements stay, for all other code. The function has a copy of those that l
 """
 
 import sys
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import libcst as cst
@@ -19,10 +20,9 @@ from leakcheck.libraries.learning.estimators import members
 from leakcheck.remedies import Remedy
 from leakcheck.rewrite import slices
 from leakcheck.rewrite.forward import learn_from, targets_of
-from leakcheck.rewrite.later_uses import SAVES
 from leakcheck.rewrite.layouts import Container, Layout
 from leakcheck.rewrite.moving import first_divisions
-from leakcheck.rewrite.record import identity, is_split, require, shared_depth
+from leakcheck.rewrite.record import bare, identity, is_split, require, results, shared_depth
 from leakcheck.rewrite.relearning import CHANGED, subject
 from leakcheck.rewrite.slices import Statement
 from leakcheck.rewrite.writer import SHARED, Writer
@@ -44,42 +44,41 @@ class {name}({base}):
 
 class Replay(NamedTuple):
     function: str
-    last: Use
-    """The statement that the function's definition follows."""
+    statements: list[Statement]
+    """The function's definition follows the last of them."""
     learnings: list[Learning]
 
 
 def replay(writer: Writer, features: Use) -> Replay:
     """Write the function that gives these features anew."""
-    record, editor, rows = writer.record, writer.editor, require(getattr(features.value, "rows", None))
-    behind = sorted(record.behind(features.value), key=lambda each: each.order)
-    learnings = [e for e in behind if isinstance(e, Learning) and overlap(e.data.rows, rows) is not Overlap.NO]
+    record, editor, layout = writer.record, writer.editor, writer.layouts.at(features)
+    behind, rows = sorted(record.behind(features.value), key=lambda each: each.order), getattr(features.value, "rows", None)
+    learnings = [e for e in behind if isinstance(e, Learning) and overlap(e.data.rows, require(rows)) is not Overlap.NO]
     require(learnings and all(isinstance(each, Learning) for each in behind), "the rows are resampled on the way")
-    depth, layout = min(shared_depth(each.when, features.when) for each in learnings), writer.layouts.at(features)
-    end, first = (
-        record.before((*each.when.calls, each.site)[depth], each.when._replace(calls=each.when.calls[:depth]))
-        for each in (features, learnings[0])
-    )
+    depth = min(shared_depth(each.when, features.when) for each in learnings)
+    end, first = (record.outside(each.site, each.when, depth) for each in (features, learnings[0]))
+    require(first.scope is end.scope, "the features are prepared in another program")
     if len(features.when.calls) > depth and (store := writer.holder(features, end)):
-        result, wanted = store.name, [end._replace(site=end.site.at(cst.Name(store.name)), value=features.value)]
+        result, wanted, read = store.name, {store.name: features.value}, list[Use]()
     else:
         features = writer.lifted(features, depth)
-        result, wanted = writer.twice(features), _names_in(writer, features)
-    require(first.site.unit.path == end.site.unit.path and first.scope is end.scope, "it is prepared in another program")
+        result, read = writer.twice(features), _names_in(writer, features)
+        wanted = {slices.name_of(use): use.value for use in read}
     start = record.before(first.site, first.when, next(iter(record.undecided(first, end)), None))
     own = [writer.layouts.at(subject(writer, record.step(each))) for each in learnings]
-    bases = [require(next((e for e in each.lineage() if layout.is_within(e)), None), CHANGED) for each in own]
-    filters = _filters(layout.cuts_from(bases[0]), start)
-    ignored = {part.site.node for cut in filters for part in record.parts_of(record.use_of(cut))[1:]}
-    statements = slices.leading_to(writer, start, end, wanted, ignored)
+    bases = {learning: require(layout.shared_with(each), CHANGED) for learning, each in zip(learnings, own, strict=True)}
+    cuts = _to_freeze(layout, bases[learnings[0]], start)
+    statements = slices.leading_to(writer, start, end, wanted, cuts)
     last, key = statements[-1].after, (result, *(writer.text(each.place) for each in statements))
-    if (name := editor.memo.get(key) or writer.written.get(key)) is None or (key not in editor.memo and name not in editor.outline(last.site.unit.path).names):
-        name = editor.memo[key] = editor.fresh("prepare", key, last.site)
+    if writer.written.get(key) in editor.outline(last.site.unit.path).names:
+        editor.memo[key] = writer.written[key]
+    if key not in editor.memo:
         editor.causes += [each.site for each in learnings]
-        parameter = editor.fresh("fit_rows", None, last.site)
-        body = [*_prologue(writer, statements, wanted), *_body(writer, statements, learnings, bases, layout, filters, parameter)]
-        editor.insert_after(last.site, "", "", f"def {name}({parameter}):", *(f"    {line}" for line in (DOCSTRING, *body, f"return {result}")), "", "")
-    return Replay(name, last, learnings)
+        editor.memo[key], parameter = editor.fresh("prepare", key, last.site), editor.fresh("fit_rows", None, last.site)
+        body = [*_prologue(writer, statements, read), *_body(writer, statements, bases, layout, cuts, parameter)]
+        lines = [f"    {line}" for line in (DOCSTRING, *body, f"return {result}")]
+        editor.insert_after(last.site, "", "", f"def {editor.memo[key]}({parameter}):", *lines, "", "")
+    return Replay(editor.memo[key], statements, learnings)
 
 
 def _names_in(writer: Writer, use: Use) -> list[Use]:
@@ -88,14 +87,15 @@ def _names_in(writer: Writer, use: Use) -> list[Use]:
     return [name for part in writer.record.parts_of(use) for name in _names_in(writer, part)]
 
 
-def _filters(cuts: list[Step], start: Use) -> list[Step]:
-    """The steps that keep rows for their values. With other learned values they might keep others."""
-    cuts = [cut for cut in cuts if cut.when.order > start.when.order]
-    masks = [cut for cut in cuts if cut.name == "__getitem__" and _slice_of(cut) is None]
-    found = masks + [cut for cut in cuts if cut.name in ("drop", "query", "drop_duplicates")]
-    is_plain = all(type(cut.call.args[0]) is Table for cut in masks) and not (found and any(map(is_split, cuts)))
-    require(is_plain and all(cut.name != "sort_values" for cut in cuts), CHANGED)
-    return found
+def _to_freeze(layout: Layout, base: Layout, start: Use) -> list[Step]:
+    """The steps that drop or reorder rows. With other learned values they might give others, so they are not repeated."""
+    cuts = [cut for cut in layout.cuts_from(base) if cut.when.order > start.when.order]
+    cuts = [cut for cut in cuts if bare(cut) not in ("concat", "append")]
+    with_columns = [cut for cut in cuts if cut.name == "__getitem__" and type(cut.call.args[0]) is Axes]
+    if with_columns or any(map(is_split, cuts)) or not _needs_labels(layout, base):
+        require(all(is_split(cut) or _slice_of(cut) or cut.name == "dropna" for cut in cuts), CHANGED)
+        return []
+    return cuts
 
 
 def _slice_of(cut: Step) -> Slice | None:
@@ -144,20 +144,23 @@ def _check_copy(writer: Writer, name: str, store: Store, statements: list[Statem
         require(is_inside, f"a function reads `{name}` as a global variable, and so can't be given a copy")
 
 
-def _body(writer: Writer, statements: list[Statement], learnings: list[Learning], bases: list[Layout], layout: Layout, filters: list[Step], rows: str) -> list[str]:
+def _body(writer: Writer, statements: list[Statement], bases: dict[Learning, Layout], layout: Layout, cuts: list[Step], rows: str) -> list[str]:
     record, editor, start = writer.record, writer.editor, statements[0].place
-    is_cut = any(_needs_labels(layout, base) for base in bases)
-    index, labels = _index(writer, statements, layout, bases) if is_cut else "", editor.fresh("fit_index", None, start.site)
+    numberings = {base.numbering for base in bases.values() if _needs_labels(layout, base)}
+    index, labels = _index(writer, statements, layout, numberings) if numberings else "", editor.fresh("fit_index", None, start.site)
     count = len(editor.edits)
-    for learning, base in zip(learnings, bases, strict=True):
+    for learning, base in bases.items():
         step, by_label = record.step(learning), _needs_labels(layout, base)
-        require(any(s.place.when.order < learning.order < s.end for s in statements) and (type(step.receiver) is not Model or writer.is_repeatable(subject(writer, step))))
+        require(any(each.place.when.order < learning.order < each.end for each in statements))
+        require(type(step.receiver) is not Model or writer.is_repeatable(subject(writer, step)))
         require(not by_label or learning.when.calls == start.when.calls, CHANGED)
         learn_from(writer, learning, base, labels if by_label else rows, start.when, by_label=by_label)
-    for cut in filters:
-        table, in_place = writer.twice(record.operand(cut)), ", inplace=True" * (cut.when.order in record.changed)
-        editor.replace(cut.call.site, f"{table}.drop({table}.index.difference({index}){in_place})")
-    edits, lines = editor.take_back(count), [f"{labels} = {index}[{rows}]"] * is_cut
+    for cut in cuts:
+        table, is_in_place = writer.twice(record.operand(cut)), cut.when.order in record.changed
+        is_own = cut.when.calls == start.when.calls and len(results(cut)) == 1
+        require(is_own and (not is_in_place or getattr(cut.call.site.statement, "value", None) is cut.call.site.node), CHANGED)
+        editor.replace(cut.call.site, f"{table} = " * is_in_place + f"{table}.loc[{index}]")
+    edits, lines = editor.take_back(count), [f"{labels} = {index}[{rows}]"] * bool(index)
     for each in statements:
         site, (low, high) = each.place.site, editor.extent(each.place.site)
         text, inside = writer.text(each.place), [e for e in edits if e[:2] == (site.unit.path, site.unit.cell) and low <= e.start <= high]
@@ -169,16 +172,19 @@ def _body(writer: Writer, statements: list[Statement], learnings: list[Learning]
     return lines
 
 
-def _index(writer: Writer, statements: list[Statement], layout: Layout, bases: list[Layout]) -> str:
-    """Rows are dropped on the way. A name for the index labels of those that are left."""
-    numberings = {base.numbering for base in bases if _needs_labels(layout, base)}
+def _index(writer: Writer, statements: list[Statement], layout: Layout, numberings: set[Hashable]) -> str:
+    """A name for the index labels of the rows that are left."""
+    editor, wanted = writer.editor, (layout.order, Container.PANDAS, *numberings)
+    require(len(numberings) == 1 and None not in numberings, CHANGED)
+    name = editor.fresh("kept_index", statements[-1].place.site, statements[-1].place.site)
     for each in reversed(statements):
-        for name, _, own in writer.tables(each.after):
-            if own.order == layout.order and own.numbering and {own.numbering} == numberings:
-                index = writer.editor.fresh("kept_index", each.place.site, each.place.site)
-                writer.editor.insert_after(each.place.site, f"{index} = {name}.index")
-                return index
-    return require("", CHANGED)
+        for variable in (variable for variable, _, own in writer.tables(each.after) if own[:3] == wanted):
+            editor.insert_after(each.place.site, f"{name} = {variable}.index")
+            return name
+    kept = writer.record.use_of(require(layout.cut, CHANGED))
+    require(writer.layouts.at(kept)[:3] == wanted and any(s.place.site.node is kept.site.statement for s in statements), CHANGED)
+    editor.insert_before(kept.site, f"{name} = {writer.twice(kept)}.index")
+    return name
 
 
 def positions(writer: Writer, features: Use, place: Use) -> str:
@@ -188,7 +194,8 @@ def positions(writer: Writer, features: Use, place: Use) -> str:
 
 def as_step(writer: Writer, features: Use, place: Use) -> str:
     """A step for a pipeline, which takes the features' positions."""
-    editor, (function, last, _) = writer.editor, replay(writer, features)
+    function, statements, _ = replay(writer, features)
+    editor, last = writer.editor, statements[-1].after
     require(last.when.order <= place.when.order, "the search is built before its data is")
     if ("step", function) not in editor.memo:
         name = editor.memo["step", function] = editor.fresh("Prepare", function, last.site)
@@ -207,19 +214,22 @@ def repair(writer: Writer, remedy: Remedy) -> None:
 
 def _function_for(writer: Writer, features: Use, place: Use) -> str:
     """Each model will have its own fit of the steps, so none may depend on the old fit."""
-    record, (function, last, learnings) = writer.record, replay(writer, features)
+    record, (function, statements, learnings) = writer.record, replay(writer, features)
     steps = [each for learning in learnings if learning.step for each in members(learning.step)]
+    cloning = {site.statement for s in record.graph.scores if s.is_cross_validation and s.model for site in (s.site, s.model.call.site)}
     for step in steps:
-        later = [each for each in record.methods[step] if "transform" in each.name and each.when.order > last.when.order]
-        is_saved = any(step in each.call.values for each in record.named(SAVES))
-        is_seen = not step.variable or writer.is_seen(step.variable, last.site.unit.path)
-        require(not later and not is_saved and is_seen, f"{step.label} is used elsewhere too, and each split would need its own fit")
+        later = [use for use in record.mentions[identity(step)] if use.when.order > learnings[0].order]
+        later = [use for use in later if not any(s.place.when.order <= use.when.order < s.end for s in statements)]
+        parents = [record.around(use.site)[1] for use in later if use.site.statement not in cloning]
+        is_unused = all(type(each) is cst.Attribute and "transform" not in each.attr.value for each in parents)
+        is_seen = all(writer.is_seen(each.name, each.site.unit.path, is_global=not each.when.calls) for each in record.stores_by[identity(step)])
+        require(is_unused and is_seen, f"{step.label} is used elsewhere too, and each split would need its own fit")
     if any(each.facts.mixes or each.facts.picks_columns for each in steps) or any(e.needs_target or e.reads_labels for e in learnings):
         for each in record.graph.predictions:
             if each.training and learnings[0] in record.behind(each.training.features):
                 own, other = (ancestors(table.history, Division)[:1] for table in (each.training.features, each.features))
                 require(own == other, "a model also predicts rows that were prepared for another split")
-    return writer.reach(function, last, place, "prepare")
+    return writer.reach(function, statements[-1].after, place, "prepare")
 
 
 def _behind_split(writer: Writer, cause: Operation, split: Step) -> None:

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from leakcheck.domain.graph import Store, Use
-from leakcheck.domain.lineage import NOISE
-from leakcheck.domain.values import Inert, Ref
+from leakcheck.domain.graph import Step, Store, Use
+from leakcheck.domain.values import Inert, Ref, Value
 from leakcheck.rewrite.forward import is_seeded
 from leakcheck.rewrite.later_uses import SAVES
 from leakcheck.rewrite.record import CHANGES, Record, bare, earlier, identity, require
@@ -76,10 +75,11 @@ def _statements(writer: Writer, start: Use, end: Use) -> list[Statement]:
     return found
 
 
-def leading_to(writer: Writer, start: Use, end: Use, wanted: list[Use], ignored: set[cst.CSTNode]) -> list[Statement]:
-    """Those between two places that the `wanted` names depend on. What the `ignored` expressions read is not needed."""
+def leading_to(writer: Writer, start: Use, end: Use, wanted: dict[str, Value], frozen: list[Step]) -> list[Statement]:
+    """Those between two places that the `wanted` names depend on. The `frozen` steps need only their table."""
     record, found = writer.record, list[Statement]()
-    names, objects = set(map(name_of, wanted)), {identity(use.value) for use in wanted}
+    names, objects = set(wanted), set(map(identity, wanted.values()))
+    ignored = {part.site.node for step in frozen for part in record.parts_of(record.use_of(step))[1 + (not step.receiver) :]}
     for each in reversed(_statements(writer, start, end)):
         changes = (values for order, values in record.changed.items() if each.place.when.order < order < each.end)
         if names & (each.stored | each.changed) or any(identity(v) in objects for values in changes for v in values):
@@ -88,7 +88,7 @@ def leading_to(writer: Writer, start: Use, end: Use, wanted: list[Use], ignored:
             names |= {name_of(use) for use in reads if not _is_own(record, use, each.place)}
             objects |= {identity(use.value) for use in reads}
             found.insert(0, each._replace(reads=reads))
-            _check_repeatable(writer, each)
+            _check_repeatable(writer, each, frozen)
     is_straight = all(record.blocks(each.place.site) == record.blocks(start.site) for each in found)
     require(is_straight and len({each.tree for each in found}) == len(found), "it is prepared anew on a loop's passes")
     return require(found)
@@ -100,13 +100,13 @@ def _is_own(record: Record, use: Use, statement: Use) -> bool:
     return store is not None and store.when.order > statement.when.order and record.is_sure(store, use)
 
 
-def _check_repeatable(writer: Writer, statement: Statement) -> None:
+def _check_repeatable(writer: Writer, statement: Statement, frozen: list[Step]) -> None:
     text, nodes = writer.text(statement.place), list(ast.walk(statement.tree))
     jumps = any(isinstance(each, ast.Break | ast.Continue) for each in nodes) and type(statement.tree) is not ast.For
     is_plain = not jumps and not any(isinstance(each, LEAVES) for each in nodes) and '"""' not in text and "'''" not in text
     steps = earlier(writer.record.steps, statement.end)
     for step in steps[len(earlier(steps, statement.place.when.order)) :]:
-        is_random = (bare(step) in DRAWS and not is_seeded(step)) or NOISE in step.result.node.signals and not step.receiver and "random" in step.name
+        is_random = (bare(step) in DRAWS and not is_seeded(step) and step not in frozen) or ".random." in f".{step.name}" or "random" in getattr(step.receiver, "maker", "")
         is_plain &= not is_random and bare(step) not in HAS_EFFECTS and not isinstance(step.result, Inert)
     require(is_plain, f"{writer.brief(statement.place)} can't be run again for each division of the rows")
 
