@@ -29,6 +29,7 @@ OPTIONS = frozenset(
 )
 """The arguments that mean the same for a pipeline as for its model."""
 OF_SCORES = frozenset({"fit", "best_score_", "best_index_", "n_splits_", "refit_time_", "best_params_", "cv_results_"})
+LEFT_OUT = frozenset({"values", "to_numpy", "array", "asarray", "astype", "DataFrame"})
 UNSEEN = ""
 
 
@@ -71,12 +72,16 @@ def _usable(writer: Writer, recipe: Recipe, data: Use, step: Step) -> Recipe:
     """Cut a recipe off after the last link that a pipeline can't have. What comes before is then replayed."""
     scored = step.receiver or step.call.keywords.get("estimator") or step.call.args[0]
     for position, link in reversed(list(enumerate(recipe.links))):
-        later = [each.model for each in recipe.links[position + 1 :]] + [scored]
-        inside = [each for model in later if type(model) is Model for each in members(model)]
-        needs_names = any(each.kind is Kind.COLUMNS or each.label == "FunctionTransformer" for each in inside)
-        is_stuck = link.model and not all(each.facts.fits_in_pipeline and not each.facts.fails_on_unseen for each in members(link.model))
-        if is_stuck or bare(link.step) in ("toarray", "reshape", "ravel", "flatten") or (bare(link.step) == "DataFrame" and needs_names):
-            after = recipe.links[position + 1 :]
+        after = recipe.links[position + 1 :]
+        if link.converts:
+            # It can be left out between steps that take any container, if a step has made an array anyway.
+            inside = [each for m in (*(each.model for each in after), scored) if type(m) is Model for each in members(m)]
+            is_picky = not inside or any(e.kind is Kind.COLUMNS or "Function" in e.label or not e.library for e in inside)
+            is_array = any(not each.converts and not each.is_sampler for each in recipe.links)
+            is_fit = bare(link.step) == "copy" or (bare(link.step) in LEFT_OUT and is_array and not is_picky)
+        else:
+            is_fit = not link.model or all(m.facts.fits_in_pipeline and not m.facts.fails_on_unseen for m in members(link.model))
+        if not is_fit:
             splits = [each for each in recipe.splits if each[0].when.order > link.step.when.order]
             firsts = [each.given for each in after[:1]] + [writer.record.argument(s, n // 2) for s, n in splits[:1]]
             return Recipe(min(filter(None, [*firsts, data]), key=lambda use: use.when.order), after, splits, False)

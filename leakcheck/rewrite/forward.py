@@ -7,11 +7,11 @@ import libcst as cst
 
 from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.lineage import Moment, Operation, ancestors
-from leakcheck.domain.operations import Division, Score
+from leakcheck.domain.operations import Division, Score, Shift, Shuffle
 from leakcheck.domain.rows import Overlap, overlap
 from leakcheck.domain.values import NONE, Scalar, integer, is_none, text_of
 from leakcheck.remedies import Remedy
-from leakcheck.rewrite.layouts import Layout
+from leakcheck.rewrite.layouts import Layout, is_prefix
 from leakcheck.rewrite.record import Decline, identity, is_split, require, results, shared_depth
 from leakcheck.rewrite.relearning import CHANGED, among, relearn, subject
 from leakcheck.rewrite.writer import SHARED, Writer
@@ -23,6 +23,7 @@ COMMENT = "# The rows of the split below, so that nothing is learned from the he
 
 def repair(writer: Writer, remedy: Remedy) -> None:
     cause, scores = require(remedy.cause), [score for score in remedy.scores if not score.on_folds]
+    writer.series = None
     if scores:
         step = writer.record.step(cause)
         own = writer.layouts.at(subject(writer, step))
@@ -35,7 +36,7 @@ def repair(writer: Writer, remedy: Remedy) -> None:
 def learn_from(writer: Writer, cause: Operation, base: Layout, rows: str, known: Moment, *, by_label: bool = False) -> None:
     """`rows` is a variable, known since some time, that has positions among the `base`, or else index labels."""
     record, step = writer.record, writer.record.step(cause)
-    site, calls = step.call.site, _plain_calls(writer, step)[len(known.calls) :]
+    site, calls = step.call.site, plain_calls(writer, step)[len(known.calls) :]
     repaired = {record.step(each).when.order for each in writer.causes if each.site == site}
     for other in record.steps_at[site.node]:
         if set(calls[:1]) <= set(other.when.calls) and (other.when.calls == step.when.calls or other.when.order not in repaired):
@@ -46,7 +47,7 @@ def learn_from(writer: Writer, cause: Operation, base: Layout, rows: str, known:
         function = require(writer.editor.outline(site.unit.path).function_at(site))
         # Another program's repair may have given the function its parameter already.
         given = [each.arg for each in function.args.args if each.arg.startswith("fit_rows")]
-        parameter = given[0] if given else writer.editor.fresh("fit_rows", function, site)
+        parameter = given[0] if given else writer.editor.fresh("fit_rows", None, site)
         writer.hand_down(calls, site, rows, parameter, "slice(None)")
         rows, is_shared = parameter, not writer.is_private(site) and getattr(step.receiver, "name", None) is None
         if f"{rows}]" in writer.editor.text(site) or f"{rows})" in writer.editor.text(site):
@@ -67,13 +68,28 @@ def _training_part(writer: Writer, own: Layout, scores: list[Score]) -> Layout:
         step = writer.record.step(require(division, "the code doesn't show where the training rows are set apart"))
         layouts = [writer.layouts.of(each, step.when.order + 1) for each in results(step)[::2]]
         part = next((each for each in layouts if each.shared_with(own)), None)
+        part = part or _along_series(writer, require(division), layouts[0], own)
         part = require(part, CHANGED if is_split(step) or step.name == "__getitem__" else UNREPEATABLE)
         parts[part.order] = part
     innermost = [part for part in parts.values() if all(map(part.is_within, parts.values()))]
     return require(innermost, "the rows are split in several ways, and one fit can't serve them all")[0]
 
 
-def _plain_calls(writer: Writer, step: Step) -> tuple[Site, ...]:
+def _along_series(writer: Writer, division: Division, part: Layout, series: Layout) -> Layout | None:
+    """The first windows of a series lie at its start, so the same cut of the series itself ends before any test target."""
+    *_, windows = part.lineage()
+    is_windowed = any(each.in_time for each in ancestors(division.data.node, Shift))
+    cuts = part.cuts_from(windows)
+    is_start = all(is_prefix(cut) or cut.call.keywords.get("shuffle", NONE).fingerprint is False for cut in cuts)
+    if not is_windowed or not is_start or ancestors(division.data.history, Shuffle):
+        return None
+    writer.series = series
+    for cut in cuts:
+        series = Layout((series.order, cut.call.site), whole=series, cut=cut)
+    return series
+
+
+def plain_calls(writer: Writer, step: Step) -> tuple[Site, ...]:
     """The calls that lead to a step. A lambda counts as part of the function that it stands in."""
     if not any(isinstance(node, cst.Lambda) for node in writer.record.around(step.call.site)):
         return step.when.calls
@@ -84,7 +100,7 @@ def _plain_calls(writer: Writer, step: Step) -> tuple[Site, ...]:
 
 def _places(writer: Writer, step: Step, split: Step) -> Iterator[Use]:
     """Where the rows could be worked out, best first: outside any call, loop or branch that the split is not in."""
-    step = step._replace(when=step.when._replace(calls=_plain_calls(writer, step)))
+    step = step._replace(when=step.when._replace(calls=plain_calls(writer, step)))
     record, (first, second) = writer.record, sorted((step, split), key=lambda each: each.when.order)
     sites = [*first.when.calls, first.call.site]
     later = {block for site in (*second.when.calls, second.call.site) for block in record.blocks(site)}
@@ -97,7 +113,7 @@ def _places(writer: Writer, step: Step, split: Step) -> Iterator[Use]:
 def _brought_forward(writer: Writer, step: Step, base: Layout, part: Layout) -> tuple[str, Use]:
     """A variable that has the training rows' positions, and where it is set."""
     record, editor, cuts = writer.record, writer.editor, part.cuts_from(base)
-    here = record.before(step.call.site, step.when._replace(calls=_plain_calls(writer, step)))
+    here = record.before(step.call.site, step.when._replace(calls=plain_calls(writer, step)))
     if (known := editor.memo.get((base.order, part.order))) and not record.undecided(known[1], here):
         if known[1].when.calls == here.when.calls[: len(known[1].when.calls)]:
             return known  # type: ignore[no-any-return]
@@ -122,6 +138,7 @@ def _work_out(writer: Writer, place: Use, base: Layout, part: Layout) -> str:
     rows, lines = f"{writer.imported('numpy', place)}.arange({writer.count(base, place)})", list[str]()
     train = editor.fresh("train_rows", place.site.node, place.site, cuts[0].call.site)
     for cut in cuts:
+        require(not writer.record.undecided(cut, writer.record.use_of(cuts[-1])), CHANGED)
         if not is_split(cut):
             rows = f"{rows}[{_key(writer, cut, place, is_first=cut is cuts[0])}]"
             continue
@@ -134,7 +151,7 @@ def _work_out(writer: Writer, place: Use, base: Layout, part: Layout) -> str:
             _check_once(writer, cut, place)
             index_split(writer, cut, train, held)
         is_first_part = any(part.is_within(writer.layouts.of(each, cut.when.order + 1)) for each in results(cut)[::2])
-        rows = train if is_first_part else held
+        rows = train if is_first_part or writer.series else held
     editor.insert_before(place.site, COMMENT, *lines, *[f"{train} = {rows}"] * (rows != train))
     return train
 

@@ -13,7 +13,7 @@ from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.models import Model
 from leakcheck.domain.rows import Drawn
 from leakcheck.domain.tables import ARMS, Form, Table
-from leakcheck.domain.values import Dict, List, Value, is_none, is_set
+from leakcheck.domain.values import Axes, Dict, List, Slice, Value, is_none, is_set
 from leakcheck.libraries.tables.writing import Locator
 from leakcheck.rewrite.record import Record, bare, identity, is_split, last
 
@@ -82,6 +82,10 @@ class Layouts:
         """As it is at some time."""
         value = value.table if type(value) is Locator else value
         step = last(self._record.versions[identity(value)], order)
+        if step and step.when.order in self._record.changed and type(value) is Table:
+            # A table that was stored before it was changed in place is out of date.
+            later = [use.value for use in self._record.mentions[identity(value)] if use.when.order > step.when.order]
+            value = next((each for each in (step.result, *later) if identity(each) == identity(value) and type(each) is Table), None)
         key = identity(value), step and step.when.order, getattr(value, "sequence", None)
         if type(value) is not Table:
             return Layout(key, Container.LIST if type(value) is List else Container.UNKNOWN)
@@ -167,6 +171,17 @@ class Layouts:
         drops_index = name in ("ravel", "flatten", "nan_to_num") or library == "numpy.where"
         is_kept = name in ROW_BY_ROW | PICKS_ROWS | {"merge", "join", "append", "resample"} and not is_foreign
         return given if is_kept and (given is Container.ARRAY or not drops_index) else Container.UNKNOWN
+
+
+def row_key(cut: Step) -> Value | None:
+    """What a subscript picks rows by."""
+    key = cut.call.args[0] if cut.name == "__getitem__" else None
+    return key.keys[0] if type(key) is Axes else key
+
+
+def is_prefix(cut: Step) -> bool:
+    key = row_key(cut)
+    return type(key) is Slice and not key.low.fingerprint and is_none(key.step)
 
 
 def _data_in(step: Step) -> list[Value]:

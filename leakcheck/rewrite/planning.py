@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from leakcheck.domain.rows import sources
+from leakcheck.domain.rows import Overlap, overlap, sources
 from leakcheck.errors import Unreadable
 from leakcheck.lint import engine
 from leakcheck.lint.finding import Finding
@@ -108,11 +108,14 @@ class Planner:
         return Reading(self.stages, Workbench(options, Files({**self.contents, **draft.edited})), draft)
 
     def run(self, reading: Reading, wanted: set[Key]) -> Reading:
-        self.touched, self._refused, self._written, reasons = set(), set(), {}, dict[Key, str]()
+        self.touched, self._refused, self._written = set(), set(), {}
+        reasons, settled = dict[Key, str](), set[Key]()
         for _ in range(MAX_ROUNDS):
-            count, pending = len(self._refused), [each for each in reading.remedies if wanted & reading.keys_of(each)]
-            after = self._round(reading, sorted(pending, key=lambda each: each.cause.order if each.cause else 0), reasons)
-            self.reasons |= reasons
+            count, pending = len(self._refused), [each for each in reading.remedies if each.cause and wanted & reading.keys_of(each)]
+            after = self._round(reading, sorted(pending, key=lambda each: require(each.cause).order), reasons)
+            # What stands in the way once a finding's own code is edited says less to its author.
+            self.reasons |= {key: reason for key, reason in reasons.items() if key not in settled}
+            settled |= self.touched & reasons.keys()
             if after:
                 reading, reasons = after, {}
             elif len(self._refused) == count:
@@ -185,6 +188,9 @@ class Planner:
                 else:
                     wanted.add(key)
         last = self.run(first, wanted)
+        for remedy in last.remedies:
+            if any(each.training and overlap(each.training.rows, each.rows) is Overlap.YES for each in remedy.scores):
+                self.reasons |= dict.fromkeys(last.keys_of(remedy) & wanted, "a model is also scored on rows that it was fitted on")
         # An edit is kept only if it ends a finding. One that mends some of its scores would only confuse.
         while self.touched & last.keys:
             wanted -= self.touched & last.keys

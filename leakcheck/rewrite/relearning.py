@@ -9,12 +9,12 @@ from leakcheck.domain.lineage import Operation
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Learning
 from leakcheck.domain.tables import Form, Table
-from leakcheck.domain.values import Axes, Const, List, text_of
+from leakcheck.domain.values import Const, List, text_of
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.libraries.tables.grouping import Groups
 from leakcheck.libraries.tables.statistics import LABELS
 from leakcheck.rewrite import later_uses
-from leakcheck.rewrite.layouts import Container, Layout
+from leakcheck.rewrite.layouts import Container, Layout, row_key
 from leakcheck.rewrite.record import Decline, bare, require
 from leakcheck.rewrite.writer import Writer
 
@@ -42,9 +42,7 @@ def subject(writer: Writer, step: Step) -> Use:
 def among(writer: Writer, step: Step, rows: Layout, pick: Restrict) -> Restrict:
     """Restrict each table that has these rows. A step may go on to pick among them by value, but not by position."""
     for cut in writer.layouts.at(subject(writer, step)).cuts_from(rows):
-        key = cut.call.args[0] if cut.name == "__getitem__" else None
-        key = key.keys[0] if type(key) is Axes else key
-        require(cut.name in ("dropna", "query") or (type(key) is Table and key.mask), CHANGED)
+        require(cut.name in ("dropna", "query") or getattr(row_key(cut), "mask", None), CHANGED)
 
     def restrict(use: Use) -> str:
         if type(use.value) in (Table, List) and writer.layouts.at(use).order == rows.order:

@@ -15,12 +15,12 @@ from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Division, Learning
 from leakcheck.domain.rows import Overlap, overlap
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Axes, Dict, List, Object, Slice, is_none
+from leakcheck.domain.values import Axes, Dict, List, Object, Slice
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.remedies import Remedy
 from leakcheck.rewrite import slices
-from leakcheck.rewrite.forward import learn_from, targets_of
-from leakcheck.rewrite.layouts import Container, Layout
+from leakcheck.rewrite.forward import learn_from, plain_calls, targets_of
+from leakcheck.rewrite.layouts import Container, Layout, is_prefix, row_key
 from leakcheck.rewrite.moving import first_divisions
 from leakcheck.rewrite.record import bare, identity, is_split, require, results, shared_depth
 from leakcheck.rewrite.relearning import CHANGED, subject
@@ -93,21 +93,14 @@ def _to_freeze(layout: Layout, base: Layout, start: Use) -> list[Step]:
     cuts = [cut for cut in cuts if bare(cut) not in ("concat", "append")]
     with_columns = [cut for cut in cuts if cut.name == "__getitem__" and type(cut.call.args[0]) is Axes]
     if with_columns or any(map(is_split, cuts)) or not _needs_labels(layout, base):
-        require(all(is_split(cut) or _slice_of(cut) or cut.name == "dropna" for cut in cuts), CHANGED)
+        require(all(is_split(cut) or type(row_key(cut)) is Slice or cut.name == "dropna" for cut in cuts), CHANGED)
         return []
     return cuts
 
 
-def _slice_of(cut: Step) -> Slice | None:
-    key = cut.call.args[0] if cut.name == "__getitem__" else None
-    key = key.keys[0] if type(key) is Axes else key
-    return key if type(key) is Slice else None
-
-
 def _needs_labels(layout: Layout, base: Layout) -> bool:
     """The first rows of a table have the same positions in it as among themselves."""
-    keys = map(_slice_of, layout.cuts_from(base))
-    return not all(key and not key.low.fingerprint and is_none(key.step) for key in keys)
+    return not all(map(is_prefix, layout.cuts_from(base)))
 
 
 def _prologue(writer: Writer, statements: list[Statement], result: list[Use]) -> list[str]:
@@ -153,7 +146,7 @@ def _body(writer: Writer, statements: list[Statement], bases: dict[Learning, Lay
         step, by_label = record.step(learning), _needs_labels(layout, base)
         require(any(each.place.when.order < learning.order < each.end for each in statements))
         require(type(step.receiver) is not Model or writer.is_repeatable(subject(writer, step)))
-        require(not by_label or learning.when.calls == start.when.calls, CHANGED)
+        require(not by_label or plain_calls(writer, step) == start.when.calls, CHANGED)
         learn_from(writer, learning, base, labels if by_label else rows, start.when, by_label=by_label)
     for cut in cuts:
         table, is_in_place = writer.twice(record.operand(cut)), cut.when.order in record.changed
@@ -201,7 +194,7 @@ def as_step(writer: Writer, features: Use, place: Use) -> str:
         name = editor.memo["step", function] = editor.fresh("Prepare", function, last.site)
         base, picked = writer.imported("sklearn.base.BaseEstimator", last), writer.take(features, "rows", text="self.features_", place=last)
         editor.insert_after(last.site, *STEP.format(name=name, base=base, function=function, features=picked).splitlines()[1:])
-    return writer.reach(editor.memo["step", function], last, place, "Prepare") + "()"
+    return writer.reach(editor.memo["step", function], last, place, "preparation") + "()"
 
 
 def repair(writer: Writer, remedy: Remedy) -> None:

@@ -31,6 +31,8 @@ class Writer:
         self.record, self.editor, self.layouts = record, editor, Layouts(record)
         self.causes, self.written, self.may_be_unsafe = causes, written, may_be_unsafe
         self.files = frozenset({*stages, *(path for path, _ in record.graph.entered)})
+        self.series: Layout | None = None
+        """Its length stands in for that of the windows that are later cut from it."""
         self._imports = [store for store in record.stores if type(store.value) is Ref]
 
     def text(self, use: Use) -> str:
@@ -142,6 +144,8 @@ class Writer:
         """The number of some rows."""
         same = [(name, own.container) for name, _, own in self.tables(place) if own.order == layout.order]
         same += [(self.twice(at_hand), layout.container)] if at_hand else []
+        if not same and self.series and layout is not self.series:
+            return self.count(self.series, place)
         require(same, "the rows that are split have no name yet where they would be needed")
         near = self.editor.text(place.site)
         name, container = min(same, key=lambda each: (each[1] is Container.UNKNOWN, each[0] not in near))
@@ -251,7 +255,8 @@ class Writer:
         # A slice or `values` may be a view, so any change to the same rows counts.
         changed = [each for order, values in record.changed.items() if order > use.when.order for each in values]
         is_changed = any(getattr(each, "sequence", each) == getattr(use.value, "sequence", use.value) for each in changed)
-        editor.insert_before(here.site, f"{name} = {editor.atom(use.site)}{'.copy()' * is_changed}")
+        text = editor.atom(use.site) if is_changed or "\n" in self.text(use) else self.text(use)
+        editor.insert_before(here.site, f"{name} = {text}{'.copy()' * is_changed}")
         if not is_name and not is_deleted:
             editor.replace(use.site, name)
         return self.reach(name, here, place, wish)
