@@ -175,6 +175,11 @@ def loops_in(node: Node) -> frozenset[Loop]:
     return frozenset([each for each in node.signals if type(each) is Loop])
 
 
+def has_marks(node: Node) -> bool:
+    """Whether a prediction, a score or a trait is behind it, and not only loops."""
+    return any(type(each) is not Loop for each in node.signals)
+
+
 def ancestors(
     node: Node, kind: type[Kind], condition: Condition = ALWAYS, *, stop: type[Node] | None = None
 ) -> list[Kind]:

@@ -327,6 +327,9 @@ class Object(Value):
         self.created: Final = created
         self.slots: Final[Slots] = {}
 
+    def attributes(self) -> Dict:
+        return Dict({key: value for key, value in self.slots.items() if isinstance(key, str)})
+
 
 class Super(Value):
     def __init__(self, instance: Object, after: Class) -> None:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
-from leakcheck.domain.conditions import Condition
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.lineage import NOTHING, Loop, Moment, Node, loops_in
+from leakcheck.domain.lineage import NOTHING, Loop, Node, loops_in
 from leakcheck.domain.models import Facts, Model
-from leakcheck.domain.operations import Evidence, Learning, Score, Training
+from leakcheck.domain.operations import Evidence, Learning, Training
 from leakcheck.domain.rows import Role, Rows, Source
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import Bound, Call, Contents, List, Scalar, Slots, Value, lineage_of
 from leakcheck.interpreter.machine import Interpreter
+from leakcheck.libraries.memory import Export, Naming, Networks, Passes, Paths, Unknowns
 from leakcheck.libraries.signature import Arguments, Signature
 from leakcheck.workspace.syntax import Site
 
@@ -147,54 +147,21 @@ class Context:
         self.py = py
         self.catalog = catalog
         self.hints = hints
-        self.files: Slots = {}
-        """What the program has saved, by path."""
+        self.networks, self.naming, self.passes = Networks(), Naming(), Passes()
+        self.paths, self.unknowns = Paths(), Unknowns()
         self.settings: dict[Hashable, Slots] = {}
         """What the program has stored in its options, by their symbol."""
         self.models: dict[Hashable, Model] = {}
         """The model that an unknown object, or one of the user's, turned out to be."""
-        self.owners: dict[Model, Model] = {}
-        """For a network that is part of another, that other."""
         self.trainings: dict[Model, list[Training]] = {}
         self.learnings: list[Learning] = []
-        self.exports: list[tuple[Table, Site, bool]] = []
-        """Tables that leave the program: where, and whether that surely hands them on."""
+        self.exports: list[Export] = []
         self.own_step: tuple[Model, Call] | None = None
         """While one of the user's transformers is fitted: it, and the call that fits it."""
-        self.memo: dict[Hashable, Value] = {}
-        """Values that must be the same each time that they are asked for."""
-        self.sample_loops: dict[Value, Loop] = {}
-        """For each of the user's data sets, the loop that stands for going through its samples."""
         self.counted: dict[Size, Table] = {}
         """The table whose length the code last took, for each length."""
-        self.appended: dict[List, list[tuple[Table, Condition, Site]]] = {}
-        self.made_at: dict[Hashable, Moment] = {}
-        """When each unknown object was made."""
-        self.given: dict[Hashable, list[Table]] = {}
-        """For what an unknown call returned, the tables that the call was given."""
-        self.restored: set[Model] = set()
-        """The models whose weights were loaded."""
-        self.branches: dict[Hashable, tuple[int, Site, Node]] = {}
-        """For what a loop tests: when and where, and what the test depends on."""
-        self.prefixes: dict[Hashable, str] = {}
-        """For a string that is made of a row's values, the text that it starts with."""
-        self.gradients: list[Callable[[Call], None]] = []
-        """What an optimiser's next step does."""
-        self.explaining: set[object] = set()
-        """The functions that ask for the gradients of their inputs."""
-        self.batches: dict[Loop, Table] = {}
-        """What each loop over a loader goes through."""
-        self.score_roles: dict[Score, set[Role]] = {}
-        """The parts by whose names one assignment keeps a score. With several, we lost which one it is of."""
-        self.parts: set[Role] = set()
-        """Those for which the code has named a table."""
-        self.has_items = False
-        """Whether the code reads the columns of a recommender."""
-        self.labelled: set[Role] = set()
-        """The parts whose labels the code names."""
-        self.named: dict[Rows, object] = {}
-        """The `sequence` of the table by whose name each set of rows got its role."""
-        self.path_roles: dict[Hashable, Role | None] = {}
+        self.memo: dict[Hashable, Value] = {}
+        """Values that must be the same each time that they are asked for."""
         self._sources: dict[Hashable, Table] = {}
 
     @property

@@ -133,6 +133,14 @@ def is_optimiser(name: str) -> bool:
     return any(word.startswith("optim") for word in words(name))
 
 
+def is_generator(name: str) -> bool:
+    return name in ("rng", "random_state", "rs")
+
+
+def is_loader(name: str) -> bool:
+    return "loader" in name.lower()
+
+
 def is_score(name: str) -> bool:
     return not _SCORES.isdisjoint(words(name))
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import loops_in, signals
+from leakcheck.domain.lineage import has_marks, signals
 from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import How, Score
 from leakcheck.domain.tables import Form, Grain, Table
@@ -22,6 +22,7 @@ from leakcheck.interpreter.classes import find_member
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import estimators, evaluations, networks, protocol, scores, unknown
+from leakcheck.libraries.memory import Export
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import as_table, data_in, is_dataset
 
@@ -54,9 +55,9 @@ def enter(context: Context, function: Function, receiver: Value | None, call: Ca
             type(value) is Table
             and value.grain is Grain.ALL
             and scores.is_held_out(value.rows)
-            and not value.node.signals - loops_in(value.node)
+            and not has_marks(value.node)
         ):
-            context.exports.append((value, call.site, guesses.is_score(name) or guesses.evaluates(name)))
+            context.exports.append(Export(value, call.site, guesses.is_score(name) or guesses.evaluates(name)))
     before = evaluations.mark(context)
     result = body()
     if guesses.evaluates(name):
@@ -109,7 +110,7 @@ def _network(context: Context, instance: Object, name: str, call: Call, body: Bo
     is_loss = (
         len(given) > 1
         and scores.is_predicted(given[0].node) != scores.is_predicted(given[1].node)
-        and model not in context.owners
+        and model not in context.networks.owners
     )
     if is_loss and not guesses.is_loss(model.label) and model not in context.trainings and len(given) == 2:
         result = body()

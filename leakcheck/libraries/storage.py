@@ -11,7 +11,7 @@ from leakcheck.domain.values import NONE, Call, Const, Dict, List, Scalar, Value
 from leakcheck.interpreter.joining import join
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Special
-from leakcheck.libraries.learning import closing
+from leakcheck.libraries.learning import exports
 from leakcheck.libraries.python import builtins, options, scalars, strings
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import sampling
@@ -40,7 +40,7 @@ class Handle(Special):
             and (table := as_table(context, call.args[0]))
             and table.is_data
         ):
-            closing.export(context, replace(table, grain=Grain.ALL), call.site)
+            exports.export(context, replace(table, grain=Grain.ALL), call.site)
         return NONE
 
     def element(self, context: Context, loop: Loop) -> Value:
@@ -65,7 +65,7 @@ def load(context: Context, path: Value, form: Form) -> Value:
         and path.rows.purpose is None
         and path.loop
         and form is Form.FRAME
-        and (role := context.path_roles.get(path.fingerprint))
+        and (role := context.paths.roles.get(path.fingerprint))
     ):
         return context.source(path.fingerprint, role, form, path.loop)
     if type(path) is Table and path.is_data:
@@ -75,7 +75,7 @@ def load(context: Context, path: Value, form: Form) -> Value:
         )
         return replace(row, origin=context.graph.symbol(path.origin, "contents"), whole=Whole.ALL)
     key = _key(context, path)
-    saved = context.files.get(key)
+    saved = context.paths.saved.get(key)
     if saved is not None:
         return context.py.each([context.py.present(saved)], lambda each: _as_loaded(context, each, form))
     if isinstance(key, str):
@@ -91,7 +91,7 @@ def _as_loaded(context: Context, saved: Value, form: Form) -> Value:
 
 def save(context: Context, path: Value, value: Value, site: Site, suffix: str = "") -> Value:
     path = _path(path)
-    closing.export(context, value, site)
+    exports.export(context, value, site)
     key = _key(context, path)
     if isinstance(key, str):
         key += suffix if not key.endswith(suffix) else ""
@@ -100,9 +100,9 @@ def save(context: Context, path: Value, value: Value, site: Site, suffix: str = 
     elif type(value) is Table and value.grain is Grain.ROW:
         return _save_row(context, path, value, site)
     # A file outlives the run that wrote it, so an arm that the options exclude from this run may have written it too.
-    copy, earlier = builtins.copied(context, value), context.files.get(key)
+    copy, earlier = builtins.copied(context, value), context.paths.saved.get(key)
     condition = context.py.condition
-    context.files[key] = (
+    context.paths.saved[key] = (
         join([(condition, copy), (frozenset(), earlier)]) if earlier is not None and condition else copy
     )
     return NONE
@@ -111,7 +111,7 @@ def save(context: Context, path: Value, value: Value, site: Site, suffix: str = 
 def _save_row(context: Context, path: Value, row: Table, site: Site) -> Value:
     """One file for each row, in a folder that another stage may list."""
     start = (
-        context.prefixes.get(path.fingerprint)
+        context.paths.prefixes.get(path.fingerprint)
         if type(path) is Table
         else next(iter(scalars.as_scalar(path).text), None)
     )
@@ -121,8 +121,8 @@ def _save_row(context: Context, path: Value, row: Table, site: Site) -> Value:
         files = context.memo.setdefault(key, List(context.new_list([]).contents, context.py.now()._replace(loops=())))
         event = sampling.copies_in(context, files, row, site) if type(files) is List else NOTHING
         table = replace(row, grain=Grain.ALL, loop=None, form=Form.UNKNOWN)
-        if event is not NOTHING or key not in context.files:
-            context.files[key] = table.with_rows(Drawn(table.rows), event) if type(event) is Resampling else table
+        if event is not NOTHING or key not in context.paths.saved:
+            context.paths.saved[key] = table.with_rows(Drawn(table.rows), event) if type(event) is Resampling else table
         context.graph.saved.add(key)
     return NONE
 

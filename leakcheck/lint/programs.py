@@ -15,8 +15,8 @@ from leakcheck.interpreter.classes import ready
 from leakcheck.interpreter.machine import Interest, Interpreter, Language
 from leakcheck.libraries import catalog, guesses
 from leakcheck.libraries.context import Context, Hints
-from leakcheck.libraries.learning import closing
-from leakcheck.libraries.semantics import Libraries
+from leakcheck.libraries.dispatch.semantics import Libraries
+from leakcheck.libraries.learning import closing, exports
 from leakcheck.lint.relevance import TOP, Relevance
 from leakcheck.settings import Options
 from leakcheck.workspace.files import Files
@@ -217,7 +217,7 @@ class Program:
                     )  # type: ignore[union-attr]
             if type(instance) is Object:
                 stored = [value for key, value in instance.slots.items() if isinstance(key, str)]
-                closing.export(context, context.new_list(stored), unseen.site)
+                exports.export(context, context.new_list(stored), unseen.site)
         closing.close(context)
 
     def _is_public(self, owner: Class, method: Function) -> bool:
@@ -238,7 +238,7 @@ class Program:
         py = self.py
         py.last_return = None
         result = calls.call(py, callee, call)
-        closing.export(self.context, result, py.last_return or call.site)
+        exports.export(self.context, result, py.last_return or call.site)
 
 
 def _was_entered(graph: Graph, path: str, definition: Function | Class) -> bool:

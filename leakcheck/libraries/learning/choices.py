@@ -34,7 +34,7 @@ def scores_in(context: Context, node: Node) -> tuple[Score, ...]:
 
 
 def choose(context: Context, scores: Sequence[Score], site: Site, **kind: Unpack[_Kind]) -> None:
-    scores = tuple(score for score in scores if len(context.score_roles.get(score, ())) < 2)
+    scores = tuple(score for score in scores if len(context.naming.score_roles.get(score, ())) < 2)
     names = [frame.function.qualified_name for frame in context.py.frames[-1:] if frame.function]
     is_inner_working = context.in_library and not any(map(guesses.keeps_the_best, names))
     if scores and not context.py.is_showing and not is_inner_working:
@@ -148,7 +148,7 @@ def running_best(context: Context, call: Call) -> Node:
     return joined(*found)
 
 
-def decide(context: Context, test: Value, arms: Sequence[Arm], site: Site) -> None:
+def decide(context: Context, test: Value, arms: Sequence[Arm]) -> None:
     """A comparison is a choice if an arm replaces the score to beat, or keeps a model. A pass mark picks no winner."""
     changes = [change for arm in arms for change in arm.changes.values() if change.new is not None]
     for ranking in signals(test.node, Ranking):

@@ -35,7 +35,7 @@ def of_call(context: Context, name: str, call: Call, result: Value, start: Mark)
     """The call's result, with each number in it that we lost taken for a score."""
     graph = context.graph
     predictions, own_scores = graph.predictions[start.predictions :], graph.scores[start.scores :]
-    if guesses.promises_held_out(name) and guesses.role_of(name) in context.parts:
+    if guesses.promises_held_out(name) and guesses.role_of(name) in context.naming.parts:
         on_training = [score for score in own_scores if score.rows.purpose is Role.TRAIN]
         graph.claims += [(score, Binding(name, call.site)) for score in on_training[-1:]]
     made = [each for each in predictions if scores.is_held_out(each.features.rows)]
@@ -65,7 +65,7 @@ def _on_lost_rows(context: Context, name: str, call: Call, predictions: list[Pre
     given = [table for table in data_in(context, call.values) if table.rows.purpose]
     held = [table for table in given if scores.is_held_out(table.rows)]
     role = role_in_arguments(context, call) or guesses.role_of(name)
-    if role is Role.TEST and Role.VALIDATION in context.parts:
+    if role is Role.TEST and Role.VALIDATION in context.naming.parts:
         role = Role.VALIDATION  # `test` is often handed the validation set
     if len({table.rows.purpose for table in held}) == 1:
         return [replace(last, features=held[0])]

@@ -26,7 +26,7 @@ SIGNS = frozenset(
 
 def outermost(context: Context, model: Model) -> Model:
     for _ in range(8):
-        model = context.owners.get(model, model)
+        model = context.networks.owners.get(model, model)
     return model
 
 
@@ -48,7 +48,7 @@ def adopt(context: Context, owner: Model, value: Value) -> None:
             else None
         )
         if model is not None and model.kind is Kind.NETWORK and outermost(context, owner) is not model:
-            context.owners.setdefault(model, owner)
+            context.networks.owners.setdefault(model, owner)
 
 
 def forward(context: Context, model: Model, call: Call) -> Value:
@@ -85,10 +85,10 @@ def forward(context: Context, model: Model, call: Call) -> Value:
 
 def in_present_batch(context: Context, table: Table) -> Table:
     """Inside a loop over a loader, what we lost on its way to a network was made from the batch."""
-    loop = next((loop for loop in reversed(context.py.loops) if loop in context.batches), None)
+    loop = next((loop for loop in reversed(context.py.loops) if loop in context.passes.batches), None)
     if loop is None or table.rows.purpose is not None:
         return table
-    loader = context.batches[loop]
+    loader = context.passes.batches[loop]
     if related(table.rows, loader.rows):
         return table
     return replace(loader.some_columns().shaped(blended(table.node)), grain=Grain.BATCH, loop=loop, members=None)
@@ -122,12 +122,12 @@ def backward(context: Context, loss: Value, call: Call) -> Value:
         if model.final.kind not in (Kind.NETWORK, Kind.UNKNOWN):
             continue
         lesson = Lesson(call, features, target)
-        is_for_inputs = call.site.top in context.explaining and features.rows.purpose is None
+        is_for_inputs = call.site.top in context.networks.explaining and features.rows.purpose is None
         if not is_for_inputs and not scores.is_held_out(features.rows):
             _train(context, model, lesson)
         elif _is_unconditional(context):
             # Gradients are also taken to attack or explain a model. They train it once an optimiser steps.
-            context.gradients.append(partial(_stepped, context, model, lesson))
+            context.networks.pending.append(partial(_stepped, context, model, lesson))
     return NONE
 
 
@@ -148,9 +148,9 @@ def _stepped(context: Context, model: Model, lesson: Lesson, call: Call) -> None
 
 def step(context: Context, call: Call) -> None:
     """An optimiser applies the gradients that were last taken."""
-    for apply in context.gradients[-MAX_PENDING:]:
+    for apply in context.networks.pending[-MAX_PENDING:]:
         apply(call)
-    context.gradients.clear()
+    context.networks.pending.clear()
 
 
 def method(context: Context, model: Model, receiver: Value, name: str, call: Call) -> Value:

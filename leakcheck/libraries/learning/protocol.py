@@ -65,9 +65,9 @@ def model_of(context: Context, value: Value, call: Call) -> Model:
             maker = value.maker.rpartition(".")[2] if type(value) is Table else ""
             label = maker if maker[:1].isupper() else f"`{name or maker}`" if name or maker else "the model"
             learns = guesses.may_learn(maker if maker[:1].isupper() else f"{name} {maker}")
-            is_configured = type(value) is Table and bool(context.given.get(value.origin))
+            is_configured = type(value) is Table and bool(context.unknowns.given.get(value.origin))
             facts = UNKNOWN._replace(learns=learns, picks_columns=is_configured)
-            created = context.made_at.get(key) or context.py.now()._replace(loops=tuple(loops_in(value.node)))
+            created = context.unknowns.made_at.get(key) or context.py.now()._replace(loops=tuple(loops_in(value.node)))
             model = Model(facts, label, call.on(), created, slots={INHERITED: Scalar(value.node)})
         context.models[key] = model
     return context.models[key]
@@ -167,7 +167,7 @@ def restore(context: Context, model: Model, call: Call) -> Value:
     source = next((each for value in call.args for each in options_of(value) if type(each) is Model), None)
     if source is not None and FITTED in source.slots and source is not model:
         context.py.state.write(model.slots, FITTED, source.slots[FITTED])
-    context.restored.add(model)
+    context.networks.restored.add(model)
     return model
 
 

@@ -45,94 +45,90 @@ def bind(context: Context, value: Value, binding: Binding) -> Value:
     return value
 
 
-def _bind_table(context: Context, table: Table, binding: Binding) -> Value:
-    name = binding.name
+def _bind_table(context: Context, table: Table, binding: Binding) -> Table:
     if table.node.signals and scores.is_predicted(table.node):
-        is_loss = (
-            binding.is_assignment
-            and guesses.is_loss(name)
-            and not signals(table.node, Score)
-            and not signals(table.node, Comparison)
-        )
-        if is_loss:
-            return table.shaped(
-                Comparison(binding.site, context.py.now(), predicted=table, truth=table.holding(NOTHING))
-            )
-        return table
+        return _as_loss(context, table, binding)
     if table.grain is not Grain.ALL and not (table.form is Form.FRAME and binding.is_assignment):
         return table
-    is_copy = _is_plain_copy(table, binding)
-    if not binding.is_assignment and table.shaped_at is None and table.is_data and context.py.calls:
-        table = replace(table, shaped_at=context.py.calls[-1])
-    if (
-        binding.is_assignment
-        and not (
-            table.form is Form.LOADER
-            and table.variable
-            and guesses.role_of(table.variable)
-            and not guesses.role_of(name)
-        )
-    ) or table.variable is None:
-        shaped_at = table.shaped_at or (binding.site if binding.is_assignment and table.is_data else None)
-        table = replace(table, variable=table.variable if binding.is_key else name, shaped_at=shaped_at)
-    role = guesses.role_of(name)
+    role, is_copy = guesses.role_of(binding.name), _is_plain_copy(table, binding)
+    table = _with_name(context, table, binding)
     if role and table.grain is Grain.ROW and table.rows.purpose is None:
         # One of several files, which is a part by itself.
         own = context.source((table.rows, table.loop, role), role, lineage=table.loop or NOTHING)
         table = replace(table, rows=own.rows, sequence=own.sequence, grain=Grain.ALL, loop=None, history=NOTHING)
-    if (
-        role is None
-        or table.grain is not Grain.ALL
-        or table.is_summary
-        or (table.is_blank and not guesses.is_index(name))
-        or signals(table.node, Score)
-    ):
+    if role is None or not _may_be_a_part(context, table, binding.name):
         return table
-    rows = table.rows
+    context.naming.parts.add(role)
+    return _with_role(context, table, binding, role, is_copy=is_copy)
+
+
+def _as_loss(context: Context, predicted: Table, binding: Binding) -> Table:
+    """What is called a loss has met its labels, although we didn't see how."""
+    is_judged = signals(predicted.node, Score) or signals(predicted.node, Comparison)
+    if is_judged or not binding.is_assignment or not guesses.is_loss(binding.name):
+        return predicted
+    truth = predicted.holding(NOTHING)
+    return predicted.shaped(Comparison(binding.site, context.py.now(), predicted=predicted, truth=truth))
+
+
+def _with_name(context: Context, table: Table, binding: Binding) -> Table:
+    """Messages call a table by its latest variable, but for a loader whose earlier name says more."""
+    if not binding.is_assignment and table.shaped_at is None and table.is_data and context.py.calls:
+        table = replace(table, shaped_at=context.py.calls[-1])
+    says_less = (
+        table.form is Form.LOADER and guesses.role_of(table.variable or "") and not guesses.role_of(binding.name)
+    )
+    if table.variable is not None and (says_less or not binding.is_assignment):
+        return table
+    shaped_at = table.shaped_at or (binding.site if binding.is_assignment and table.is_data else None)
+    return replace(table, variable=table.variable if binding.is_key else binding.name, shaped_at=shaped_at)
+
+
+def _may_be_a_part(context: Context, table: Table, name: str) -> bool:
+    if table.grain is not Grain.ALL or table.is_summary or signals(table.node, Score):
+        return False
     is_vague = context.in_library and context.py.detour_steps_left is not None
-    is_vague |= guesses.may_mean_other_things(name) and Role.TRAIN not in context.parts
-    if is_vague and rows.parent is None and rows.role is None:
-        return table
-    context.parts.add(role)
-    if (
-        guesses.is_index(name)
-        and binding.is_assignment
-        and rows.parent is None
-        and rows.role is not role
-        and table.mask is None
-    ):
+    is_vague |= guesses.may_mean_other_things(name) and Role.TRAIN not in context.naming.parts
+    is_whole = table.rows.parent is None and table.rows.role is None
+    return not (is_vague and is_whole) and (not table.is_blank or guesses.is_index(name))
+
+
+def _with_role(context: Context, table: Table, binding: Binding, role: Role, *, is_copy: bool) -> Table:
+    rows, name, is_assignment = table.rows, binding.name, binding.is_assignment
+    if guesses.is_index(name) and is_assignment and rows.parent is None and rows.role is not role and not table.mask:
         return replace(table.with_rows(rows.called(role, role)), variable=name, form=Form.POSITIONS, is_blank=False)
     if guesses.is_labels(name):
-        context.labelled.add(role)
+        context.naming.labelled.add(role)
     if table.form is Form.POSITIONS and role is Role.TRAIN and not rows.is_divided and not rows.is_named:
-        # `spare_train_rows` may yet be called a test set.
-        rows.role = role
-        return table
-    is_other = context.named.get(rows, table.sequence) != table.sequence or (rows.role is Role.TRAIN and not is_copy)
-    is_other &= rows.is_named
-    if (
-        (type(table.sequence) is Lost or (is_other and table.mask is None and table.claim is None))
-        and binding.is_assignment
-        and rows.purpose is not role
-        and (rows.is_named or rows.role is None)
-        and not (rows.purpose and Role.TRAIN not in (role, rows.purpose))
-    ):
-        # Code that we couldn't follow may have kept only some of the rows.
+        rows.role = role  # `spare_train_rows` may yet be called a test set
+    elif is_assignment and _may_be_other_rows(context, table, role, is_copy=is_copy):
         part = context.source((rows, role), role).rows if rows.role and rows.is_named else rows.called(role, role)
-        table = replace(table.with_rows(part), variable=name, slots=table.slots)
-        table.rows.is_named = True
+        part.is_named = True
+        return replace(table.with_rows(part), variable=name, slots=table.slots)
     elif not rows.is_named:
-        name_rows(rows, role, binding.is_assignment)
-        context.named[rows] = table.sequence
-        if table.mask is not None and binding.is_assignment and rows.role is role and not rows.is_divided:
+        name_rows(rows, role, is_assignment)
+        context.naming.sequences[rows] = table.sequence
+        if table.mask is not None and is_assignment and rows.role is role and not rows.is_divided:
             # It is the rows that a mask picks which its name speaks of.
             rows.role, rows.is_named = None, False
             name_rows(rows.where(table.mask), role, True)
     elif table.mask is not None:
-        name_rows(rows.where(table.mask), role, binding.is_assignment)
-    elif rows.role is Role.TRAIN and binding.is_assignment and guesses.promises_held_out(name):
+        name_rows(rows.where(table.mask), role, is_assignment)
+    elif rows.role is Role.TRAIN and is_assignment and guesses.promises_held_out(name):
         return replace(table, claim=table.claim or binding)
     return table
+
+
+def _may_be_other_rows(context: Context, table: Table, role: Role, *, is_copy: bool) -> bool:
+    """The name contradicts the rows' role, and code that we couldn't follow may have picked other rows."""
+    rows = table.rows
+    if rows.purpose is role or (rows.role and not rows.is_named):
+        return False
+    if rows.purpose and Role.TRAIN not in (role, rows.purpose):
+        return False  # a test set is often called a validation set, and the other way round
+    has_changed = context.naming.sequences.get(rows, table.sequence) != table.sequence
+    is_unproven = rows.is_named and (has_changed or (rows.role is Role.TRAIN and not is_copy))
+    return type(table.sequence) is Lost or (is_unproven and table.mask is None and table.claim is None)
 
 
 def _is_plain_copy(table: Table, binding: Binding) -> bool:
@@ -148,8 +144,8 @@ def note_claim(context: Context, value: Value, binding: Binding) -> None:
     role = guesses.role_of(binding.name)
     if role and isinstance(binding.site.node, cst.Assign) and type(binding.site.node.targets[0].target) is cst.Tuple:
         for score in signals(value.node, Score):
-            context.score_roles.setdefault(score, set()).add(role)
-    if guesses.promises_held_out(binding.name) and guesses.is_score(binding.name) and role in context.parts:
+            context.naming.score_roles.setdefault(score, set()).add(role)
+    if guesses.promises_held_out(binding.name) and guesses.is_score(binding.name) and role in context.naming.parts:
         context.graph.claims += [(score, binding) for score in signals(value.node, Score)]
 
 

@@ -12,6 +12,7 @@ from leakcheck.domain.values import Call, Const, Object, Scalar, Value, lineage_
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, estimators, networks, protocol, scores, splits
+from leakcheck.libraries.memory import Export
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import data_in, role_in_arguments, tables_in
 from leakcheck.workspace.syntax import Site
@@ -62,8 +63,8 @@ def call(
         blended(opaque.node) if opaque else NOTHING,
     )
     made = replace(context.source(key, role, lineage=inherited), maker=name)
-    context.made_at.setdefault(made.fingerprint, context.py.now())
-    context.given[made.origin] = tables_in(context, arguments.args)
+    context.unknowns.made_at.setdefault(made.fingerprint, context.py.now())
+    context.unknowns.given[made.origin] = tables_in(context, arguments.args)
     return made
 
 
@@ -128,7 +129,7 @@ def _from_data(context: Context, name: str, arguments: Call, given: Sequence[Tab
         lead = stack([table for table in given if table.rows.purpose])
     for table in given:
         if table.rows.purpose and table.grain is Grain.ALL and not scores.is_predicted(table.node):
-            context.exports.append((table, arguments.site, not guesses.only_shows(name)))
+            context.exports.append(Export(table, arguments.site, not guesses.only_shows(name)))
     others = blended(*[table.node for table in given if table is not lead], *loops_in(lineage_of(arguments.values)))
     result = lead.some_columns().shaped(others)
     form = (
@@ -155,15 +156,15 @@ def _from_data(context: Context, name: str, arguments: Call, given: Sequence[Tab
     )
     if role and lead.grain is Grain.ALL and lead.rows.purpose is None:
         result = replace(result.with_rows(lead.rows.called(role, role)), maker=name)
-    context.made_at[result.fingerprint] = context.py.now()
-    context.given[result.origin] = list(given)
+    context.unknowns.made_at[result.fingerprint] = context.py.now()
+    context.unknowns.given[result.origin] = list(given)
     return result
 
 
 def unpack(context: Context, table: Table, names: Sequence[str], site: Site) -> Sequence[Value]:
     """Several values out of one that we can't see into. Their names may say which part each is."""
     roles = [guesses.role_of(name) for name in names]
-    given = context.given.get(table.origin, [])
+    given = context.unknowns.given.get(table.origin, [])
     by_role = {each.rows.purpose: each for each in reversed(given) if each.rows.purpose}
     is_whole = table.grain is Grain.ALL and not scores.is_predicted(table.node)
     if is_whole and len(by_role) > 1:

@@ -4,7 +4,18 @@ from collections.abc import Sequence
 
 from leakcheck.domain.conditions import Test
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOISE, NOTHING, REMAINDER, Loop, Node, blended, joined, loops_in, signals
+from leakcheck.domain.lineage import (
+    NOISE,
+    NOTHING,
+    REMAINDER,
+    Loop,
+    Node,
+    blended,
+    has_marks,
+    joined,
+    loops_in,
+    signals,
+)
 from leakcheck.domain.models import INHERITED, Model
 from leakcheck.domain.operations import Division, Score
 from leakcheck.domain.rows import Mask
@@ -104,11 +115,13 @@ def _in_this_arm(context: Context, row: Table, sequence: List, site: Site) -> Ta
     is_held_apart = NAME in sequence.slots and guesses.role_of(str(sequence.slots[NAME].fingerprint))
     if not is_held_apart:
         return row
-    test = max(tests, key=lambda each: context.branches[each.subject][0] if each.subject in context.branches else 0)
+    test = max(
+        tests, key=lambda each: context.passes.tests[each.subject][0] if each.subject in context.passes.tests else 0
+    )
     rows = row.rows.where(
         Mask(frozenset(each._replace(holds=True) if each is test else each for each in tests), not test.holds)
     )
-    _, where, tested = context.branches.get(test.subject, (0, site, NOTHING))
+    _, where, tested = context.passes.tests.get(test.subject, (0, site, NOTHING))
     is_dealt = NOISE in tested.signals or REMAINDER in tested.signals
     division = Division(
         where, context.py.now(), data=replace(row, grain=Grain.ALL), parts=(rows,), at_random=is_dealt, by_row=is_dealt
@@ -130,12 +143,7 @@ def append(context: Context, sequence: List, value: Value, site: Site) -> None:
             value = replace(value, sequence=Lost())  # as all folds but one
         event = sampling.copies_in(context, sequence, value, site)
         role = guesses.role_of(str(sequence.slots[NAME].fingerprint)) if NAME in sequence.slots else None
-        if (
-            role
-            and value.grain is Grain.ROW
-            and value.rows.parent is not None
-            and not value.node.signals - loops_in(value.node)
-        ):
+        if role and value.grain is Grain.ROW and value.rows.parent is not None and not has_marks(value.node):
             roles.name_rows(value.rows, role, True) if value.rows.purpose is None else None
     containers.extend(context.py, sequence, [value], event=event)
 

@@ -1,6 +1,7 @@
 """Strings and paths. A `Path` is the string that it stands for."""
 
 import os
+from collections.abc import Sequence
 from itertools import takewhile
 
 from leakcheck.domain.conditions import Truth
@@ -22,7 +23,7 @@ UNCHANGED = frozenset("resolve absolute expanduser as_posix encode decode".split
 LISTS = frozenset({"glob", "rglob", "iterdir"})
 
 
-def text(context: Context, pieces: list[Value]) -> Value:
+def text(context: Context, pieces: Sequence[Value]) -> Value:
     """A string made of one row's values is itself a value of that row."""
     row = next((piece for piece in pieces if type(piece) is Table and piece.is_data), None)
     if row is not None and not context.py.is_showing:
@@ -30,15 +31,15 @@ def text(context: Context, pieces: list[Value]) -> Value:
             row.shaped(blended(lineage_of(piece for piece in pieces if piece is not row))),
             origin=(row.origin, *[text_of(piece) for piece in pieces]),
         )
-        context.prefixes[made.fingerprint] = "".join(takewhile(bool, (text_of(piece) or "" for piece in pieces)))
-        context.path_roles[made.fingerprint] = context.path_roles.get(row.fingerprint) or guesses.role_of_path(
+        context.paths.prefixes[made.fingerprint] = "".join(takewhile(bool, (text_of(piece) or "" for piece in pieces)))
+        context.paths.roles[made.fingerprint] = context.paths.roles.get(row.fingerprint) or guesses.role_of_path(
             "_".join(text_of(piece) or "" for piece in pieces)
         )
         return made
     return scalars.concatenated(context, pieces)
 
 
-def joined_path(context: Context, parts: list[Value]) -> Value:
+def joined_path(context: Context, parts: Sequence[Value]) -> Value:
     start = max((n for n, part in enumerate(parts) if (text_of(part) or "").startswith("/")), default=0)
     return text(context, [piece for part in parts[start:] for piece in (Const("/"), part)][1:] or [Const(".")])
 
@@ -140,7 +141,7 @@ def listing(context: Context, folder: Value) -> Value:
     if known is not None:
         known = os.path.dirname(known) if "*" in os.path.basename(known) else known
         context.graph.loaded.add(known + os.sep)
-        if type(saved := context.files.get(known + os.sep)) is Table:
+        if type(saved := context.paths.saved.get(known + os.sep)) is Table:
             return saved.copy()
     role = scalars.role_in_path(context, folder)
     return context.source(

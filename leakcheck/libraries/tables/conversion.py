@@ -1,6 +1,6 @@
 """Lists of rows, dicts of columns and the user's data set objects, as tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import cast
 
 from leakcheck.domain.frozen import replace
@@ -72,6 +72,14 @@ def opaque(context: Context, value: Value) -> Table:
         table = context.source(value.fingerprint, role, lineage=value.node)
     table.rows.is_named = table.rows.is_named or role is not None
     return replace(table, variable=name or None, name=None, maker=value.name if type(value) is Ref else "")
+
+
+def handed_in(context: Context, owner: Hashable, name: str) -> Table:
+    """A parameter or an attribute that code which we don't see provides. `X_train` and `y_train` share their rows."""
+    role = guesses.role_of(name)
+    table = context.source((owner, role), role).column(name) if role else context.source((owner, name))
+    table.rows.is_named = role is not None
+    return table
 
 
 def is_named_part(value: Value) -> bool:
@@ -241,7 +249,7 @@ def _sampled(context: Context, instance: Object) -> Table:
 
 def _one_sample(context: Context, instance: Object) -> Value:
     py, site = context.py, instance.call.site
-    loop = context.sample_loops.setdefault(instance, Loop(site, py.now().order))
+    loop = context.passes.over_samples.setdefault(instance, Loop(site, py.now().order))
     loops, py.loops = py.loops, (*py.loops, loop)
     try:
         if calls.defines(py, instance, "__getitem__"):

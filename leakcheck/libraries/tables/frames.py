@@ -1,7 +1,18 @@
 """Attributes and methods of tables that pick, rename, fill or convert."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import DATE, DTYPE, NOTHING, Blend, Loop, ancestors, blended, joined, loops_in, signals
+from leakcheck.domain.lineage import (
+    DATE,
+    DTYPE,
+    NOTHING,
+    Blend,
+    Loop,
+    ancestors,
+    blended,
+    has_marks,
+    joined,
+    signals,
+)
 from leakcheck.domain.operations import Division, Ranking, Score, latest_learnings
 from leakcheck.domain.rows import Mask, Side, related
 from leakcheck.domain.sizes import Size
@@ -84,7 +95,7 @@ def attribute(context: Context, table: Table, name: str, site: Site) -> Value:
     if (
         name in ACCESSORS
         or (table.form in (Form.SERIES, Form.ARRAY) and table.grain is Grain.ALL)
-        or (name == "data" and table.node.signals - loops_in(table.node))
+        or (name == "data" and has_marks(table.node))
     ):
         is_part_of_date = DATE in table.node.signals
         return table.holding(_undated(table)) if is_part_of_date else table.derived(table.form)
@@ -120,7 +131,7 @@ def _same(context: Context, table: Table, args: Arguments) -> Value:
         context.note(table.rows, args.site)
         return table.shaped(DATE)
     if args.name == "requires_grad_":
-        context.explaining.add(args.site.top)
+        context.networks.explaining.add(args.site.top)
     return converted(table)
 
 

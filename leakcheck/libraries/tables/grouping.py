@@ -131,7 +131,7 @@ class Groups(Special):
 def _group_by(context: Context, table: Table, args: Arguments) -> Value:
     by = args["by"]
     names = column_keys(by) or []
-    context.has_items |= any(guesses.is_item(str(name)) for name in names)
+    context.naming.has_items |= any(guesses.is_item(str(name)) for name in names)
     for name in [*names, name_of(by)] if len(names) <= 1 else []:
         if isinstance(name, str) and guesses.is_entity(name):
             context.note(table.rows, args.site, name)

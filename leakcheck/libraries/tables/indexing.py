@@ -78,7 +78,7 @@ def member(context: Context, table: Table, name: str) -> Table:
     """A column, or an attribute or entry of an unknown object. `data.test_mask` is one of the object's parts."""
     role = guesses.role_of(name) if table.form not in (Form.FRAME, Form.SERIES, Form.ARRAY) else None
     column = table.column(name)
-    context.has_items |= guesses.is_item(name)
+    context.naming.has_items |= guesses.is_item(name)
     if role is None or role is table.rows.purpose or scores.is_predicted(table.node) or table.is_summary:
         return column
     if table.form is not Form.OPAQUE and table.grain is Grain.ALL and not guesses.is_index(name):

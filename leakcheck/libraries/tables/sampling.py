@@ -214,7 +214,7 @@ def copies_in(context: Context, sequence: List, row: Table, site: Site) -> Node:
     py = context.py
     if row.grain is not Grain.ROW or row.loop is None or sequence.created is None or row.loop in sequence.created.loops:
         return NOTHING
-    earlier = context.appended.setdefault(sequence, [])
+    earlier = context.passes.appended.setdefault(sequence, [])
     earlier[:] = [*earlier[-8:], (row, py.condition, site)]
     if ancestors(row.node, Shift) or context.in_library:
         return NOTHING

@@ -1,0 +1,1 @@
+"""The interpreter's questions about library values, each passed on to the module that knows."""

@@ -1,0 +1,106 @@
+"""Held-out parts that leave the program unscored. Other code will score them, so they count as scored."""
+
+from collections.abc import Iterable, Iterator
+
+from leakcheck.domain.conditions import ALWAYS
+from leakcheck.domain.lineage import ancestors
+from leakcheck.domain.models import Facts, Kind
+from leakcheck.domain.operations import Division, How, Score, Training
+from leakcheck.domain.rows import Overlap, Role, Rows, overlap, related
+from leakcheck.domain.tables import Grain, Table
+from leakcheck.domain.values import Call, Dict, List, Object, Value, options_of
+from leakcheck.libraries import guesses
+from leakcheck.libraries.context import Context
+from leakcheck.libraries.learning import estimators, scores
+from leakcheck.libraries.memory import Export
+from leakcheck.libraries.tables.conversion import as_table, features_and_target
+from leakcheck.workspace.syntax import Site
+
+MAX_OPENED = 200
+
+
+def export(context: Context, value: Value, site: Site) -> None:
+    """The value is returned, stored or saved for other code."""
+    pending, seen = [value], {value}
+    for current in pending:
+        is_bundle = type(current) is Dict or (type(current) is List and current.exact)
+        table = None if is_bundle else as_table(context, current, 1)
+        if table is not None and table.grain is Grain.ALL and not scores.is_predicted(table.node):
+            context.exports.append(Export(table, site))
+        else:
+            pending += [each for each in _inside(current) if each not in seen][: max(0, MAX_OPENED - len(pending))]
+            seen.update(pending)
+
+
+def _inside(value: Value) -> Iterable[Value]:
+    if type(value) is Dict:
+        return value.values
+    return value.items if type(value) is List else value.slots.values() if type(value) is Object else options_of(value)
+
+
+def is_open(table: Table, scored: list[Rows]) -> bool:
+    """Whether it is a part that the code set apart, and never scores."""
+    part = table.rows.part
+    is_cut = part is not None and part.parent is not None and part.role is not Role.TRAIN
+    return is_cut and all(overlap(rows, table.rows) is Overlap.NO for rows in scored)
+
+
+def division_of(table: Table) -> Division | None:
+    return next((each for each in reversed(ancestors(table.history, Division)) if table.rows.part in each.parts), None)
+
+
+def supposed_scores(context: Context, scored: list[Rows]) -> Iterator[Score]:
+    """One for the last sight of each part."""
+    by_rows: dict[Rows, list[Export]] = {}
+    for each in context.exports:
+        by_rows.setdefault(each.table.rows, []).append(each)
+    graph = context.graph
+    for sights in by_rows.values():
+        table, site, _ = next((each for each in reversed(sights) if not _is_labels(each.table)), sights[-1])
+        is_for_a_model = any(each.is_sure for each in sights) or graph.trainings or graph.predictions
+        if not is_for_a_model or not _is_labelled_part(context, table, scored):
+            continue
+        training = _training_beside(context, table.rows, site)
+        if training is None and not (table.rows.part and table.rows.part.is_named):
+            continue  # a split that only draws a sample
+        features, target = _with_labels(context, table, [each.table for each in sights])
+        division = division_of(table)
+        when = context.py.now()._replace(condition=ALWAYS, loops=())
+        when = when._replace(condition=division.when.condition, loops=division.when.loops) if division else when
+        fits = [training] if training else []
+        yield Score(site, when, how=How.EXPORT, metric="", data=features, target=target, fits=fits)
+
+
+def _is_labels(table: Table, unnamed: str = "") -> bool:
+    return guesses.is_labels(table.variable or unnamed)
+
+
+def _is_labelled_part(context: Context, table: Table, scored: list[Rows]) -> bool:
+    rows, division = table.rows, division_of(table)
+    if division is None:
+        return scores.is_held_out(rows) and rows.purpose in context.naming.labelled and not scored
+    return is_open(table, scored) and (division.is_labelled or bool(rows.part and rows.part.is_named))
+
+
+def _with_labels(context: Context, table: Table, others: list[Table]) -> tuple[Table, Table | None]:
+    features, target = features_and_target(context, table)
+    labels = (each for each in others if each.rows is table.rows and each.origin != table.origin)
+    return features, target or next((each for each in labels if _is_labels(each, "y")), None)
+
+
+def _training_beside(context: Context, held: Rows, site: Site) -> Training | None:
+    """The fit on the training part. If that part leaves too, it is for some model that we don't see."""
+
+    def is_sibling(rows: Rows) -> bool:
+        return rows.purpose is Role.TRAIN and related(rows, held)
+
+    if trained := [each for each in context.graph.trainings if is_sibling(each.rows)]:
+        return trained[-1]
+    parts = [each.table for each in context.exports if is_sibling(each.table.rows)]
+    if not parts:
+        return None
+    last = next((each for each in reversed(parts) if not _is_labels(each)), parts[0])
+    features, target = _with_labels(context, last, parts)
+    model = estimators.new_model(context, Facts(Kind.MODEL, is_guess=True), "a model", Call(site))
+    division, when = division_of(features), context.py.now()._replace(condition=ALWAYS)
+    return Training(division.site if division else site, when, model=model, features=features, target=target)

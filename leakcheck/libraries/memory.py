@@ -1,0 +1,80 @@
+"""What the handlers remember of one program, apart from its values and its graph. Branches don't fork it."""
+
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+from leakcheck.domain.conditions import Condition
+from leakcheck.domain.lineage import Loop, Moment, Node
+from leakcheck.domain.models import Model
+from leakcheck.domain.operations import Score
+from leakcheck.domain.rows import Role, Rows
+from leakcheck.domain.tables import Table
+from leakcheck.domain.values import Call, List, Slots, Value
+from leakcheck.workspace.syntax import Site
+
+
+class Export(NamedTuple):
+    """A table leaves the program, or goes to one of the user's functions that may lose it."""
+
+    table: Table
+    site: Site
+    is_sure: bool = True
+
+
+class Networks:
+    def __init__(self) -> None:
+        self.owners: dict[Model, Model] = {}
+        """For a network that is part of another, that other."""
+        self.restored: set[Model] = set()
+        """Those whose weights were loaded."""
+        self.pending: list[Callable[[Call], None]] = []
+        """What an optimiser's next step does."""
+        self.explaining: set[object] = set()
+        """The functions that ask for the gradients of their inputs."""
+
+
+class Naming:
+    """What the code's names have said so far."""
+
+    def __init__(self) -> None:
+        self.parts: set[Role] = set()
+        self.labelled: set[Role] = set()
+        """The parts whose labels are named."""
+        self.sequences: dict[Rows, object] = {}
+        """The `sequence` of the table by whose name each set of rows got its role."""
+        self.score_roles: dict[Score, set[Role]] = {}
+        """The parts by whose names one assignment keeps a score. With several, we lost which one it is of."""
+        self.has_items = False
+        """Whether the code reads the columns of a recommender."""
+
+
+class Passes:
+    """What happens on the passes of loops."""
+
+    def __init__(self) -> None:
+        self.batches: dict[Loop, Table] = {}
+        """What each loop over a loader goes through."""
+        self.over_samples: dict[Value, Loop] = {}
+        """For each of the user's data sets, the loop that stands for going through its samples."""
+        self.appended: dict[List, list[tuple[Table, Condition, Site]]] = {}
+        self.tests: dict[Hashable, tuple[int, Site, Node]] = {}
+        """For what a loop tests: when and where, and what the test depends on."""
+
+
+class Paths:
+    def __init__(self) -> None:
+        self.saved: Slots = {}
+        """What the program has saved, by path."""
+        self.prefixes: dict[Hashable, str] = {}
+        """For a path that is made of a row's values, the text that it starts with."""
+        self.roles: dict[Hashable, Role | None] = {}
+        """And the part that its fixed text names."""
+
+
+class Unknowns:
+    """What calls into unknown code returned."""
+
+    def __init__(self) -> None:
+        self.made_at: dict[Hashable, Moment] = {}
+        self.given: dict[Hashable, list[Table]] = {}
+        """The tables that each call was given."""
