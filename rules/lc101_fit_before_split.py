@@ -7,7 +7,8 @@ after it, or on train and test joined, and whose output the model is trained on.
 `zscore(X)` count too.
 
 Steps that learn nothing (`Normalizer`, `PolynomialFeatures`) or only a list of categories (`OneHotEncoder`,
-`LabelEncoder`) don't count. Nor does a fit whose output is only plotted.
+`LabelEncoder`) don't count. Nor does a fit whose output is only plotted. Your own transformer counts if its `fit` takes
+a statistic. One from an unknown library counts if its name suggests that it learns, and is a warning at most.
 
 ## Why it matters
 

@@ -2,8 +2,8 @@
 
 ## What it finds
 
-A mean, median, mode, deviation, extreme, quantile, frequency, group mean or correlation with the target that is
-computed over rows that include held-out ones, and is used to fill, scale, clip, encode or select features.
+A mean, median, mode, deviation, extreme, quantile, frequency, group mean, or a correlation or test against the target,
+that is computed over rows that include held-out ones, and is used to fill, scale, clip, encode or select features.
 
 Statistics of one row, statistics that are only shown, and dropping outlier rows don't count.
 

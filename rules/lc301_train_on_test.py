@@ -4,7 +4,8 @@
 
 A model that is fitted or searched on all rows, fitted on the test part, or trained on one split and scored on a
 different split of the same data. Also a network that is built once outside a loop over folds, and so keeps what it
-learned from the other folds.
+learned from the other folds. A validation or test loader that is built from the training set is a warning, since only
+its name says what it is for.
 
 A training score, and a refit on all rows after the last evaluation, don't count.
 
@@ -104,40 +105,46 @@ def _are_the_same(trained: Table, scored: Table) -> bool:
 
 def _has_seen(training: Training, seen: Table, score: Score) -> bool:
     held = score.held_out
-    if held is None or overlap(seen.rows, score.rows) is not Overlap.YES:
+    if held is None or overlap(seen.rows, score.rows) is not Overlap.YES or _is_too_unsure(training, seen, score, held):
         return False
-    if score.how is How.EXPORT and not (isinstance(seen.rows, Side | Window) and isinstance(held, Side | Window)):
-        return False  # the score is only supposed, from a table that leaves the program
-    if training.model.facts.is_guess and training.target is None and not training.is_warm:
-        return False  # it may be no model at all
     if within(seen.rows, held):
-        is_one_call = score.prediction is not None and score.prediction.site == training.site
-        if is_one_call or Role.TRAIN in (seen.rows.purpose, guesses.role_of(seen.variable or "")):
-            return False
-        is_shown = held.is_divided or seen.grain is Grain.BATCH or not training.is_warm
-        return is_shown and (not isinstance(held, Portion) or training.target is not None)
-    if not within(score.rows, seen.rows) and not _are_two_splits(seen.rows, score):
+        return _is_fitted_on_the_part(training, seen, score, held)
+    if _may_be_apart(training, seen, score, held):
         return False
-    if not held.is_divided and (training.when.in_library or score.when.in_library):
-        return False  # a large package is followed too sparingly for a cut by hand to be certain
-    # Where we lost how either side's rows are picked, the two may well be apart.
-    between = [rows for rows in score.rows.lineage() if not within(seen.rows, rows)]
-    was_split = score.division is not None and score.division.data.sequence == seen.sequence
-    if (type(seen.sequence) is Lost and not was_split) or any(isinstance(rows, Portion) for rows in between):
-        return False
-    if (
-        training.model.final.kind is Kind.NETWORK
-        and seen.grain is Grain.ALL
-        and score.prediction
-        and score.prediction.features.rows is seen.rows
-    ):
-        return False  # a network over a graph predicts all nodes, and we lost which of them its loss is taken on
+    has_labels = training.target is not None
     if held.is_divided:
-        return training.target is not None or training.model.final.kind is not Kind.NETWORK
+        return has_labels or training.model.final.kind is not Kind.NETWORK
     # A few of the training rows are often predicted to show how a model behaves.
-    return (
-        held.is_named and training.target is not None or score.data.claim is not None or _is_complement(seen.rows, held)
-    )
+    return (held.is_named and has_labels) or score.data.claim is not None or _is_complement(seen.rows, held)
+
+
+def _is_too_unsure(training: Training, seen: Table, score: Score, held: Rows) -> bool:
+    """The score is only supposed, from a table that leaves the program, or the model may be no model at all."""
+    is_supposed = score.how is How.EXPORT and not all(isinstance(rows, Side | Window) for rows in (seen.rows, held))
+    return is_supposed or (training.model.facts.is_guess and training.target is None and not training.is_warm)
+
+
+def _is_fitted_on_the_part(training: Training, seen: Table, score: Score, held: Rows) -> bool:
+    is_one_call = score.prediction is not None and score.prediction.site == training.site
+    if is_one_call or Role.TRAIN in (seen.rows.purpose, guesses.role_of(seen.variable or "")):
+        return False
+    is_shown = held.is_divided or seen.grain is Grain.BATCH or not training.is_warm
+    return is_shown and (not isinstance(held, Portion) or training.target is not None)
+
+
+def _may_be_apart(training: Training, seen: Table, score: Score, held: Rows) -> bool:
+    """Where we lost how either side's rows are picked, the two may well be apart."""
+    if not held.is_divided and (training.when.in_library or score.when.in_library):
+        return True  # a large package is followed too sparingly for a cut by hand to be certain
+    if not within(score.rows, seen.rows) and not _are_two_splits(seen.rows, score):
+        return True
+    was_split = score.division is not None and score.division.data.sequence == seen.sequence
+    between = [rows for rows in score.rows.lineage() if not within(seen.rows, rows)]
+    if (type(seen.sequence) is Lost and not was_split) or any(isinstance(rows, Portion) for rows in between):
+        return True
+    # A network over a graph predicts all nodes, and we lost which of them its loss is taken on.
+    is_whole_graph = seen.grain is Grain.ALL and score.prediction and score.prediction.features.rows is seen.rows
+    return training.model.final.kind is Kind.NETWORK and bool(is_whole_graph)
 
 
 def _are_two_splits(trained: Rows, score: Score) -> bool:
@@ -153,20 +160,11 @@ def _is_complement(trained: Rows, held: Rows) -> bool:
 
 
 def _mistaken_identity(training: Training, score: Score, claim: Binding) -> Leak:
-    name = f"`{claim.name}`" if claim.name and guesses.promises_held_out(claim.name) else "the validation set"
+    name = f"`{claim.name}`" if guesses.promises_held_out(claim.name) else "the validation set"
     message = f"{name} holds the very rows that {training.model.label} is trained on"
+    advice, label = "build it from the held-out rows", "built from the training rows here"
     story = (training.site, "trained here"), (score.site, TOO_GOOD)
-    return Leak(
-        claim.site,
-        "warning",
-        message,
-        "build it from the held-out rows",
-        "built from the training rows here",
-        story,
-        training,
-        score,
-        "",
-    )
+    return Leak(claim.site, "warning", message, advice, label, story, training, score, remedy="")
 
 
 def _misnamed_score(training: Training, score: Score, claim: Binding) -> Leak:
@@ -176,7 +174,7 @@ def _misnamed_score(training: Training, score: Score, claim: Binding) -> Leak:
     )
     story = (training.site, "trained here"), (claim.site, TOO_GOOD)
     site, label = (loop.site, "the training rows are gone through here") if loop else (score.site, "scored here")
-    return Leak(site, "warning", message, "compute it on the held-out rows", label, story, training, score, "")
+    return Leak(site, "warning", message, "compute it on the held-out rows", label, story, training, score, remedy="")
 
 
 def _leak(training: Training, seen: Table, score: Score) -> Leak:

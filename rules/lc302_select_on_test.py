@@ -43,13 +43,13 @@ print(search.best_params_, search.score(X_test, y_test))
 from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.operations import Choice, How, Score
+from leakcheck.domain.operations import How
 from leakcheck.lint.leak import (
     Leak,
     error_unless_guessed,
-    named,
+    test_set_of,
 )
-from leakcheck.lint.queries import decided_by_test_scores, is_one_model_learning, varies_the_split
+from leakcheck.lint.queries import decided_by_test_scores, picks_an_epoch, varies_the_split
 
 REMEDY = "choose-on-inner-split"
 
@@ -57,22 +57,17 @@ REMEDY = "choose-on-inner-split"
 def check(graph: Graph) -> Iterator[Leak]:
     for choice, scores in decided_by_test_scores(graph):
         score = scores[-1]
-        is_threshold = score.how is How.CURVE or bool(score.varies and not choice.is_tuner)
-        if choice.steers_training or (
-            is_one_model_learning(score) and not choice.is_tuner and not _is_curve_point(choice, score)
-        ):
+        if picks_an_epoch(choice, score):
             continue
-        rows = named(score.data, "the test set")
+        rows = test_set_of(score)
         if varies_the_split(score) and not choice.is_tuner:
             message = "the split is chosen for its test score, so that score is the luckiest of many"
             advice = "keep one split, or report the mean over all of them with `cross_val_score`"
         else:
-            message = f"scores on {rows} pick the {'threshold' if is_threshold else 'winner'}, so its score there includes its luck"
+            is_threshold = score.how is How.CURVE or bool(score.varies and not choice.is_tuner)
+            picked = "threshold" if is_threshold else "winner"
+            message = f"scores on {rows} pick the {picked}, so its score there includes its luck"
             advice = f"choose by cross-validation or on a validation set, then score {rows} once"
         story = tuple({each.site: "by this score on the test set" for each in scores[-3:]}.items())
         for each in scores:
             yield Leak(choice.site, error_unless_guessed(score), message, advice, "chosen here", story, choice, each)
-
-
-def _is_curve_point(choice: Choice, score: Score) -> bool:
-    return score.how is How.CURVE and choice.when.calls == score.when.calls

@@ -3,8 +3,8 @@
 ## What it finds
 
 The test set as `validation_data` or `eval_set` together with early stopping, a best-only checkpoint or a
-learning-rate schedule, and PyTorch loops that keep the epoch with the best test score. Passing it only to watch the
-loss doesn't count.
+learning-rate schedule. Also a loop that keeps or reports the epoch with the best test score, with or without a
+checkpoint. Passing the test set only to watch the loss doesn't count.
 
 ## Why it matters
 
@@ -43,15 +43,15 @@ print(model.score(X_test, y_test))
 from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.operations import Choice, How, Score, Training
+from leakcheck.domain.operations import Choice, Score, Training
 from leakcheck.domain.rows import Overlap, overlap
-from leakcheck.lint.leak import Leak, named, to_score
+from leakcheck.lint.leak import Leak, test_set_of, to_score
 from leakcheck.lint.queries import (
     decided_by_test_scores,
     fits_behind,
     is_followed_by_untouched_set,
-    is_one_model_learning,
     on_test_set,
+    picks_an_epoch,
 )
 
 REMEDY = "choose-on-inner-split"
@@ -62,29 +62,17 @@ def check(graph: Graph) -> Iterator[Leak]:
         for training in fits_behind(score) if on_test_set(score) else ():
             is_watched = any(overlap(table.rows, score.rows) is Overlap.YES for table in training.watched)
             if is_watched and not is_followed_by_untouched_set(graph, score, score.rows):
-                yield _leak(training, score, "steered by the test set here")
+                effect = "when training stops or slows, or which weights are kept"
+                yield _leak(training, score, effect, "steered by the test set here")
     for choice, scores in decided_by_test_scores(graph):
-        score = scores[-1]
-        is_curve_point = score.how is How.CURVE and choice.when.calls == score.when.calls
-        if (choice.steers_training or is_one_model_learning(score)) and not choice.is_tuner and not is_curve_point:
-            yield _leak(
-                choice,
-                score,
-                "the test score steers training here" if choice.steers_training else "the best epoch is picked here",
-            )
+        if choice.steers_training:
+            yield _leak(choice, scores[-1], "when training stops or slows", "the test score steers training here")
+        elif picks_an_epoch(choice, scores[-1]):
+            yield _leak(choice, scores[-1], "which epoch counts as the best", "the best epoch is picked here")
 
 
-def _leak(cause: Training | Choice, score: Score, label: str) -> Leak:
-    rows = named(score.data, "the test set")
-    message = f"{rows} decides when training stops or slows, or which epoch is kept, and is also what is scored"
+def _leak(cause: Training | Choice, score: Score, effect: str, label: str) -> Leak:
+    message = f"{test_set_of(score)} decides {effect}, and is also what is scored"
     advice = "split a validation set off the training rows, and watch that instead"
-    return Leak(
-        cause.site,
-        "warning",
-        message,
-        advice,
-        label,
-        to_score(score, "so this score is a little too good")[-1:],
-        cause,
-        score,
-    )
+    story = to_score(score, "so this score is a little too good")[-1:]
+    return Leak(cause.site, "warning", message, advice, label, story, cause, score)

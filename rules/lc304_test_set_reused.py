@@ -8,9 +8,9 @@ already covers it.
 
 ## Why it matters
 
-Each look at the test score informs the next try, so the test set slowly turns into a validation set. Changing one
-kind of model and scoring it again is tuning by hand: a warning. Comparing different kinds once each is common and
-mostly harmless: a note, which fails nothing by default.
+Each look at the test score informs the next try, so the test set slowly turns into a validation set. Revising a
+model and scoring it again is tuning by hand: a warning. Comparing kinds of model, or a sweep that picks nothing, is
+common and mostly harmless: a note, which fails nothing by default.
 
 ## Example
 
@@ -41,6 +41,7 @@ print(DecisionTreeClassifier(max_depth=5).fit(X_train, y_train).score(X_test, y_
 """
 
 from collections.abc import Hashable, Iterator
+from itertools import pairwise
 
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import ancestors, loops_in, signals
@@ -58,8 +59,7 @@ from leakcheck.domain.tables import Table
 from leakcheck.domain.values import Class, Object, Value, text_of
 from leakcheck.lint.leak import (
     Leak,
-    Severity,
-    named,
+    test_set_of,
 )
 from leakcheck.lint.queries import (
     candidate_loops,
@@ -111,7 +111,7 @@ def _different_models(scores: list[Score]) -> list[Score]:
 
 
 def _identity(training: Training) -> Hashable:
-    if training.is_warm or training.model.facts.is_guess and not training.model.parts:
+    if training.is_warm or (training.model.facts.is_guess and not training.model.parts):
         return training.model.label if training.model.facts.is_guess and not training.is_warm else training.model
     weights = [key for key in training.call.keywords if "weight" in key] if training.call else []
     return training.settings, tuple(weights), _recipe(training.features), training.target and training.target.name
@@ -170,21 +170,17 @@ def _names_a_kind(parameter: Value) -> bool:
 
 
 def _leak(models: list[Score], sweep: Score | None) -> Leak:
-    revised = next(
-        (later for earlier, later in zip(models, models[1:], strict=False) if _is_revision(earlier, later)), None
-    )
+    revised = next((later for earlier, later in pairwise(models) if _is_revision(earlier, later)), None)
     at = revised or sweep or models[1]
-    rows = named(at.data, "the test set")
-    severity: Severity = "warning" if revised else "note"
-    if revised and revised.training:
-        message = f"{revised.training.model.final.label} is changed and scored on {rows} again, which tunes it to the test set"
-    else:
-        message = f"{'several' if sweep else len(models)} models are compared on {rows}, so the best one's score is a little optimistic"
+    rows, count = test_set_of(at), "several" if sweep else len(models)
+    message = f"{count} models are compared on {rows}, so the best one's score is a little optimistic"
+    if revised:
+        message = f"{_label(revised)} is changed and scored on {rows} again, which tunes it to those rows"
     advice = f"compare by cross-validation or on a validation set, and score {rows} once, with the final model"
     others = [score for score in models if score.site != at.site][:SHOWN_MODELS]
-    story = tuple(
-        {
-            score.site: f"{score.training.model.final.label} is scored on it here" for score in others if score.training
-        }.items()
-    )
-    return Leak(at.site, severity, message, advice, "scored here", story, at, at)
+    story = tuple({score.site: f"{_label(score)} is scored on it here" for score in others}.items())
+    return Leak(at.site, "warning" if revised else "note", message, advice, "scored here", story, at, at)
+
+
+def _label(score: Score) -> str:
+    return score.training.model.final.label if score.training else "a model"

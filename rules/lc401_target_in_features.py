@@ -3,7 +3,8 @@
 ## What it finds
 
 Features that include the target column, a column computed from the row's own target, or the column from which the
-target was computed. A target that is made by shifting a feature is forecasting, and doesn't count.
+target was computed. So does a `rolling`, `ewm`, `expanding` or `diff` of either that is not shifted back. A target that
+reads a later row is forecasting, and doesn't count.
 
 ## Why it matters
 
@@ -36,13 +37,14 @@ print(cross_val_score(Ridge(), X, y).mean())
 """
 
 from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
+from leakcheck.domain.conditions import Condition
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, Read, Write
 from leakcheck.domain.operations import (
     How,
     Reading,
-    Score,
     Training,
     readings,
 )
@@ -61,94 +63,72 @@ from leakcheck.workspace.syntax import Site
 REMEDY = "drop-feature"
 
 
+class Fault(NamedTuple):
+    column: Hashable
+    site: Site | None
+    message: str
+    label: str
+    advice: str = ""
+
+
 def check(graph: Graph) -> Iterator[Leak]:
     judged: set[Training] = set()
     for score in graph.scores:
         training = score.training
-        if (
-            training
-            and training.target
-            and score.held_out is not None
-            and score.how is not How.EXPORT
-            and training not in judged
-        ):
-            judged.add(training)
-            yield from _leaks(training, training.target, score)
+        if training is None or training in judged or score.held_out is None or score.how is How.EXPORT:
+            continue
+        judged.add(training)
+        for column, site, message, label, advice in _faults(training, score.when.condition):
+            severity, story = error_unless_guessed(score), to_score(score, TOO_GOOD)[-1:]
+            advice = advice or f"drop `{column}` from the features"
+            yield Leak(site or training.site, severity, message, advice, label, story, training, score, column=column)
 
 
-def _leaks(training: Training, target: Table, score: Score) -> Iterator[Leak]:
-    def leak(site: Site | None, message: str, column: Hashable, label: str, advice: str = "") -> Leak:
-        story, severity = to_score(score, TOO_GOOD)[-1:], error_unless_guessed(score)
-        return Leak(
-            site or training.site,
-            severity,
-            message,
-            advice or f"drop `{column}` from the features",
-            label,
-            story,
-            training,
-            score,
-            column=column,
-        )
-
-    features, name, condition = training.features, target.name, score.when.condition
-    every = readings(target.node, condition)
-    sources = [each for each in every if isinstance(each.column.name, str) and each.in_own_row]
-    is_forecast = any(each.high > 0 and not (each.shift and each.shift.is_fill) for each in every)
-    if (
-        is_forecast
-        or not features.sure
-        or not target.sure
-        or len(target.columns.as_dict()) > 1
-        or target.node is features.node
-    ):
+def _faults(training: Training, condition: Condition) -> Iterator[Fault]:
+    features, target = training.features, training.target
+    if target is None or not features.sure or not target.sure or target.node is features.node:
         return
-    name = next(iter(target.columns.as_dict()), name)
+    every, names = readings(target.node, condition), target.columns.as_dict()
+    is_forecast = any(each.high > 0 and not (each.shift and each.shift.is_fill) for each in every)
+    if is_forecast or len(names) > 1:
+        return
+    name, shown = next(iter(names), target.name), named(features, "the model's input")
+    sources = [each for each in every if isinstance(each.column.name, str) and each.in_own_row]
     own = [each for each in sources if each.column.name == name]
-    in_features = [each for each in readings(features.columns.node, condition) if each.in_own_row]
-    shown = named(features, "the model's input")
     if not target.is_computed and any(_holds(features, each, training) for each in own):
-        yield leak(features.shaped_at, f"{shown} still holds the target column `{name}`", name, "features taken here")
+        yield Fault(name, features.shaped_at, f"{shown} still holds the target column `{name}`", "features taken here")
         return
     # A target that is simulated from the features plus noise is a test problem, and no leak.
-    others = [] if NOISE in target.node.signals else [each for each in sources if each not in own or target.is_computed]
-    written = next(
-        (each.column.site for each in own if isinstance(each.column, Write) and not target.is_computed),
-        target.shaped_at,
-    )
-    for source in sorted(others, key=lambda each: str(each.column.name)):
-        if _holds(features, source, training):
-            message = (
-                f"the target is computed from `{source.column.name}`, which is still among the features in {shown}"
-            )
-            yield leak(written, message, source.column.name, "target computed here")
-            return
-    keys, source_keys = {each.key for each in own}, {each.key for each in others}
-    if any(each.key in keys | source_keys for each in in_features):
-        for column, node in features.columns.as_dict().items():
-            used = [each for each in readings(node, condition) if each.in_own_row]
-            windows = [
-                each.shift for each in used if each.shift and not each.shift.is_fill and each.key in keys | source_keys
-            ]
-            stores = [
-                each.column.site for each in used if isinstance(each.column, Write) and each.column.name == column
-            ]
-            if windows:
-                message = f"the feature `{column}` is a window that includes the row's own {'target' if any(e.key in keys for e in used) else 'outcome'}"
-                yield leak(
-                    stores[-1] if stores else windows[0].site,
-                    message,
-                    column,
-                    "computed here",
-                    "shift it by one row, so that it reads earlier rows only",
-                )
-            elif any(each.key in keys for each in used) and column != name:
-                yield leak(
-                    stores[-1] if stores else features.shaped_at,
-                    f"the feature `{column}` is computed from the target `{name}`",
-                    column,
-                    "computed here",
-                )
+    inputs = [] if NOISE in target.node.signals else [each for each in sources if each not in own or target.is_computed]
+    kept = sorted((each.column.name for each in inputs if _holds(features, each, training)), key=str)
+    if kept:
+        stores = (each.column.site for each in own if isinstance(each.column, Write) and not target.is_computed)
+        message = f"the target is computed from `{kept[0]}`, which is still among the features in {shown}"
+        yield Fault(kept[0], next(stores, target.shaped_at), message, "target computed here")
+    else:
+        yield from _made_from_it(features, name, {each.key for each in own}, {each.key for each in inputs}, condition)
+
+
+def _made_from_it(
+    features: Table, name: Hashable, target: set[Hashable], inputs: set[Hashable], condition: Condition
+) -> Iterator[Fault]:
+    """The features that read the target, or a window of what it is computed from."""
+    outcomes = target | inputs
+    if not any(each.in_own_row and each.key in outcomes for each in readings(features.columns.node, condition)):
+        return
+    for column, node in features.columns.as_dict().items():
+        used = [each for each in readings(node, condition) if each.in_own_row]
+        windows = [each.shift for each in used if each.shift and not each.shift.is_fill and each.key in outcomes]
+        stores = [each.column.site for each in used if isinstance(each.column, Write) and each.column.name == column]
+        reads_target = any(each.key in target for each in used)
+        if windows:
+            what = "target" if reads_target else "outcome"
+            message = f"the feature `{column}` is a window that includes the row's own {what}"
+            advice = "shift it by one row, so that it reads earlier rows only"
+            yield Fault(column, stores[-1] if stores else windows[0].site, message, "computed here", advice)
+        elif reads_target and column != name:
+            message = f"the feature `{column}` is computed from the target `{name}`"
+            yield Fault(column, stores[-1] if stores else features.shaped_at, message, "computed here")
 
 
 def _holds(features: Table, source: Reading, training: Training) -> bool:

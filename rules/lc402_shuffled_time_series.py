@@ -3,7 +3,8 @@
 ## What it finds
 
 Rows of a time-ordered table that are built from lags, rolling statistics or windows, or are labelled with a future
-value, and are then split or cross-validated at random.
+value, and are then split or cross-validated at random. Where the code doesn't show the time order, name the column in
+the `time` setting.
 
 ## Why it matters
 
@@ -48,6 +49,8 @@ from collections.abc import Iterator
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import ancestors
 from leakcheck.domain.operations import (
+    Division,
+    Score,
     Shift,
     Shuffle,
     readings,
@@ -67,47 +70,50 @@ REMEDY = "split-by-time"
 
 def check(graph: Graph) -> Iterator[Leak]:
     for score in graph.held_out_scores:
-        division, features, target, condition = (
-            score.division,
-            features_of(score),
-            target_of(score),
-            score.when.condition,
-        )
+        division = score.division
         if division is None or not division.by_row:
             continue
-        in_target = readings(target.node, condition) if target else []
-        labels = [each.shift for each in in_target if each.shift and each.low > 0 and not each.shift.is_fill]
-        labels += [each.shift for each in in_target if each.shift and each.high > 0 and not each.shift.is_fill]
-        lags = [
-            each
-            for each in ancestors(features.node, Shift, condition)
-            if not each.is_fill and (each.order < division.order or division.data.form is Form.POSITIONS)
-        ]
-        if pieces_of_recordings(score):
+        labels, lags = _later_labels(score), _lags(score, division)
+        if not (labels or lags) or pieces_of_recordings(score):
             continue
-        # Windows along a series, and earlier values of the target, make sense only in time order.
-        targets = {each.key for each in in_target if each.column.name is not None}
-        is_ordered = evidence_for(graph, division.data.rows, of_groups=False) or any(each.in_time for each in lags)
-        is_ordered = is_ordered or any(
-            each.shift and each.key in targets for each in (readings(features.node, condition) if lags else ())
-        )
-        if not labels and not (lags and is_ordered):
-            continue
+        is_ordered = _is_in_time_order(graph, score, division, lags)
         built = (labels or lags)[0]
-        shuffles = [
-            each
-            for each in ancestors(division.data.history, Shuffle, condition)
-            if each.order > built.order or division.data.form is Form.POSITIONS or built.when.loops
-        ]
-        if not division.at_random and not shuffles:
+        cause = division if division.at_random else _shuffle_after(built, division, score)
+        if cause is None or not (labels or is_ordered):
             continue
-        cause = division if division.at_random else shuffles[0]
+        rows = named(features_of(score) if division.data.form is Form.POSITIONS else division.data)
         why = "labelled with a later value" if labels else f"built from their neighbours by {built.label}"
-        message = f"the rows of {named(features if division.data.form is Form.POSITIONS else division.data)} are {why}, and are divided at random"
+        message = f"the rows of {rows} are {why}, and are divided at random"
         advice = "use `TimeSeriesSplit`" if score.on_folds else "hold out the latest rows, as `shuffle=False` does"
-        story = (
-            (built.site, "after rows were tied to their neighbours here"),
-            *to_score(score, TOO_GOOD)[cause is division :],
-        )
+        tied = built.site, "after rows were tied to their neighbours here"
+        story = tied, *to_score(score, TOO_GOOD)[cause is division :]
         severity = error_unless_guessed(score, built.is_look_up and not is_ordered)
         yield Leak(cause.site, severity, message, advice, "shuffled here", story, cause, score)
+
+
+def _later_labels(score: Score) -> list[Shift]:
+    target = target_of(score)
+    found = [each for each in readings(target.node, score.when.condition) if each.high > 0] if target else []
+    found.sort(key=lambda each: each.low <= 0)
+    return [each.shift for each in found if each.shift and not each.shift.is_fill]
+
+
+def _lags(score: Score, division: Division) -> list[Shift]:
+    """Positions may be divided first, and the windows cut at them later."""
+    shifts = [each for each in ancestors(features_of(score).node, Shift, score.when.condition) if not each.is_fill]
+    return [each for each in shifts if each.order < division.order or division.data.form is Form.POSITIONS]
+
+
+def _is_in_time_order(graph: Graph, score: Score, division: Division, lags: list[Shift]) -> bool:
+    """Windows along a series, and earlier values of the target, make sense only in time order."""
+    if evidence_for(graph, division.data.rows, of_groups=False) or any(each.in_time for each in lags):
+        return True
+    target, condition = target_of(score), score.when.condition
+    own = {each.key for each in readings(target.node, condition) if each.column.name is not None} if target else set()
+    return bool(lags) and any(each.shift and each.key in own for each in readings(features_of(score).node, condition))
+
+
+def _shuffle_after(built: Shift, division: Division, score: Score) -> Shuffle | None:
+    is_any = division.data.form is Form.POSITIONS or bool(built.when.loops)
+    shuffles = ancestors(division.data.history, Shuffle, score.when.condition)
+    return next((each for each in shuffles if is_any or each.order > built.order), None)

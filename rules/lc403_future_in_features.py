@@ -2,7 +2,8 @@
 
 ## What it finds
 
-`shift(-n)`, a centred window or back-filling in a feature of a time-ordered table. Building the target that way is
+`shift(-n)`, a centred window, a forward `merge_asof`, or a decomposition or two-way filter of the whole series, in a
+feature of a time-ordered table. Gaps that are filled from later rows are a warning. Building the target that way is
 right.
 
 ## Why it matters
@@ -48,9 +49,11 @@ from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import ancestors
 from leakcheck.domain.operations import (
     How,
+    Score,
     Shift,
     readings,
 )
+from leakcheck.domain.tables import Table
 from leakcheck.lint.leak import (
     TOO_GOOD,
     Leak,
@@ -78,23 +81,13 @@ def check(graph: Graph) -> Iterator[Leak]:
             continue
         reached = {each.shift for each in readings(features.node, condition) if each.high > 0}
         for shift in ahead:
-            if (
-                shift in reached
-                and shift.when.can_meet(score.when)
-                and (features.sure or shift not in in_target or shift.is_fill or shift.low < 0)
-            ):
-                message = f"{shift.label} reads later rows into the features in {named(features, 'the table')}"
-                advice = (
-                    "use `ffill`" if shift.is_fill else "use earlier rows only, or drop the column from the features"
-                )
-                severity = error_unless_guessed(score, shift.is_fill, not features.sure)
-                yield Leak(
-                    shift.site,
-                    severity,
-                    message,
-                    advice,
-                    "looks ahead here",
-                    to_score(score, TOO_GOOD)[-1:],
-                    shift,
-                    score,
-                )
+            may_be_the_target = not features.sure and shift in in_target and not shift.is_fill and shift.low >= 0
+            if shift in reached and shift.when.can_meet(score.when) and not may_be_the_target:
+                yield _leak(shift, features, score)
+
+
+def _leak(shift: Shift, features: Table, score: Score) -> Leak:
+    message = f"{shift.label} reads later rows into the features in {named(features, 'the table')}"
+    advice = "use `ffill`" if shift.is_fill else "use earlier rows only, or drop the column from the features"
+    severity, story = error_unless_guessed(score, shift.is_fill, not features.sure), to_score(score, TOO_GOOD)[-1:]
+    return Leak(shift.site, severity, message, advice, "looks ahead here", story, shift, score)

@@ -326,6 +326,11 @@ class Reading(NamedTuple):
         return self.low <= 0 <= self.high
 
 
+def is_judged(node: Node) -> bool:
+    """Whether predictions have met their labels on the way to it."""
+    return any(type(each) is Score or type(each) is Comparison for each in node.signals)
+
+
 def latest_learnings(node: Node) -> list[Learning]:
     """Those that a value is made from directly, and not the earlier ones that shaped their data."""
     return ancestors(node, Learning, stop=Learning) if node.is_learned else []

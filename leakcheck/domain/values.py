@@ -397,5 +397,10 @@ def text_of(value: Value | None) -> str | None:
     return text if isinstance(text, str) else None
 
 
+def items_of(value: Value) -> Sequence[Value]:
+    """Of an argument that may be one value or a list of them."""
+    return value.items if type(value) is List else [value]
+
+
 def options_of(value: Value) -> list[Value]:
     return [option for _, option in value.options] if type(value) is Either else [value]

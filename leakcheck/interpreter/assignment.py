@@ -42,7 +42,7 @@ def assign(py: Interpreter, target: cst.CSTNode, value: Value, site: Site, *, is
 
 def set_attribute(py: Interpreter, owner: Value, name: str, value: Value, site: Site) -> None:
     if type(owner) is Either:
-        py.each([usable(owner)], lambda each: set_attribute(py, each, name, value, site) or each)  # type: ignore[func-returns-value]
+        py.do_each([usable(owner)], lambda each: set_attribute(py, each, name, value, site))
     elif type(owner) is Class:
         py.store(owner, owner.body.slots, name, value, site)
     elif type(owner) is Module and owner.path.endswith(".py"):

@@ -65,7 +65,7 @@ def call_method(py: Interpreter, receiver: Value, name: str, arguments: Call) ->
     if type(receiver) is Object or type(receiver) is Super:
         if (member := own_member(py, receiver, name, arguments.site)) is not None:
             return call(py, member, arguments)
-        instance = receiver.instance if type(receiver) is Super else receiver
+        instance = receiver.instance if isinstance(receiver, Super) else receiver
         return _for_each_combination(py, arguments, lambda each: py.semantics.inherited(instance, name, each))
     if type(receiver) in (Module, Class, Ref, Function):
         return call(py, attribute(py, receiver, name, arguments.site), arguments)

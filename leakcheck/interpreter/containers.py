@@ -61,7 +61,7 @@ def entry(py: Interpreter, mapping: Dict, key: Value, site: Site) -> Value | Non
 def set_item(py: Interpreter, owner: Value, key: Value, value: Value | None, site: Site) -> None:
     """A value of None deletes the item."""
     if type(owner) is Either or type(key) is Either:
-        py.each([usable(owner), usable(key)], lambda each, chosen: set_item(py, each, chosen, value, site) or each)  # type: ignore[func-returns-value]
+        py.do_each([usable(owner), usable(key)], lambda each, chosen: set_item(py, each, chosen, value, site))
     elif type(owner) is Dict:
         if type(key) is Const or value is None:
             py.state.write(owner.slots, key.fingerprint, value and under_key(py, key, value, site))
@@ -69,7 +69,7 @@ def set_item(py: Interpreter, owner: Value, key: Value, value: Value | None, sit
             extend(py, owner.keys, [key], exact=False)
             py.semantics.append(owner.others, value, site)
     elif type(value) is Either:
-        py.each([value], lambda each: py.semantics.set_item(owner, key, each, site) or each)  # type: ignore[func-returns-value]
+        py.do_each([value], lambda each: py.semantics.set_item(owner, key, each, site))
     else:
         py.semantics.set_item(owner, key, value, site)
 

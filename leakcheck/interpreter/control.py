@@ -34,7 +34,7 @@ def outcomes(py: Interpreter, value: Value, site: Site) -> tuple[Truth, Node, No
     for side, default in enumerate(own):
         ways = [condition | way for condition, (truth, _, _) in tested if (way := truth[side]) is not None]
         sides.append(ways[0].intersection(*ways) | (default or ALWAYS) if ways else None)
-    guard, control = (joined(*[each[n] for _, each in tested]) for n in (1, 2))  # type: ignore[arg-type]
+    guard, control = joined(*[each[1] for _, each in tested]), joined(*[each[2] for _, each in tested])
     return Truth(*sides).given(py.condition), guard, control
 
 
@@ -115,7 +115,7 @@ def repeat(py: Interpreter, loop: Loop, body: Body, statements: Sequence[cst.CST
             assigned = py.assigned[statements[0]]
             frame.reassigned |= assigned.lasting
             for name in assigned.variables & py.scope.slots.keys():
-                py.state.write(py.scope.slots, name, scopes.carried(py, py.scope.slots[name], name))  # type: ignore[arg-type]
+                py.state.write(py.scope.slots, name, scopes.carried(py, py.scope.slots[name], name))
         ended = body()
         py.gather(frame.left[Exit.BREAK], outer[0])
     finally:

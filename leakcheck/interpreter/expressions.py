@@ -60,8 +60,9 @@ def _formatted(py: Interpreter, node: cst.FormattedString | cst.ConcatenatedStri
         pieces = [py.eval(node.left), py.eval(node.right)]
     else:
         pieces = [
-            py.eval(part.expression) if isinstance(part, cst.FormattedStringExpression) else Const(part.value)  # type: ignore[attr-defined]
+            Const(part.value) if isinstance(part, cst.FormattedStringText) else py.eval(part.expression)
             for part in node.parts
+            if isinstance(part, cst.FormattedStringText | cst.FormattedStringExpression)
         ]
     site = py.site(node)
     if py.is_showing:
@@ -79,16 +80,15 @@ def _subscript(py: Interpreter, node: cst.Subscript) -> Value:
 
 def _call(py: Interpreter, node: cst.Call) -> Value:
     function = node.func
-    is_method = type(function) is cst.Attribute
-    callee = py.eval(function.value if is_method else function)  # type: ignore[attr-defined]
+    callee = py.eval(function.value if type(function) is cst.Attribute else function)
     was_showing = py.is_showing
     py.is_showing = was_showing or py.semantics.is_quiet(callee)
     try:
         arguments = _arguments(py, node)
     finally:
         py.is_showing = was_showing
-    if is_method:
-        return calls.call_method(py, py.present(callee), function.attr.value, arguments)  # type: ignore[attr-defined]
+    if type(function) is cst.Attribute:
+        return calls.call_method(py, py.present(callee), function.attr.value, arguments)
     return calls.call(py, callee, arguments)
 
 

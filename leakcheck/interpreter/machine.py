@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import libcst as cst
@@ -337,7 +338,11 @@ class Interpreter:
     def alternatives(self, arms: Sequence[tuple[Condition, Callable[[], Value]]], control: Node = NOTHING) -> Value:
         """The value of an expression that has several arms."""
         results: list[Value] = []
-        ran = [self.arm(condition, lambda run=run: results.append(run())) for condition, run in arms]  # type: ignore[misc]
+
+        def keep(run: Callable[[], Value]) -> None:
+            results.append(run())
+
+        ran = [self.arm(condition, partial(keep, run)) for condition, run in arms]
         self._write_joined(ran, NOTHING)
         return join([(arm.condition, result) for arm, result in zip(ran, results, strict=True)], control)
 
@@ -355,7 +360,16 @@ class Interpreter:
                 if compatible(condition, own)
             ]
             combinations = extended[:MAX_COMBINATIONS] or [(c, (*chosen, options[0][1])) for c, chosen in combinations]
-        return self.alternatives([(c, lambda chosen=chosen: run(*chosen)) for c, chosen in combinations])  # type: ignore[misc]
+        return self.alternatives([(condition, partial(run, *chosen)) for condition, chosen in combinations])
+
+    def do_each(self, values: Sequence[Value], run: Callable[..., None]) -> None:
+        """As `each`, for what has only an effect."""
+
+        def with_result(*chosen: Value) -> Value:
+            run(*chosen)
+            return NONE
+
+        self.each(values, with_result)
 
 
 def usable(value: Value) -> Value:

@@ -112,9 +112,9 @@ def _from_stars(py: Interpreter, scope: Scope, name: str, seen: set[str]) -> Val
     for source in reversed(scope.starred):
         if type(source) is Module and source.path.endswith(".py") and source.path not in seen:
             seen.add(source.path)
-            if (index := _index(py, source.path)) and "*" not in index.imports:
-                if not (name in index.definitions or name in index.imports or name in index.top.assigned):
-                    continue
+            index = _index(py, source.path)
+            if index and "*" not in index.imports and not index.binds(name):
+                continue
             inner = top_level(py, source.path)
             if (value := inner.slots.get(name) or _from_stars(py, inner, name, seen)) is not None:
                 return resolved(py, value) if type(value) is Module else py.present(value)

@@ -6,13 +6,23 @@ from leakcheck.domain.models import Facts, Kind
 from leakcheck.libraries import boosting, extensions, keras, sklearn, storage, torch, trainers, tuners
 from leakcheck.libraries.context import Catalog
 from leakcheck.libraries.learning import protocol, splits
-from leakcheck.libraries.python import builtins, options, strings
-from leakcheck.libraries.tables import arrays, frames, grouping, polars, sampling, statistics, time_order
+from leakcheck.libraries.python import builtins, deferred, options, records, reflection, strings
+from leakcheck.libraries.tables import (
+    arrays,
+    computing,
+    frames,
+    grouping,
+    polars,
+    sampling,
+    selection,
+    statistics,
+    time_order,
+)
 
 # Where a name's import is missing, the first of these that has it is meant.
 LIBRARIES = (
-    builtins, sklearn, arrays, frames, grouping, polars, sampling, statistics, time_order, strings, options, storage,
-    boosting, keras, torch, trainers, tuners, extensions,
+    builtins, reflection, deferred, records, sklearn, arrays, frames, selection, computing, grouping, polars, sampling,
+    statistics, time_order, strings, options, storage, boosting, keras, torch, trainers, tuners, extensions,
 )  # fmt: skip
 PREPARING = """
 read_csv read_parquet fit_resample fillna bfill interpolate shift rolling groupby sample median std DataLoader dropna"""

@@ -13,7 +13,7 @@ from leakcheck.libraries.learning.protocol import classes
 from leakcheck.libraries.learning.scores import metrics
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.sklearn import MIXING, MODEL, SELECTOR, STATELESS, STEP
-from leakcheck.libraries.tables import indexing, statistics
+from leakcheck.libraries.tables import shifting, statistics
 from leakcheck.libraries.tables.conversion import as_table, data_in, required
 from leakcheck.libraries.tables.time_order import whole_series
 
@@ -56,7 +56,7 @@ class Lags(Special):
         if name not in ("transform", "fit_transform") or not call.args:
             return self
         table = required(context, call.args[0])
-        lagged = indexing.moved(context, table.holding(table.node), call.site, "lags", -FAR, -1, in_time=True)
+        lagged = shifting.moved(context, table.holding(table.node), call.site, "lags", -FAR, -1, in_time=True)
         return replace(table.derived(), rest=joined(table.rest, Added(lagged.node)))
 
 
@@ -79,7 +79,7 @@ def _indicator(context: Context, args: Arguments) -> Value:
     if not tables:
         return Scalar()
     context.note(tables[0].rows, args.site)
-    lagged = indexing.moved(context, tables[0].holding(tables[0].node), args.site, f"`{args.name}`", -FAR, -1)
+    lagged = shifting.moved(context, tables[0].holding(tables[0].node), args.site, f"`{args.name}`", -FAR, -1)
     return (
         replace(tables[0].derived(), rest=joined(tables[0].rest, Added(lagged.node)))
         if args.name.startswith("add_")

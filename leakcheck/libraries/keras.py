@@ -8,7 +8,20 @@ from leakcheck.domain.models import INHERITED, Facts, Kind, Model
 from leakcheck.domain.operations import How
 from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Form, Grain, Table
-from leakcheck.domain.values import NONE, Call, Dict, List, Ref, Scalar, Slice, Value, lineage_of, text_of, tuple_of
+from leakcheck.domain.values import (
+    NONE,
+    Call,
+    Dict,
+    List,
+    Ref,
+    Scalar,
+    Slice,
+    Value,
+    items_of,
+    lineage_of,
+    text_of,
+    tuple_of,
+)
 from leakcheck.interpreter import calls
 from leakcheck.interpreter.blocks import leaves, name_of
 from leakcheck.libraries import guesses
@@ -17,7 +30,7 @@ from leakcheck.libraries.learning import estimators, networks, protocol, scores,
 from leakcheck.libraries.learning.protocol import classes
 from leakcheck.libraries.python import scalars, strings
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables import arrays, indexing
+from leakcheck.libraries.tables import arrays, indexing, shifting
 from leakcheck.libraries.tables.conversion import as_table, data_in, dataset, required
 
 KERAS = "keras tensorflow tf_keras"
@@ -27,7 +40,7 @@ def network(context: Context, args: Arguments) -> Value:
     """A network, or one of its layers. It keeps what any step among its arguments has learned."""
     if ".contrib." in args.qualified or args.qualified.startswith(("tensorflow.layers", "tf.layers")):
         return _tensors(context, args)
-    inner = [item for value in args.call.values for item in (value.items if type(value) is List else [value])]
+    inner = [item for value in args.call.values for item in items_of(value)]
     if len(inner) == 1 and type(inner[0]) is not Model and args.name.endswith(("Parallel", "compile")):
         return inner[0]
     model = estimators.new_model(context, Facts(Kind.NETWORK), args.name, args.call.on(), args.qualified)
@@ -58,7 +71,7 @@ def _from_slices(context: Context, args: Arguments) -> Value:
 
 def _windows(context: Context, args: Arguments) -> Value:
     features, target = (
-        indexing.windows(context, required(context, args["data"]), args.site),
+        shifting.windows(context, required(context, args["data"]), args.site),
         as_table(context, args["targets"]),
     )
     table = dataset(tuple_of(features, target), [features, target]) if target else features
@@ -111,7 +124,7 @@ class Session(Special):
         if name != "run" or not fed or not call.values:
             return self if name == "as_default" else Scalar()
         fetches = call.values[0]
-        listed = fetches.items if type(fetches) is List else [fetches]
+        listed = items_of(fetches)
         predicted = estimators.predict(
             context, self.model, networks.in_present_batch(context, fed[0]), call, fed[1] if len(fed) > 1 else None
         )

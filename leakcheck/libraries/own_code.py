@@ -71,7 +71,8 @@ def pass_over(context: Context, function: Function, receiver: Value | None, call
         return unknown.call(context, function.name, call, None, function.syntax)
     if function.name == "__init__":
         names = [parameter.name.value for parameter in function.syntax.params.params[1:]]
-        receiver.slots.update({**dict(zip(names, call.args, strict=False)), **call.keywords, **receiver.slots})
+        for name, value in [*zip(names, call.args, strict=False), *call.keywords.items()]:
+            receiver.slots.setdefault(name, value)
         return NONE
     given = data_in(context, receiver.call.values) if not data_in(context, call.values) else []
     return unknown.call(context, function.name, call, given[0] if given else None, (receiver, function.name))
@@ -216,7 +217,7 @@ def inherited(context: Context, instance: Object, name: str, call: Call) -> Valu
         return instance
     receiver = (
         as_table(context, instance)
-        if is_dataset(context, instance) and not py.frames[-1].receiver is instance
+        if is_dataset(context, instance) and py.frames[-1].receiver is not instance
         else None
     )
     return unknown.call(context, f"{instance.of.name if instance.of else ''}.{name}", call, receiver, (instance, name))

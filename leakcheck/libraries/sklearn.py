@@ -52,6 +52,9 @@ mean_squared_error root_mean_squared_error mean_absolute_error median_absolute_e
 mean_squared_log_error root_mean_squared_log_error max_error log_loss brier_score_loss hamming_loss hinge_loss
 zero_one_loss mean_pinball_loss mean_poisson_deviance mean_gamma_deviance mean_tweedie_deviance coverage_error
 label_ranking_loss"""
+UNDERSAMPLERS = """
+RandomUnderSampler NearMiss TomekLinks ClusterCentroids CondensedNearestNeighbour EditedNearestNeighbours AllKNN
+RepeatedEditedNearestNeighbours InstanceHardnessThreshold NeighbourhoodCleaningRule OneSidedSelection FunctionSampler"""
 TABLES = """
 confusion_matrix multilabel_confusion_matrix precision_recall_fscore_support class_likelihood_ratios
 calibration_curve from_predictions"""
@@ -258,9 +261,7 @@ def register(catalog: Catalog) -> None:
     )
     over = "SMOTE SMOTEN SMOTENC ADASYN BorderlineSMOTE KMeansSMOTE SVMSMOTE RandomOverSampler SMOTEENN SMOTETomek"
     classes(catalog, "imblearn", over, Facts(Kind.SAMPLER, copies=True))
-    under = "RandomUnderSampler NearMiss TomekLinks ClusterCentroids CondensedNearestNeighbour EditedNearestNeighbours AllKNN "
-    under += "RepeatedEditedNearestNeighbours InstanceHardnessThreshold NeighbourhoodCleaningRule OneSidedSelection FunctionSampler"
-    classes(catalog, "imblearn", under, Facts(Kind.SAMPLER))
+    classes(catalog, "imblearn", UNDERSAMPLERS, Facts(Kind.SAMPLER))
     classes(
         catalog,
         "imblearn",

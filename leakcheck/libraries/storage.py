@@ -12,7 +12,7 @@ from leakcheck.interpreter.joining import join
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.learning import exports
-from leakcheck.libraries.python import builtins, options, scalars, strings
+from leakcheck.libraries.python import options, records, scalars, strings
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import sampling
 from leakcheck.libraries.tables.conversion import as_table
@@ -80,12 +80,11 @@ def load(context: Context, path: Value, form: Form) -> Value:
         return context.py.each([context.py.present(saved)], lambda each: _as_loaded(context, each, form))
     if isinstance(key, str):
         context.graph.loaded.add(key)
-    table = context.source(key, scalars.role_in_path(context, path), form, joined(*loops_in(path.node)))
-    return table
+    return context.source(key, scalars.role_in_path(context, path), form, joined(*loops_in(path.node)))
 
 
 def _as_loaded(context: Context, saved: Value, form: Form) -> Value:
-    copy = builtins.copied(context, saved)
+    copy = records.copied(context, saved)
     return replace(copy, form=form, variable=None) if type(copy) is Table and form is Form.FRAME else copy
 
 
@@ -100,7 +99,7 @@ def save(context: Context, path: Value, value: Value, site: Site, suffix: str = 
     elif type(value) is Table and value.grain is Grain.ROW:
         return _save_row(context, path, value, site)
     # A file outlives the run that wrote it, so an arm that the options exclude from this run may have written it too.
-    copy, earlier = builtins.copied(context, value), context.paths.saved.get(key)
+    copy, earlier = records.copied(context, value), context.paths.saved.get(key)
     condition = context.py.condition
     context.paths.saved[key] = (
         join([(condition, copy), (frozenset(), earlier)]) if earlier is not None and condition else copy

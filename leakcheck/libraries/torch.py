@@ -16,7 +16,8 @@ LOSS_CLASSES = """
 CrossEntropyLoss NLLLoss MSELoss L1Loss SmoothL1Loss HuberLoss BCELoss BCEWithLogitsLoss KLDivLoss CTCLoss
 MarginRankingLoss TripletMarginLoss CosineEmbeddingLoss MultiLabelSoftMarginLoss PoissonNLLLoss GaussianNLLLoss"""
 LOSSES = """
-cross_entropy nll_loss mse_loss l1_loss smooth_l1_loss huber_loss binary_cross_entropy binary_cross_entropy_with_logits"""
+cross_entropy nll_loss mse_loss l1_loss smooth_l1_loss huber_loss binary_cross_entropy
+binary_cross_entropy_with_logits"""
 
 
 def loss(context: Context, name: str, call: Call) -> Value:
@@ -52,9 +53,8 @@ def loader(context: Context, args: Arguments) -> Value:
         indices = sampler
     if not is_none(indices):
         table = _subset(context, table, indices, args)
-    elif type(sampler) is Table or type(args["batch_sampler"]) is Table:
-        table = replace(table, sequence=Lost()) if sampler is NONE or not sampler.is_data else table  # type: ignore[attr-defined]
     is_lost = args.name == "NeighborLoader" or bool(args.call.spread and table.rows.role is None)
+    is_lost |= any(type(each) is Table and not each.is_data for each in (sampler, args["batch_sampler"]))
     sequence = Lost() if is_lost or not is_none(indices) else table.sequence
     return replace(table, slots={}, form=Form.LOADER, grain=Grain.ALL, loop=None, maker="", sequence=sequence)
 
@@ -83,7 +83,7 @@ class Seed(Special):
         self.seed = seed
 
     @property
-    def fingerprint(self) -> object:  # type: ignore[override]
+    def fingerprint(self) -> object:
         return (Seed, self.seed) if self.seed is not None else self
 
     def method(self, context: Context, name: str, call: Call) -> Value:

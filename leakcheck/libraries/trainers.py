@@ -13,6 +13,7 @@ from leakcheck.domain.values import (
     List,
     Object,
     Scalar,
+    Slots,
     Value,
     is_none,
     is_set,
@@ -51,44 +52,36 @@ def _evaluate(context: Context, model: Value, data: Table, call: Call, how: How 
     return scores.record(context, call, how, "evaluate", predicted, target)
 
 
-def _has_stopper(callbacks: Value) -> bool:
-    listed = [item for each in options_of(callbacks) for item in (each.items if type(each) is List else [each])]
-    return any(type(option) is stopping.Stopper for item in listed for option in options_of(item))
-
-
 class LightningTrainer(Special):
     def __init__(self, call: Call) -> None:
-        self.watches = any(_has_stopper(value) for value in call.keywords.values())
-        self.slots: dict[object, Value] = {}
+        self.watches = any(stopping.stoppers_in(value) for value in call.keywords.values())
+        self.slots: Slots = {}
 
     def method(self, context: Context, name: str, call: Call) -> Value:
         if name not in ("fit", "validate", "test"):
             return Scalar()
         args = Arguments(name, FIT if name == "fit" else EVALUATE, call)
         model = self.slots.get("model", Scalar(name="model")) if is_none(args["model"]) else args["model"]
-        is_module = (
-            calls.defines(context.py, args["data"], "train_dataloader")
-            or calls.defines(context.py, args["data"], "test_dataloader")
-            or (type(args["data"]) is Table and not args["data"].is_data and not args["data"].rows.role)
-        )  # type: ignore[attr-defined]
-        given = NONE if is_module else args["data"]
-        source = (
-            args["data"]
-            if is_module
-            else args["datamodule"]
-            if not is_none(args["datamodule"])
-            else self.slots.get("source", model)
-        )
+        given, source = args["data"], args["datamodule"]
+        if _is_data_module(context, given):
+            given, source = NONE, given
+        elif is_none(source):
+            source = self.slots.get("source", model)
         if name != "fit":
-            role = Role.TEST if name == "test" else Role.VALIDATION
-            data = _loader(context, source, role, given, call, "test")
+            data = _loader(context, source, Role.TEST if name == "test" else Role.VALIDATION, given, call, "test")
             score = Scalar(_evaluate(context, model, data, call) if data else NOTHING, is_something=True)
             return context.new_list([Metrics(score)])
-        context.py.state.write(self.slots, "model", model)  # type: ignore[arg-type]
-        context.py.state.write(self.slots, "source", source)  # type: ignore[arg-type]
+        context.py.state.write(self.slots, "model", model)
+        context.py.state.write(self.slots, "source", source)
         data = _loader(context, source, Role.TRAIN, given, call, "fit") or Table.of(None, Form.LOADER)
         validation = _loader(context, source, Role.VALIDATION, args["val_dataloaders"], call, None)
         return Scalar(_fit(context, model, data, validation, self.watches, call))
+
+
+def _is_data_module(context: Context, value: Value) -> bool:
+    if type(value) is Table:
+        return not value.is_data and not value.rows.role
+    return any(calls.defines(context.py, value, hook) for hook in HOOKS.values())
 
 
 class Metrics(Special):
@@ -125,18 +118,14 @@ def _loader(context: Context, source: Value, role: Role, given: Value, call: Cal
         calls.call_method(py, source, "setup", call.on(Const(stage)))
     loaded = calls.call_method(py, source, HOOKS[role], call.on())
     table = as_table(context, loaded.items[0] if type(loaded) is List and loaded.items else loaded)
-    if table is not None:
-        if table.rows.purpose is None:
-            table = table.with_rows(table.rows.called(role, role)) if table.rows.parent is None else table
-            table.rows.role = role
-        elif (
-            not table.rows.is_named
-            and table.rows.is_divided
-            and role is not Role.TRAIN
-            and table.rows.parent
-            and table.rows.parent.purpose is not Role.TEST
-        ):
-            table.rows.role = role
+    if table is None:
+        return None
+    rows = table.rows
+    if rows.purpose is None and rows.parent is None:
+        return table.with_rows(rows.called(role, role))
+    is_unnamed_side = rows.is_divided and not rows.is_named and rows.parent and rows.parent.purpose is not Role.TEST
+    if rows.purpose is None or (is_unnamed_side and role is not Role.TRAIN):
+        rows.role = role
     return table
 
 
@@ -145,7 +134,7 @@ class HuggingFaceTrainer(Special):
         self.model = args["model"] if not is_none(args["model"]) else Scalar(name="model")
         self.data, self.validation = args["train_dataset"], args["eval_dataset"]
         settings = args["args"]
-        self.watches = _has_stopper(args["callbacks"]) or (
+        self.watches = bool(stopping.stoppers_in(args["callbacks"])) or (
             type(settings) is Dict and is_set(settings.slots.get("load_best_model_at_end"))
         )
 
@@ -157,10 +146,9 @@ class HuggingFaceTrainer(Special):
         if name == "train":
             return Scalar(_fit(context, self.model, required(context, self.data), validation, self.watches, call))
         given = next((table for value in call.values if (table := as_table(context, value))), None)
-        if name not in ("evaluate", "predict") or not (given or validation):
-            return Scalar()
         data = given or (validation and roles.as_held_out(validation, call.site))
-        assert data is not None
+        if name not in ("evaluate", "predict") or data is None:
+            return Scalar()
         score = _evaluate(context, self.model, data, call)
         if name == "evaluate":
             return Scalar(score, is_something=True)

@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 from leakcheck.domain.lineage import Operation
 from leakcheck.domain.operations import How, Learning, Score
+from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Table
+from leakcheck.libraries import guesses
 from leakcheck.workspace.syntax import Site
 
 Severity = Literal["note", "warning", "error"]
@@ -40,6 +42,14 @@ def named(data: Table | None, otherwise: str = "the data") -> str:
     return f"column `{data.name}`" if data is not None and isinstance(data.name, str) else otherwise
 
 
+def test_set_of(score: Score) -> str:
+    """By the user's name where that is of the whole set, and not of a batch or a parameter."""
+    for table in filter(None, (score.data, score.target)):
+        if guesses.role_of(table.variable or "") in (Role.TEST, Role.VALIDATION):
+            return named(table)
+    return "the test set"
+
+
 def to_score(score: Score, ending: str = "so this score can't be trusted") -> Story:
     """The split and the score, as the last stops of a story."""
     if score.is_cross_validation:
@@ -67,17 +77,7 @@ def learning_leak(learning: Learning, score: Score, message: str, advice: str, *
         severity = error_unless_guessed(score, learning.is_guess)
         return Leak(learning.site, severity, message, advice, label, to_score(score, TOO_GOOD), learning, score)
     if learning.is_guess:
-        message += ", if it learns from its rows"
-        return Leak(
-            learning.site,
-            "warning",
-            message,
-            advice,
-            label,
-            to_score(score, "so this score may be off"),
-            learning,
-            score,
-        )
-    return Leak(
-        learning.site, "warning", message + USUALLY_SMALL, advice, label, to_score(score, MAY_BE_OFF), learning, score
-    )
+        message, story = message + ", if it learns from its rows", to_score(score, "so this score may be off")
+    else:
+        message, story = message + USUALLY_SMALL, to_score(score, MAY_BE_OFF)
+    return Leak(learning.site, "warning", message, advice, label, story, learning, score)

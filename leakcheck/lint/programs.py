@@ -3,10 +3,12 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import libcst as cst
 
+from leakcheck.domain.conditions import ALWAYS
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.values import Call, Class, Function, Object, Scalar, Scope, Value
 from leakcheck.errors import Unreadable
@@ -155,7 +157,7 @@ class Program:
                 continue
             py.graph, py.steps_left = top.sequel(), LIBRARY_ENTRY_STEPS if is_library else ENTRY_STEPS
             self.context.exports = []
-            py.arm(frozenset(), lambda definition=definition: self._enter(definition))  # type: ignore[misc]
+            py.arm(ALWAYS, partial(self._enter, definition))
             yield Run(py.graph, (path, definition.name))
         for written, unit in list(py.written.items()):
             if written not in py.modules:
@@ -199,30 +201,27 @@ class Program:
     def _enter(self, definition: Function | Class) -> None:
         py, context = self.py, self.context
         py.unit, py.top, py.statement = definition.site[:3]
-        unseen = Call(definition.site.at(definition.syntax.name), spread=[Scalar()])  # type: ignore[union-attr]
         if isinstance(definition, Function):
-            self._call(definition, unseen)
+            self._call(definition, _from_unseen_code(definition))
         else:
-            instance = calls.instantiate(py, ready(py, definition), unseen)
-            for name, method in list(definition.body.slots.items()):
-                if (
-                    type(method) is Function
-                    and type(method.syntax) is cst.FunctionDef
-                    and (py.program, method.qualified_name) not in py.graph.entered
-                    and self._is_public(definition, method)
-                ):
-                    self._call(
-                        calls.attribute(py, instance, str(name), unseen.site),
-                        Call(method.site.at(method.syntax.name), spread=[Scalar()]),
-                    )  # type: ignore[union-attr]
-            if type(instance) is Object:
-                stored = [value for key, value in instance.slots.items() if isinstance(key, str)]
-                exports.export(context, context.new_list(stored), unseen.site)
+            self._use(definition)
         closing.close(context)
+
+    def _use(self, of: Class) -> None:
+        """Build an object, and call each method that its class leaves to others."""
+        py, call = self.py, _from_unseen_code(of)
+        instance = calls.instantiate(py, ready(py, of), call)
+        for name, method in list(of.body.slots.items()):
+            if type(method) is Function and self._is_public(of, method):
+                self._call(calls.attribute(py, instance, str(name), call.site), _from_unseen_code(method))
+        if type(instance) is Object:
+            exports.export(self.context, instance.attributes(), call.site)
 
     def _is_public(self, owner: Class, method: Function) -> bool:
         """Whether its class leaves it to others to call."""
         index = self.bench.files.file(self.py.program).index
+        if (self.py.program, method.qualified_name) in self.py.graph.entered:
+            return False
         if method.name.startswith("_") and method.name != "__call__" and not method.name.endswith("fit"):
             return False
         others = (
@@ -239,6 +238,11 @@ class Program:
         py.last_return = None
         result = calls.call(py, callee, call)
         exports.export(self.context, result, py.last_return or call.site)
+
+
+def _from_unseen_code(definition: Function | Class) -> Call:
+    syntax = definition.syntax
+    return Call(definition.site.at(syntax if isinstance(syntax, cst.Lambda) else syntax.name), spread=[Scalar()])
 
 
 def _was_entered(graph: Graph, path: str, definition: Function | Class) -> bool:

@@ -198,10 +198,16 @@ def is_one_model_learning(score: Score) -> bool:
     return training is not None and training.is_warm and bool(loops) and loops[-1] not in training.restarts_in
 
 
+def picks_an_epoch(choice: Choice, score: Score) -> bool:
+    """Whether it steers one model's training, and doesn't choose among candidates."""
+    is_curve_point = score.how is How.CURVE and choice.when.calls == score.when.calls
+    return choice.steers_training or (is_one_model_learning(score) and not choice.is_tuner and not is_curve_point)
+
+
 def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]:
     """Choices among several candidates, or epochs, that only test scores decide."""
     decided: set[Hashable] = set()
-    held_out = set(graph.held_out_scores)
+    held_out = set(graph.held_out_scores) if graph.choices else set()
     for choice in graph.choices:
         scores = [score for score in choice.scores if score in held_out]
         marks = {(score, choice.when.calls, choice.when.loops) for score in scores}
@@ -209,21 +215,24 @@ def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]
             continue  # one cause, although the code may test the score and then keep it
         if not all(on_test_set(score) or _is_named_test_fold(score, choice) for score in scores):
             continue
-        if scores[-1].data.loop in choice.when.loops and scores[-1].data.grain is Grain.BATCH:
-            continue  # it ranks within one batch
-        is_epochs = is_one_model_learning(scores[-1])
-        if choice.is_only_reported and not is_epochs:
-            continue
-        several = len({score.training for score in scores if score.when.can_meet(scores[-1].when)}) > 1
-        several = several or len({(s.site, s.when.calls, s.prediction and s.prediction.model) for s in scores}) < len(
-            {s.order for s in scores if s.when.condition == scores[-1].when.condition}
-        )
-        varied = any(score.how is How.CURVE or score.varies or candidate_loops(score) for score in scores)
-        if (several or varied or choice.is_tuner) and not is_followed_by_untouched_set(
-            graph, choice, scores[-1].held_out or scores[-1].rows
+        last = scores[-1]
+        if _has_candidates(choice, scores) and not is_followed_by_untouched_set(
+            graph, choice, last.held_out or last.rows
         ):
             decided |= marks
             yield choice, scores
+
+
+def _has_candidates(choice: Choice, scores: list[Score]) -> bool:
+    last = scores[-1]
+    is_within_a_batch = last.data.loop in choice.when.loops and last.data.grain is Grain.BATCH
+    if is_within_a_batch or (choice.is_only_reported and not is_one_model_learning(last)):
+        return False
+    are_several_models = len({score.training for score in scores if score.when.can_meet(last.when)}) > 1
+    places = {(score.site, score.when.calls, score.prediction and score.prediction.model) for score in scores}
+    is_repeated = len(places) < len({score.order for score in scores if score.when.condition == last.when.condition})
+    is_varied = any(score.how is How.CURVE or score.varies or candidate_loops(score) for score in scores)
+    return are_several_models or is_repeated or is_varied or choice.is_tuner
 
 
 def _is_named_test_fold(score: Score, choice: Choice) -> bool:

@@ -98,7 +98,7 @@ class Relevance:
         return Interest(PREPARING_STEPS if own & Signs.PREPARES else LIBRARY_STEPS, size, True, LIBRARY_TIMES)
 
     def may_start_a_program(self, path: str, name: str) -> bool:
-        """In a library nearly every function can reach a fit and a score, so there it must show an experiment itself."""
+        """In a library nearly every function can reach a fit and a score, so there it must show its own signs."""
         is_library = self.is_library(path)
         if name == TOP:
             signs = self.signs(path, name)

@@ -80,7 +80,7 @@ class Files:
         return self._files[path]
 
     def parsed(self, path: str) -> Parsed:
-        self._parsed[path] = self._parsed.pop(path, None) or self.file(path).parse()
+        self._parsed[path] = self._parsed.pop(path) if path in self._parsed else self.file(path).parse()
         return self._parsed[path]
 
     def find_module(self, importer: str, name: str) -> str | None:

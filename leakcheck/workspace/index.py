@@ -1,4 +1,4 @@
-"""What a script imports, defines and mentions. It needs no concrete tree, so the standard library's parser builds it."""
+"""What a script imports, defines and mentions. It needs no concrete tree, so the standard library parses it."""
 
 import ast
 import warnings
@@ -40,6 +40,9 @@ class Index(NamedTuple):
     """For each name that an import binds, the module and the way on from there. Star imports are under `*`."""
     bodies: list[tuple[int, int]]
     """The first and last line of each function's body."""
+
+    def binds(self, name: str) -> bool:
+        return name in self.definitions or name in self.imports or name in self.top.assigned
 
     @property
     def changes_search_path(self) -> bool:

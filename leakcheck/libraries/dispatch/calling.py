@@ -24,8 +24,7 @@ from leakcheck.domain.values import (
 )
 from leakcheck.libraries import guesses, storage
 from leakcheck.libraries.context import Context, Special
-from leakcheck.libraries.guesses import splits
-from leakcheck.libraries.learning import estimators, networks, protocol, scores, unknown
+from leakcheck.libraries.learning import estimators, networks, protocol, scores, splits, unknown
 from leakcheck.libraries.python import collections, scalars, strings
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import arrays, conversion

@@ -8,7 +8,7 @@ import libcst as cst
 from leakcheck.domain.conditions import compatible
 from leakcheck.domain.lineage import NOTHING, Node, joined, signals
 from leakcheck.domain.models import Model
-from leakcheck.domain.operations import Choice, Comparison, Ranking, Score
+from leakcheck.domain.operations import Choice, Comparison, Ranking, Score, is_judged
 from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import Call, Const, Object, Scalar, Value, options_of
 from leakcheck.interpreter.blocks import names_in
@@ -85,7 +85,7 @@ def _is_the_record(context: Context, value: Value, syntax: cst.CSTNode) -> bool:
     """Whether, in a loop, it is named as the best so far. `MIN_ACCURACY` is a pass mark."""
     name = " ".join(names_in(syntax))
     is_fixed = type(value) is Const or (type(value) is Scalar and value.default is not None)
-    is_scored = signals(value.node, Score) or signals(value.node, Comparison)
+    is_scored = is_judged(value.node)
     return bool(context.py.loops) and guesses.is_record(name) and not is_fixed and not is_scored
 
 
@@ -117,7 +117,7 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     left, right = as_score(context, left, right, site, sides[0]), as_score(context, right, left, site, sides[1])
     own, rival = (
         (right, left)
-        if is_carried(context, left) and not is_carried(context, right) or not scores_in(context, left.node)
+        if (is_carried(context, left) and not is_carried(context, right)) or not scores_in(context, left.node)
         else (left, right)
     )
     mine, theirs = scores_in(context, own.node), scores_in(context, rival.node)

@@ -99,8 +99,8 @@ def fit_step(context: Context, model: Model, lesson: Lesson) -> Node:
         main = max(learners, key=lambda each: (each.facts.reads_labels, not each.facts.is_guess))
         reads_labels = main.facts.reads_labels and (lesson.target is not None or not main.facts.is_guess)
         learning = Learning(
-            lesson.call.site, context.py.now(), (blended(lesson.features.node), *loops_in(model.node)), label=main.label,
-            data=context.opened(lesson.features), call=lesson.call, step=model, target=lesson.target,
+            lesson.call.site, context.py.now(), (blended(lesson.features.node), *loops_in(model.node)),
+            label=main.label, data=context.opened(lesson.features), call=lesson.call, step=model, target=lesson.target,
             reads_labels=reads_labels and not main.facts.is_guess, is_guess=main.facts.is_guess,
         )  # fmt: skip
         learned = joined(learned, learn(context, learning))
@@ -222,7 +222,8 @@ def predict(context: Context, model: Model, table: Table, call: Call, others: Ta
         is_network = model.final.kind is Kind.NETWORK
         prediction = Prediction(
             call.site, context.py.now(), (joined(*table.node.signals, *loops_in(model.node)),), model=model,
-            features=columns_used(model, table), training=fitted.training, call=call, others=others, keeps_earlier=is_network,
+            features=columns_used(model, table), training=fitted.training, call=call, others=others,
+            keeps_earlier=is_network,
         )  # fmt: skip
         context.graph.predictions.append(prediction)
         form = Form.UNKNOWN if is_network else Form.ARRAY
@@ -276,7 +277,7 @@ def winner(context: Context, search: Model, fitted: Fitted) -> Value:
     return best
 
 
-def tuned(context: Context, fitted: Fitted) -> Scalar:
+def tuned(context: Context, fitted: Fitted) -> Value:
     training = fitted.training
     if training is None:
         return Scalar()
@@ -284,7 +285,7 @@ def tuned(context: Context, fitted: Fitted) -> Scalar:
         context.memo[Tuning, training] = Scalar(
             Tuning(training.site, training.when, search=training, data=training.features), is_something=True
         )
-    return context.memo[Tuning, training]  # type: ignore[return-value]
+    return context.memo[Tuning, training]
 
 
 def new_model(

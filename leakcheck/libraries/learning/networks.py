@@ -5,7 +5,7 @@ from functools import partial
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, blended, signals
 from leakcheck.domain.models import Facts, Kind, Model
-from leakcheck.domain.operations import Comparison, How, Prediction, Score
+from leakcheck.domain.operations import Comparison, How, Prediction, Score, is_judged
 from leakcheck.domain.rows import related
 from leakcheck.domain.tables import Form, Grain, Table, leading
 from leakcheck.domain.values import NONE, Call, Dict, List, Scalar, Value
@@ -97,7 +97,7 @@ def in_present_batch(context: Context, table: Table) -> Table:
 def applies_gradients(call: Call) -> bool:
     """Whether unknown code is given a loss and an optimiser."""
     loss = call.args[0].node if len(call.args) > 1 else NOTHING
-    is_loss = bool(signals(loss, Score) or signals(loss, Comparison))
+    is_loss = is_judged(loss)
     return is_loss and any(guesses.is_optimiser(scalars.name_of(value)) for value in call.args[1:])
 
 

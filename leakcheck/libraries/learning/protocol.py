@@ -1,5 +1,6 @@
 """The methods and attributes that estimators share, whichever library they come from."""
 
+from leakcheck.domain.conditions import ALWAYS
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import ancestors, blended, joined, loops_in
 from leakcheck.domain.models import INHERITED, Facts, Kind, Model, Part
@@ -75,7 +76,7 @@ def model_of(context: Context, value: Value, call: Call) -> Model:
 
 def is_network(context: Context, instance: Object) -> bool:
     bases = instance.of.library_bases if instance.of else ()
-    if any(base.endswith("DataModule") or base.endswith("BaseModel") for base in bases):
+    if any(base.endswith(("DataModule", "BaseModel")) for base in bases):
         return False
     has_forward = any(calls.defines(context.py, instance, name) for name in ("forward", "call", "training_step"))
     return (has_forward and bool(bases)) or any(
@@ -89,10 +90,11 @@ def _own_facts(context: Context, instance: Object, call: Call) -> Facts:
     if not calls.defines(py, instance, "transform"):
         return Facts(Kind.MODEL)
     before, target = len(context.learnings), Table.of(None, Form.SERIES)
-    py.arm(
-        frozenset(),
-        lambda: calls.call_method(py, instance, "fit", call.on(Table.of(None, Form.FRAME), target)) and None,
-    )  # type: ignore[arg-type,return-value]
+
+    def try_it() -> None:
+        calls.call_method(py, instance, "fit", call.on(Table.of(None, Form.FRAME), target))
+
+    py.arm(ALWAYS, try_it)
     learned = context.learnings[before:]
     return Facts(
         Kind.STEP,
@@ -179,8 +181,7 @@ def _fit(context: Context, model: Model, name: str, call: Call) -> Value:
     if (
         name == "fit_transform"
         or name == "adapt"
-        or estimators.is_step(model)
-        and not (model.final.facts.also_predicts and name == "fit" and lesson.target)
+        or (estimators.is_step(model) and not (model.final.facts.also_predicts and name == "fit" and lesson.target))
     ):
         if model.kind is not Kind.FROZEN:
             estimators.fit_step(context, model, lesson)
@@ -270,10 +271,8 @@ def attribute(context: Context, model: Model, name: str, site: Site) -> Value:
             return estimators.tuned(context, fitted)
         if name in ("best_score_", "cv_results_", "grid_scores_"):
             return Scalar(fitted.search, is_something=True)
-        if (
-            name in ("classes_", "n_features_in_", "feature_names_in_", "n_iter_", "vocabulary_", "word_index")
-            or not name.endswith("_")
-            and name not in ("params", "pvalues")
+        if name in ("classes_", "n_features_in_", "feature_names_in_", "n_iter_", "vocabulary_", "word_index") or (
+            not name.endswith("_") and name not in ("params", "pvalues")
         ):
             return Scalar(symbol=context.graph.symbol(model, name), name=name)
         lineage = fitted.learned if fitted.training is None else estimators.learned_by(context, fitted.training)

@@ -5,7 +5,7 @@ import libcst as cst
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, signals
 from leakcheck.domain.models import VARIABLE, Model
-from leakcheck.domain.operations import Comparison, Score
+from leakcheck.domain.operations import Comparison, Score, is_judged
 from leakcheck.domain.rows import Drawn, Role, Rows
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table
@@ -64,8 +64,7 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Table:
 
 def _as_loss(context: Context, predicted: Table, binding: Binding) -> Table:
     """What is called a loss has met its labels, although we didn't see how."""
-    is_judged = signals(predicted.node, Score) or signals(predicted.node, Comparison)
-    if is_judged or not binding.is_assignment or not guesses.is_loss(binding.name):
+    if is_judged(predicted.node) or not binding.is_assignment or not guesses.is_loss(binding.name):
         return predicted
     truth = predicted.holding(NOTHING)
     return predicted.shaped(Comparison(binding.site, context.py.now(), predicted=predicted, truth=truth))

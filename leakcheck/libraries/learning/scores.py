@@ -196,7 +196,7 @@ def is_held_out(rows: Rows) -> bool:
 
 
 def by_its_name(context: Context, value: Value, name: str, site: Site) -> Value:
-    """In a loop that trains, a number that is named as a score is that of the held-out rows that were last predicted."""
+    """In a loop that trains, a number that is named as a score is that of the held-out rows last predicted."""
     graph, loops = context.graph, set(context.py.loops)
     trainings = [each for each in graph.trainings[-20:] if not loops.isdisjoint(each.when.loops)]
     roles = guesses.roles_in(name)

@@ -93,7 +93,7 @@ def _varying(context: Context, args: Arguments, is_fresh: bool) -> frozenset[Loo
 
 def split_arrays(context: Context, args: Arguments) -> Value:
     """As `train_test_split`: the two parts of each argument in turn."""
-    given = args.rest or [*args.call.spread[:1] * 2] or [args["X"]]
+    given = args.rest or list(args.call.spread[:1]) * 2 or [args["X"]]
     tables = [whole(context, value) for value in given]
     first, when = tables[0], context.py.now()
     is_known, shuffles = args.name == "train_test_split", args["shuffle"].fingerprint is not False

@@ -5,7 +5,20 @@ from leakcheck.domain.models import Model
 from leakcheck.domain.operations import How, Training
 from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import NONE, Call, Const, Dict, List, Value, is_none, is_set, options_of, text_of
+from leakcheck.domain.values import (
+    NONE,
+    Call,
+    Const,
+    Dict,
+    List,
+    Slots,
+    Value,
+    is_none,
+    is_set,
+    items_of,
+    options_of,
+    text_of,
+)
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.learning import estimators, roles, scores
@@ -32,10 +45,15 @@ def stopper(context: Context, args: Arguments) -> Value:
     return NONE if is_on_training or keeps_all else Stopper(text_of(args["data_name"]))
 
 
+def stoppers_in(callbacks: Value) -> list[Stopper]:
+    listed = [item for each in options_of(callbacks) for item in items_of(each)]
+    return [option for item in listed for option in options_of(item) if type(option) is Stopper]
+
+
 def evaluation_sets(context: Context, call: Call) -> list[tuple[Table, Table | None]]:
-    for features, labels in ("X_val", "y_val"), ("eval_X", "eval_y"):
-        if is_set(call.keywords.get(features)):
-            return [(required(context, call.keywords[features]), as_table(context, call.keywords.get(labels)))]
+    for x, y in ("X_val", "y_val"), ("eval_X", "eval_y"):
+        if is_set(call.keywords.get(x)):
+            return [(required(context, call.keywords[x]), as_table(context, call.keywords.get(y)))]
     name = next((name for name in SETS if is_set(call.keywords.get(name))), None)
     if name is None:
         return []
@@ -43,7 +61,7 @@ def evaluation_sets(context: Context, call: Call) -> list[tuple[Table, Table | N
     is_several = (
         type(given) is List
         and name != "validation_data"
-        and (name != "eval_set" or not given.is_tuple and not _is_pair(given))
+        and (name != "eval_set" or (not given.is_tuple and not _is_pair(given)))
     )
     found = []
     for each in given.items if type(given) is List and is_several else [given]:
@@ -64,18 +82,12 @@ def _is_pair(given: List) -> bool:
 def with_watched(context: Context, model: Model, lesson: Lesson, settings: Value = NONE) -> Lesson:
     """`settings` is a dict of a booster's parameters."""
     call = lesson.call
-    options = {**(settings.slots if type(settings) is Dict else {}), **model.final.parameters, **call.keywords}
+    options: Slots = dict(settings.slots) if type(settings) is Dict else {}
+    options.update([*model.final.parameters.items(), *call.keywords.items()])
     sources = [each for name in CONTINUED for each in options_of(options.get(name, NONE)) if type(each) is Model]
     earlier = tuple(fit.training for each in sources for fit in estimators.fits_of(context, each) if fit.training)
     sets = [features for features, _ in evaluation_sets(context, call)]
-    callbacks = options.get("callbacks", NONE)
-    listed = [
-        option
-        for each in options_of(callbacks)
-        for item in (each.items if type(each) is List else [each])
-        for option in options_of(item)
-    ]
-    stoppers = [each for each in listed if type(each) is Stopper]
+    stoppers = stoppers_in(options.get("callbacks", NONE))
     by_default = model.final.library.startswith("catboost") and is_none(options.get("use_best_model"))
     by_default |= "X_val" in call.keywords
     if not sets or not (stoppers or by_default or any(is_set(options.get(name)) for name in PATIENCE)):

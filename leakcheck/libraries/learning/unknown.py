@@ -37,7 +37,7 @@ def call(
     if networks.applies_gradients(arguments):
         return networks.backward(context, arguments.args[0], arguments)
     if lineage.signals:
-        if not given or signals(lineage, Score) and not scores.is_predicted(lineage):
+        if not given or (signals(lineage, Score) and not scores.is_predicted(lineage)):
             if signals(lineage, Score):
                 return _given_scores(context, name, arguments)
         elif (score := _given_predictions(context, bare, arguments, given)) is not None:
@@ -165,7 +165,7 @@ def unpack(context: Context, table: Table, names: Sequence[str], site: Site) -> 
     """Several values out of one that we can't see into. Their names may say which part each is."""
     roles = [guesses.role_of(name) for name in names]
     given = context.unknowns.given.get(table.origin, [])
-    by_role = {each.rows.purpose: each for each in reversed(given) if each.rows.purpose}
+    by_role: dict[Role | None, Table] = {each.rows.purpose: each for each in reversed(given) if each.rows.purpose}
     is_whole = table.grain is Grain.ALL and not scores.is_predicted(table.node)
     if is_whole and len(by_role) > 1:
         same = [given[n] if len(given) == len(names) else by_role.get(role) for n, role in enumerate(roles)]

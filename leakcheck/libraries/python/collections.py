@@ -36,6 +36,7 @@ from leakcheck.domain.values import (
     Value,
     integer,
     is_none,
+    items_of,
     lineage_of,
     many,
     tuple_of,
@@ -143,8 +144,9 @@ def append(context: Context, sequence: List, value: Value, site: Site) -> None:
             value = replace(value, sequence=Lost())  # as all folds but one
         event = sampling.copies_in(context, sequence, value, site)
         role = guesses.role_of(str(sequence.slots[NAME].fingerprint)) if NAME in sequence.slots else None
-        if role and value.grain is Grain.ROW and value.rows.parent is not None and not has_marks(value.node):
-            roles.name_rows(value.rows, role, True) if value.rows.purpose is None else None
+        is_unnamed_cut = value.grain is Grain.ROW and value.rows.parent is not None and value.rows.purpose is None
+        if role and is_unnamed_cut and not has_marks(value.node):
+            roles.name_rows(value.rows, role, True)
     containers.extend(context.py, sequence, [value], event=event)
 
 
@@ -157,9 +159,7 @@ def _extend(context: Context, sequence: List, more: Value, site: Site) -> None:
         containers.extend(context.py, sequence, [replace(more, grain=Grain.BATCH)], exact=False)
     else:
         event = more.contents.history if type(more) is List else NOTHING
-        containers.extend(
-            context.py, sequence, more.items if type(more) is List else [more], exact=items is not None, event=event
-        )
+        containers.extend(context.py, sequence, items_of(more), exact=items is not None, event=event)
 
 
 def list_method(context: Context, sequence: List, name: str, call: Call) -> Value:
@@ -239,16 +239,8 @@ def list_item(context: Context, sequence: List, key: Value, site: Site) -> Value
         choices.take_first(context, contents.guard, site)
     if sequence.exact and position is not None and -len(items) <= position < len(items):
         return py.present(items[position])
-    if type(key) is Slice:
-        if (
-            sequence.exact
-            and all(is_none(each) or integer(each) is not None for each in (key.low, key.high, key.step))
-            and integer(key.step) != 0
-        ):
-            return List(
-                Contents(items[integer(key.low) : integer(key.high) : integer(key.step)], True, contents.guard),
-                py.now(),
-            )
+    if type(key) is Slice and sequence.exact and (known := _as_slice(key)):
+        return List(Contents(items[known], True, contents.guard), py.now())
     first = as_table(context, items[0], 1) if items and not sequence.exact else None
     is_rows = first is not None and (first.grain is not Grain.ALL or type(items[0]) is Object)
     table = as_table(context, sequence) if is_rows or type(key) is Table else None
@@ -267,6 +259,12 @@ def list_item(context: Context, sequence: List, key: Value, site: Site) -> Value
     if type(key) is Table and key.is_data:
         return key.shaped(blended(sequence.node))
     return _any(context, items, key, contents.guard)
+
+
+def _as_slice(key: Slice) -> slice | None:
+    bounds = key.low, key.high, key.step
+    is_known = all(is_none(each) or integer(each) is not None for each in bounds) and integer(key.step) != 0
+    return slice(*map(integer, bounds)) if is_known else None
 
 
 def _one_of_the_files(item: Value, key: Value) -> Value:
@@ -321,8 +319,7 @@ def dict_method(context: Context, mapping: Dict, name: str, call: Call) -> Value
             containers.set_item(py, mapping, first, second, site)
         return found or (second if type(first) is Const else Scalar())
     if name == "update":
-        entries = {**(first.slots if type(first) is Dict else {}), **call.keywords}
-        for key, value in entries.items():
+        for key, value in [*(first.slots.items() if type(first) is Dict else ()), *call.keywords.items()]:
             py.state.write(mapping.slots, key, value)
         unknown = first.others.items if type(first) is Dict else call.args
         if unknown:

@@ -11,7 +11,19 @@ from leakcheck.domain.lineage import REMAINDER, joined, loops_in
 from leakcheck.domain.rows import Role, Rows
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Const, Dict, List, Ref, Scalar, Symbol, Value, is_none, lineage_of, text_of
+from leakcheck.domain.values import (
+    Const,
+    Dict,
+    List,
+    Ref,
+    Scalar,
+    Symbol,
+    Value,
+    is_none,
+    items_of,
+    lineage_of,
+    text_of,
+)
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 
@@ -104,7 +116,7 @@ def calculate(context: Context, name: str, left: Value, right: Value) -> Value:
         return _compare(context, name, left, right)
     if is_text(left) or is_text(right):
         if name == "Modulo":
-            return interpolated(context, left, right.items if type(right) is List else [right], "%")
+            return interpolated(context, left, items_of(right), "%")
         if name in ("Add", "Divide"):
             return concatenated(context, [left, Const("/"), right] if name == "Divide" else [left, right])
     symbol = context.graph.symbol(name, left.fingerprint, right.fingerprint)

@@ -17,7 +17,8 @@ from leakcheck.libraries.tables.conversion import as_table
 from leakcheck.workspace.syntax import Site
 
 PURE = frozenset(
-    "lower upper strip lstrip rstrip title capitalize replace startswith endswith split rsplit removesuffix removeprefix zfill".split()
+    "lower upper strip lstrip rstrip title capitalize replace startswith endswith split rsplit "
+    "removesuffix removeprefix zfill".split()
 )
 UNCHANGED = frozenset("resolve absolute expanduser as_posix encode decode".split())
 LISTS = frozenset({"glob", "rglob", "iterdir"})

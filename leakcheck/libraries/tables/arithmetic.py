@@ -10,7 +10,8 @@ from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, scores
 from leakcheck.libraries.python.scalars import COMPARISONS, OPPOSITES, size_of
 from leakcheck.libraries.tables.conversion import as_table
-from leakcheck.libraries.tables.indexing import cut, moved
+from leakcheck.libraries.tables.indexing import cut
+from leakcheck.libraries.tables.shifting import moved
 from leakcheck.workspace.syntax import Site
 
 
@@ -90,7 +91,7 @@ def in_step(context: Context, table: Table, lead: Table, site: Site) -> Table:
     lows = [rows.low if isinstance(rows, Window) else size_of(Const(0)) for rows in (own, other)]
     if parents[0] is parents[1] and lows[0] != lows[1] and table.grain is Grain.ALL:
         is_later = lows[1].at_most(lows[0])
-        table = moved(context, table, site, "offset slices", *((1, FAR) if is_later else (-FAR, -1)))
+        table = moved(context, table, site, "offset slices", *((1, FAR) if is_later else (-FAR, -1)), is_look_up=True)
         table = replace(table, is_computed=False)
     return replace(table, rows=other, sequence=lead.sequence)
 

@@ -1,5 +1,6 @@
 """Functions that build tables: from lists and dicts, from nothing, or from other tables."""
 
+import itertools
 from collections.abc import Sequence
 
 from leakcheck.domain.frozen import replace
@@ -38,12 +39,16 @@ from leakcheck.libraries.tables.conversion import (
     required,
     tables_in,
 )
-from leakcheck.libraries.tables.frames import Shape, converted, without_rows
+from leakcheck.libraries.tables.frames import Shape, converted
 from leakcheck.libraries.tables.names import Names, as_names, column_keys
+from leakcheck.libraries.tables.selection import without_rows
 from leakcheck.libraries.tables.statistics import along_columns
 from leakcheck.workspace.syntax import Site
 
 ARRAYS = "numpy torch tensorflow jax cupy keras scipy paddle mindspore"
+MAKERS = """
+array asarray asanyarray ascontiguousarray tensor Tensor FloatTensor LongTensor DoubleTensor IntTensor BoolTensor
+from_numpy as_tensor convert_to_tensor constant Variable matrix csr_matrix float32 float64 to_categorical one_hot"""
 
 
 def array(context: Context, args: Arguments) -> Value:
@@ -68,10 +73,8 @@ def _series(context: Context, args: Arguments) -> Value:
 
 def _frame(context: Context, args: Arguments) -> Value:
     value, names = args["data"], column_keys(args["columns"])
-    if type(value) is List and value.items and all(type(item) is Dict for item in value.items):
-        table = _from_records(context, value)
-    else:
-        table = as_table(context, value)
+    are_records = type(value) is List and value.items and all(type(item) is Dict for item in value.items)
+    table = _from_records(context, value) if type(value) is List and are_records else as_table(context, value)
     if type(value) is Dict and value.slots:
         table = _from_columns(context, value, table, args.site)
     elif is_none(value):
@@ -100,7 +103,7 @@ def _from_records(context: Context, records: List) -> Table:
     for record in records.items:
         for name, value in record.slots.items() if type(record) is Dict else ():
             columns.setdefault(name, []).append(value)
-    nodes = Columns({name: lineage_of(values) for name, values in columns.items()})  # type: ignore[misc]
+    nodes = Columns({name: lineage_of(values) for name, values in columns.items()})
     return replace(table or of_plain_values(records.node), columns=nodes, rest=NOTHING)
 
 
@@ -211,7 +214,7 @@ def _append(context: Context, table: Table, args: Arguments) -> Value:
 def _split(context: Context, table: Table, args: Arguments) -> Value:
     cuts = args["sections"]
     if not args.qualified and not (
-        table.form in (Form.ARRAY, Form.POSITIONS) and type(cuts) is not Scalar or type(cuts) is List
+        (table.form in (Form.ARRAY, Form.POSITIONS) and type(cuts) is not Scalar) or type(cuts) is List
     ):
         return replace(table.derived(), sequence=Lost()) if table.name is None else table.derived()
     if along_columns(args["axis"]) or table.grain is not Grain.ALL:
@@ -225,7 +228,7 @@ def _split(context: Context, table: Table, args: Arguments) -> Value:
             ends.append(ends[-1].plus(size_of(item)))
         bounds = [Scalar(size=end) for end in ends]
     return context.new_list(
-        indexing.pick_rows(context, table, Slice(*pair), args.site) for pair in zip(bounds, bounds[1:], strict=False)
+        indexing.pick_rows(context, table, Slice(*pair), args.site) for pair in itertools.pairwise(bounds)
     )
 
 
@@ -307,9 +310,7 @@ def elementwise(context: Context, args: Arguments) -> Value:
 
 
 def register(catalog: Catalog) -> None:
-    makers = "array asarray asanyarray ascontiguousarray tensor Tensor FloatTensor LongTensor DoubleTensor IntTensor BoolTensor "
-    makers += "from_numpy as_tensor convert_to_tensor constant Variable matrix csr_matrix float32 float64 to_categorical one_hot"
-    catalog.function(ARRAYS, makers, "object|data|a|value:data", array)
+    catalog.function(ARRAYS, MAKERS, "object|data|a|value:data", array)
     catalog.function("pandas polars", "Series Index", "data=None, index=None", _series)
     catalog.function(
         "pandas polars cudf",

@@ -8,7 +8,7 @@ from leakcheck.domain.lineage import NOTHING, Loop, Node, joined, signals
 from leakcheck.domain.operations import Score
 from leakcheck.domain.rows import Role, Source
 from leakcheck.domain.tables import Columns, Form, Grain, Lost, Table, Whole, leading, stack
-from leakcheck.domain.values import Call, Const, Dict, List, Object, Ref, Scalar, Value, options_of, tuple_of
+from leakcheck.domain.values import Call, Const, Dict, List, Object, Ref, Scalar, Value, constant, options_of, tuple_of
 from leakcheck.interpreter import calls, containers
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context, Special
@@ -193,9 +193,11 @@ def is_dataset(context: Context, instance: Object) -> bool:
 def role_in_arguments(context: Context, call: Call) -> Role | None:
     """What the arguments that build a data set say that its rows are for: `train=True`, a mode, a path."""
     for name, value in call.keywords.items():
-        if type(value) is Const and isinstance(value.value, bool) and len(roles := guesses.roles_in(name)) == 1:
-            if value.value or Role.TRAIN in roles:
-                return next(iter(roles)) if value.value else Role.TEST
+        roles = guesses.roles_in(name)
+        if len(roles) == 1 and constant(value) is True:
+            return next(iter(roles))
+        if roles == {Role.TRAIN} and constant(value) is False:
+            return Role.TEST
     plain = [value for value in call.values if type(value) in (Const, Scalar) or _is_setting(value)]
     words = [
         role
@@ -268,8 +270,8 @@ def _parts_of(context: Context, members: Value) -> list[Table]:
 def _distinguishing(call: Call) -> list[object]:
     """The arguments that may tell a data set from its siblings. A transform doesn't."""
     named = [*enumerate(call.args), *sorted(call.keywords.items())]
-    is_plain = lambda value: type(value) in (Const, Scalar) or _is_setting(value) or type(value) is List  # noqa: E731
-    return [(key, value.fingerprint) for key, value in named if is_plain(value) and "transform" not in str(key)]
+    plain = [(key, value) for key, value in named if type(value) in (Const, Scalar, List) or _is_setting(value)]
+    return [(key, value.fingerprint) for key, value in plain if "transform" not in str(key)]
 
 
 def _told_apart(context: Context, instance: Object, table: Table, is_given_rows: bool) -> Table:
@@ -280,12 +282,7 @@ def _told_apart(context: Context, instance: Object, table: Table, is_given_rows:
     is_cut = rows.parent is not None and rows.part in (None, rows) and not rows.is_named
     if role and rows.role is None and is_cut:
         rows.role = role
-    elif (
-        role
-        and rows.purpose is not role
-        and not (is_given_rows and rows.purpose)
-        and not (rows.purpose and role is not Role.TRAIN and rows.purpose is not Role.TRAIN)
-    ):
+    elif role and rows.purpose is not role and _may_hold_both(rows.purpose, role, is_given_rows):
         part = rows.called(key, role)
         part.may_be_all = table.members is not None and table.sequence is context.first_sequence(rows)
         table = table.with_rows(part)
@@ -293,6 +290,11 @@ def _told_apart(context: Context, instance: Object, table: Table, is_given_rows:
         table.rows.role, table.rows.is_named = guesses.role_of(name), True
     sequence = context.memo.setdefault((instance, "sequence"), Scalar())
     return replace(table, variable=name or None, sequence=sequence)
+
+
+def _may_hold_both(known: Role | None, named: Role, is_given_rows: bool) -> bool:
+    """Rows that a data set is given keep their role, and so does a test set that is called validation."""
+    return known is None or (not is_given_rows and Role.TRAIN in (known, named))
 
 
 def blank(rows_of: Table | None = None) -> Table:

@@ -1,8 +1,8 @@
 """`groupby`: statistics by group, and going through the groups."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, Loop, Node, blended, joined, signals
-from leakcheck.domain.operations import Comparison, Division, Score
+from leakcheck.domain.lineage import NOTHING, Loop, Node, blended, joined
+from leakcheck.domain.operations import Division, is_judged
 from leakcheck.domain.rows import Mask, Source
 from leakcheck.domain.tables import Columns, Form, Grain, Table, Whole
 from leakcheck.domain.values import NONE, Call, Dict, Function, List, Scalar, Value, text_of, tuple_of
@@ -94,7 +94,7 @@ class Groups(Special):
     def _learned(self, context: Context, table: Table, function: Value, call: Call) -> Node:
         named = function.items[0] if type(function) is List and function.items else function
         name = text_of(named) or name_of(named)
-        if signals(table.node, Score) or signals(table.node, Comparison) or scores.is_predicted(table.node):
+        if is_judged(table.node) or scores.is_predicted(table.node):
             return table.node
         label = (
             "frequency"
@@ -125,7 +125,7 @@ class Groups(Special):
     def _summary(self, columns: dict[object, Node], rest: Node) -> Table:
         form = Form.SERIES if self.table.form is Form.SERIES and not columns else Form.FRAME
         summary = Table.of(Source(is_summary=True), form, rest)
-        return replace(summary, columns=Columns(columns), whole=Whole.ALL)  # type: ignore[arg-type]
+        return replace(summary, columns=Columns(columns), whole=Whole.ALL)
 
 
 def _group_by(context: Context, table: Table, args: Arguments) -> Value:

@@ -6,10 +6,10 @@ import libcst as cst
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Loop, Node, ancestors, blended, joined, loops_in, signals
-from leakcheck.domain.operations import FAR, Division, Score, Shift, Shuffle, latest_learnings
+from leakcheck.domain.operations import FAR, Division, Score, Shuffle, latest_learnings
 from leakcheck.domain.rows import Mask, Rows, related
 from leakcheck.domain.sizes import ONE, ZERO, Size
-from leakcheck.domain.tables import Columns, Form, Grain, Table, Whole
+from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import Axes, Const, List, Range, Scalar, Slice, Symbol, Value, integer, is_none, text_of
 from leakcheck.interpreter.blocks import name_of
 from leakcheck.libraries import guesses
@@ -18,9 +18,8 @@ from leakcheck.libraries.learning import choices, scores
 from leakcheck.libraries.python.scalars import is_share, size_of
 from leakcheck.libraries.tables.conversion import as_table, sample
 from leakcheck.libraries.tables.names import Names, as_names, column_key, column_keys, known_among, pick_columns
+from leakcheck.libraries.tables.shifting import moved, windows
 from leakcheck.workspace.syntax import Site
-
-LOOK_UPS = "looking back", "a look-up of later rows", "offset slices"
 
 
 def read(context: Context, table: Table, key: Value, site: Site, *, rows_first: bool = False) -> Value:
@@ -49,8 +48,10 @@ def read(context: Context, table: Table, key: Value, site: Site, *, rows_first: 
 
 
 def _read(context: Context, table: Table, key: Value, site: Site, rows_first: bool) -> Value:
-    if type(key) is Axes or (type(key) is List and key.is_tuple and key.items and column_keys(key) is None):
-        first, *others = key.keys if type(key) is Axes else key.items
+    if type(key) is List and key.is_tuple and key.items and column_keys(key) is None:
+        key = Axes(*key.items)
+    if type(key) is Axes:
+        first, *others = key.keys
         if type(first) is Const and first.value in (..., None):
             first, others = Slice(), [*others[-1:]]
         picked = pick_rows(context, table, first, site)
@@ -182,103 +183,53 @@ def _ahead_of_loop(context: Context, table: Table, offset: Size, loop: Loop, sit
     if any(isinstance(unknown, Symbol) and unknown.loop for unknown in offset.unknowns):
         return windows(context, table, site)
     if offset.is_negative:
-        return moved(context, table, site, "looking back", -FAR, -1)
-    return moved(context, table, site, "a look-up of later rows", 1, FAR) if ZERO.at_most(offset) else table
-
-
-def moved(
-    context: Context,
-    table: Table,
-    site: Site,
-    label: str,
-    low: int,
-    high: int,
-    *,
-    in_time: bool = False,
-    is_fill: bool = False,
-    recordings: frozenset[Loop] = frozenset(),
-) -> Table:
-    """The values now come from other rows."""
-    when = context.py.now()
-
-    def shift(node: Node) -> Node:
-        return Shift(
-            site,
-            when,
-            (node,),
-            label=label,
-            low=low,
-            high=high,
-            in_time=in_time,
-            is_fill=is_fill,
-            is_look_up=label in LOOK_UPS,
-            recordings=recordings,
-        )
-
-    columns = Columns({name: shift(node) for name, node in table.columns.as_dict().items()})
-    rest = None if table.rest is None else shift(table.rest)
-    whole = table.whole if is_fill else Whole.NONE
-    return replace(
-        table.derived(),
-        columns=columns,
-        rest=rest,
-        whole=whole,
-        shaped_at=None,
-        is_computed=table.is_computed or not is_fill,
+        return moved(context, table, site, "looking back", -FAR, -1, is_look_up=True)
+    return (
+        moved(context, table, site, "a look-up of later rows", 1, FAR, is_look_up=True)
+        if ZERO.at_most(offset)
+        else table
     )
-
-
-def windows(context: Context, table: Table, site: Site) -> Table:
-    root, loops = table.rows.root, context.py.loops
-    if table.grain is Grain.ROW or root.is_recording:
-        recordings = frozenset(loop for loop in loops if table.loop in (None, loop))
-    else:
-        recordings = frozenset(loop for loop in loops if loop in root.passes)
-    return moved(context, table, site, "sliding windows", -FAR, -1, in_time=True, recordings=recordings)
 
 
 def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
     if key.is_whole:
         return table.derived(table.form)
-    if (
-        type(key.low) is Table
-        and key.low.grain is Grain.ROW
-        and key.low.form is Form.POSITIONS
-        and table.grain is Grain.ALL
-    ):
-        starts = _by_table(context, replace(table, members=None), key.low, site)
-        return (
-            replace(windows(context, replace(starts, grain=Grain.ALL), site), grain=Grain.ROW)
-            if type(starts) is Table
-            else table
-        )
+    start, step = key.low, integer(key.step) or 1
+    if type(start) is Table and start.grain is Grain.ROW and start.form is Form.POSITIONS and table.grain is Grain.ALL:
+        starts = _by_table(context, replace(table, members=None), start, site)
+        if type(starts) is not Table:
+            return table
+        return replace(windows(context, replace(starts, grain=Grain.ALL), site), grain=Grain.ROW)
     low, high = (None if is_none(bound) else size_of(bound) for bound in (key.low, key.high))
-    if (integer(key.step) or 0) > 1 and table.grain is Grain.ALL and not loops_in(key.node):
-        return cut(context, table, table.rows.called((low or ZERO, high, integer(key.step))), site)
+    if step > 1 and table.grain is Grain.ALL and not loops_in(key.node):
+        return cut(context, table, table.rows.called((low or ZERO, high, step)), site)
     if low is None and high is None:
         return table.with_rows(table.rows)
-    picked_by = blended(key.node) if table.is_summary else NOTHING
-    moving = [loop for loop in loops_in(key.node) if not loop.is_unrolled or loop.over_folds]
-    start = _position(low) if low is not None and high is not None else None
-    if start and low is not None and high is not None and high.weight(start[1]) == 1:
-        width, loop = high.minus(low), start[0]
-        # A position that the loop's body advances moves by the width, more often than not.
-        is_batch = width == loop.step or start[1] is not loop.counter or _is_named_batch(site)
-        if (width != ONE and not is_batch) or (table.grain is Grain.ROW and width != ONE):
-            window = windows(context, _passed_over(table, *start, low), site)
-            return replace(window, grain=Grain.ROW, loop=table.loop if table.grain is Grain.ROW else loop)
-        if width != ONE:
-            return replace(_passed_over(table, *start, low).derived(table.form), grain=Grain.BATCH, loop=loop)
+    if low is not None and high is not None and (sliding := _sliding(context, table, low, high, site)):
+        return sliding
     if table.grain is Grain.ROW and table.form is Form.FRAME:
         table = context.opened(table)
+    moving = frozenset(loop for loop in loops_in(key.node) if not loop.is_unrolled or loop.over_folds)
     if table.grain is not Grain.ALL:
-        is_cutting = table.grain is Grain.ROW and low is not None and high is not None and set(moving) - {table.loop}
+        is_cutting = table.grain is Grain.ROW and low is not None and high is not None and moving - {table.loop}
         return windows(context, table, site) if is_cutting else table.some_columns()
-    rows = table.rows.between(low, high)
-    return (
-        cut(context, table, rows, site, varies=frozenset(moving)).shaped(picked_by)
-        if picked_by is not NOTHING
-        else cut(context, table, rows, site, varies=frozenset(moving))
+    part = cut(context, table, table.rows.between(low, high), site, varies=moving)
+    return part.shaped(blended(key.node)) if table.is_summary and key.node is not NOTHING else part
+
+
+def _sliding(context: Context, table: Table, low: Size, high: Size, site: Site) -> Table | None:
+    """A slice of fixed width that a loop moves along: a batch, or a window that overlaps the next."""
+    found = _position(low)
+    if found is None or high.weight(found[1]) != 1 or (width := high.minus(low)) == ONE:
+        return None
+    loop, counter = found
+    passed = _passed_over(table, loop, counter, low)
+    # A position that the loop's body advances moves by the width, more often than not.
+    is_batch = width == loop.step or counter is not loop.counter or _is_named_batch(site)
+    if is_batch and table.grain is not Grain.ROW:
+        return replace(passed.derived(table.form), grain=Grain.BATCH, loop=loop)
+    return replace(
+        windows(context, passed, site), grain=Grain.ROW, loop=table.loop if table.grain is Grain.ROW else loop
     )
 
 

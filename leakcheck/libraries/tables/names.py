@@ -8,7 +8,7 @@ from leakcheck.domain.conditions import TRUTHY
 from leakcheck.domain.frozen import frozen, replace
 from leakcheck.domain.lineage import DTYPE, NOTHING, Loop, Node, blended, joined, loops_in
 from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Table, Whole
-from leakcheck.domain.values import NONE, Call, Const, List, Scalar, Slice, Value, lineage_of, text_of
+from leakcheck.domain.values import NONE, Call, Const, List, Scalar, Slice, Value, items_of, lineage_of, text_of
 from leakcheck.libraries.context import Context, Special
 from leakcheck.workspace.syntax import Site
 
@@ -104,7 +104,7 @@ def column_keys(value: Value) -> list[Hashable] | None:
         return value.default if all(isinstance(each, str) for each in value.default) else None
     if type(value) is List and not value.exact:
         return None
-    items: Sequence[Value] = value.items if type(value) is List else [value]
+    items: Sequence[Value] = items_of(value)
     keys = [column_key(item) for item in items]
     is_known = None not in keys and not any(type(item) is not Const and _is_computed(item) for item in items)
     return keys if is_known else None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from leakcheck.domain.lineage import blended
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Call, Const, List, Range, Value, text_of
+from leakcheck.domain.values import Call, Const, Range, Value, items_of, text_of
 from leakcheck.interpreter import calls, expressions
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.signature import Arguments
@@ -53,8 +53,8 @@ def _column(context: Context, args: Arguments) -> Value:
     return column if args.name in ("col", "all") else column.method(context, args.name, args.call.on())
 
 
-def _with_columns(context: Context, table: Table, args: Arguments) -> Value:
-    listed = [item for value in args.call.args for item in (value.items if type(value) is List else [value])]
+def _with_columns(context: Context, table: Table, args: Arguments) -> Table:
+    listed = [item for value in args.call.args for item in items_of(value)]
     result = table
     for name, value in [*((getattr(each, "name", None), each) for each in listed), *args.call.keywords.items()]:
         computed = evaluated(value, table)
@@ -71,16 +71,14 @@ def _select(context: Context, table: Table, args: Arguments) -> Value:
     first = args["key"]
     if type(first) is Range or (type(first) is Table and first.is_data):
         return indexing.pick_rows(context, table, first, args.site)
-    listed = context.new_list(
-        item for value in args.call.args for item in (value.items if type(value) is List else [value])
-    )
+    listed = context.new_list(item for value in args.call.args for item in items_of(value))
     if column_keys(listed) is not None:
         return pick_columns(table, listed)
-    return _with_columns(context, table, args).some_columns()  # type: ignore[attr-defined]
+    return _with_columns(context, table, args).some_columns()
 
 
 def _filter(context: Context, table: Table, args: Arguments) -> Value:
-    if not args.call.args and args.call.keywords.keys() & {"items", "like", "regex"} or column_keys(args["key"]):
+    if (not args.call.args and args.call.keywords.keys() & {"items", "like", "regex"}) or column_keys(args["key"]):
         return pick_columns(table, args["key"] if args.call.args else args["items"])
     mask = evaluated(args["key"], table)
     is_mask = type(mask) is Table and mask.mask is not None

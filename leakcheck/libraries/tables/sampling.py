@@ -121,9 +121,8 @@ def _choice(context: Context, args: Arguments) -> Value:
         )
     if is_none(args["size"]):
         return replace(table.derived(table.form), grain=Grain.ROW)
-    is_of_rows = (
-        table.rows.parent is not None
-        or table.is_data
+    is_of_rows = table.rows.parent is not None or (
+        table.is_data
         and not (
             table.form is Form.POSITIONS
             and size_of(args["a"]).unknowns[:1] != [table.rows]

@@ -10,8 +10,8 @@ from leakcheck.libraries.context import Catalog, Context, Function, Special
 from leakcheck.libraries.python.scalars import size_of
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import as_table, data_in, required
-from leakcheck.libraries.tables.indexing import moved, windows
 from leakcheck.libraries.tables.names import pick_columns
+from leakcheck.libraries.tables.shifting import moved, windows
 from leakcheck.workspace.syntax import Site
 
 BACKWARDS = ("bfill", "backfill", "backward", "nearest")

@@ -66,11 +66,8 @@ def _are_names(context: Context, table: Table, key: Value) -> bool:
     if type(key) is List:
         return as_table(context, key) is None
     return (
-        table.form is Form.FRAME
-        and not isinstance(key, Slice)
-        and not (type(key) is Table and key.is_data)
-        or column_keys(key) is not None
-    )
+        table.form is Form.FRAME and not isinstance(key, Slice) and not (type(key) is Table and key.is_data)
+    ) or column_keys(key) is not None
 
 
 def _lineage(context: Context, table: Table, given: Table | None, value: Value, site: Site) -> Node:

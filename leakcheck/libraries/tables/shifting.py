@@ -1,0 +1,43 @@
+"""Values that are read from other rows than their own."""
+
+from typing import TypedDict, Unpack
+
+from leakcheck.domain.frozen import replace
+from leakcheck.domain.lineage import Loop, Node
+from leakcheck.domain.operations import FAR, Shift
+from leakcheck.domain.tables import Columns, Grain, Table, Whole
+from leakcheck.libraries.context import Context
+from leakcheck.workspace.syntax import Site
+
+
+class _Kind(TypedDict, total=False):
+    in_time: bool
+    is_fill: bool
+    is_look_up: bool
+    recordings: frozenset[Loop]
+
+
+def moved(context: Context, table: Table, site: Site, label: str, low: int, high: int, **kind: Unpack[_Kind]) -> Table:
+    """The values now come from the rows between two offsets from their own."""
+    when, is_fill = context.py.now(), kind.get("is_fill", False)
+
+    def shift(node: Node) -> Node:
+        return Shift(site, when, (node,), label=label, low=low, high=high, **kind)
+
+    return replace(
+        table.derived(),
+        columns=Columns({name: shift(node) for name, node in table.columns.as_dict().items()}),
+        rest=None if table.rest is None else shift(table.rest),
+        whole=table.whole if is_fill else Whole.NONE,
+        shaped_at=None,
+        is_computed=table.is_computed or not is_fill,
+    )
+
+
+def windows(context: Context, table: Table, site: Site) -> Table:
+    root, loops = table.rows.root, context.py.loops
+    if table.grain is Grain.ROW or root.is_recording:
+        recordings = frozenset(loop for loop in loops if table.loop in (None, loop))
+    else:
+        recordings = frozenset(loop for loop in loops if loop in root.passes)
+    return moved(context, table, site, "sliding windows", -FAR, -1, in_time=True, recordings=recordings)
