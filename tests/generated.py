@@ -78,7 +78,7 @@ CALLS = {
     "new name": "step = {step}\nready = step.fit_transform(X, y)\nX = ready",
     "unnamed": "X = {step}.fit_transform(X, y)",
     "framed": "step = {step}\nX = pd.DataFrame(step.fit_transform(X, y))",
-    "if": 'step = {step}\nif len(df) > 10:\n    X = step.fit_transform(X, y)',
+    "if": "step = {step}\nif len(df) > 10:\n    X = step.fit_transform(X, y)",
     "helper": "X, step = prepared(X, y)",
     "module": "X, step = helpers.prepared(X, y)",
 }
@@ -108,7 +108,8 @@ DIVISIONS = {
     "unseeded": SPLIT.format("") + SCORE,
     "stratified": SPLIT.format(", stratify=y, random_state=0") + SCORE,
     "in order": SPLIT.format(", shuffle=False") + SCORE,
-    "slices": "cut = int(len(X) * 0.7)\nX_train, X_test, y_train, y_test = X[:cut], X[cut:], y[:cut], y[cut:]\n" + SCORE,
+    "slices": "cut = int(len(X) * 0.7)\nX_train, X_test, y_train, y_test = X[:cut], X[cut:], y[:cut], y[cut:]\n"
+    + SCORE,
     "three parts": SPLIT.format(", random_state=0")
     + "X_train, X_val, y_train, y_val = train_test_split(X_train, y_train, random_state=1)\n"
     + SCORE
@@ -166,7 +167,11 @@ def generate(seed):
     family, files, above = rng.choice(["frame", "frame", "step", "step", "features", "after"]), {}, ""
     lines = [pick(ON_FRAME), pick(BETWEEN_FRAMES)] if family == "frame" else []
     conversion = rng.choice(["", "", ".values", ".to_numpy()"])
-    lines += [f'X = df.drop(columns=["t", "shop", "text", "rank"]).fillna(0){conversion}', 'y = df["t"]', "raw = X.copy()"]
+    lines += [
+        f'X = df.drop(columns=["t", "shop", "text", "rank"]).fillna(0){conversion}',
+        'y = df["t"]',
+        "raw = X.copy()",
+    ]
     if family == "step":
         step = pick(STEPS)
         lines += [pick(CALLS).format(step=step)]
@@ -174,22 +179,31 @@ def generate(seed):
         files |= {"helpers.py": HEAD + HELPER.format(step=step)} if title[-1] == "module" else {}
     lines += [pick(ON_FEATURES)] if family == "features" else []
     lines += [pick(BETWEEN_FEATURES)] if family in ("step", "features") else []
-    division = pick({name: DIVISIONS[name] for name in ("seeded", "unseeded", "stratified")} if family == "after" else DIVISIONS)
+    division = pick(
+        {name: DIVISIONS[name] for name in ("seeded", "unseeded", "stratified")} if family == "after" else DIVISIONS
+    )
     division = division.replace("model = ", pick(AFTER_SPLIT) + "model = ") if family == "after" else division
     is_classes = not {"draw by hand", "smote", "ratio", "smote and scale", "stratified"}.isdisjoint(title)
     if is_classes and "filter and renumber" in title:
         return generate(seed + 10**6)  # the judge knows a class's rows by their index
     lines += ["y = y.to_numpy()"] * (not is_classes and rng.random() < 0.3)
-    is_frame = not {"framed"}.isdisjoint(title) or (not conversion and (family == "frame" or "by hand" in title or "ratio" in title or "smote" in title))
+    is_frame = not {"framed"}.isdisjoint(title) or (
+        not conversion and (family == "frame" or "by hand" in title or "ratio" in title or "smote" in title)
+    )
     parameter = "C" if is_classes else "alpha"
     if family == "step" and "X_test" in division and "def " not in division and not {"unnamed", "squash"} & {*title}:
         division += "\n" + pick({"none": ""} | USES_OF_STEP)
         lines += ["saved = pickle.loads(pickle.dumps(step))"] * (title[-1] == "saved")
     if "search" in division:
         division += "\n" + pick({"none": ""} | USES_OF_SEARCH)
-    model, by_position = "LogisticRegression()" if is_classes else "Ridge()", "" if lines[-1].startswith("y = y") or "y = y.to_numpy()" in lines else ".iloc"
+    model, by_position = (
+        "LogisticRegression()" if is_classes else "Ridge()",
+        "" if lines[-1].startswith("y = y") or "y = y.to_numpy()" in lines else ".iloc",
+    )
     lines += [division.format(model=model, parameter=parameter, X=".iloc" * is_frame, y=by_position)]
-    body = "\n".join(['df = pd.read_csv("classes.csv")' if is_classes else 'df = pd.read_csv("numbers.csv")', *filter(None, lines)])
+    body = "\n".join(
+        ['df = pd.read_csv("classes.csv")' if is_classes else 'df = pd.read_csv("numbers.csv")', *filter(None, lines)]
+    )
     if rng.random() < 0.25:
         title.append("in main")
         body = f"def main():\n{textwrap.indent(body, '    ')}\n\n\nif __name__ == '__main__':\n    main()"
@@ -200,7 +214,11 @@ def table(changed=()):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.lognormal(size=(120, 4)), columns=NUMBERS)
     frame.loc[rng.random(120) < 0.25, "gap"] = np.nan
-    frame["shop"], frame["keep"], frame["rank"] = rng.integers(0, 30, 120), (rng.random(120) < 0.9) * 1, rng.permutation(120)
+    frame["shop"], frame["keep"], frame["rank"] = (
+        rng.integers(0, 30, 120),
+        (rng.random(120) < 0.9) * 1,
+        rng.permutation(120),
+    )
     frame["text"] = [f"word{shop} word{shop % 7}" for shop in frame["shop"]]
     frame["t"] = frame["a"] - frame["b"] / 2 + rng.normal(size=120)
     changed = list(changed)
@@ -231,7 +249,12 @@ def run(files, changed=()):
                 file.write(text)
         frame.to_csv("numbers.csv", index=False)
         frame.assign(t=(frame["t"] > 1.7) * 1).to_csv("classes.csv", index=False)
-        for each in watch(Ridge), watch(LogisticRegression), contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        for each in (
+            watch(Ridge),
+            watch(LogisticRegression),
+            contextlib.redirect_stdout(io.StringIO()),
+            warnings.catch_warnings(),
+        ):
             stack.enter_context(each)
         stack.enter_context(mock.patch.object(sys, "path", [folder, *sys.path]))
         stack.callback(sys.modules.pop, "helpers", None)
@@ -248,7 +271,11 @@ def leaks(files, scores):
         if max(rows) >= 120 or len(set(rows)) < len(rows):
             return True  # made-up rows are scored
         other = run(files, rows[1:])[position]
-        if other[0] != rows or other[1].shape != coefficients.shape or not np.allclose(other[1], coefficients, atol=1e-7):
+        if (
+            other[0] != rows
+            or other[1].shape != coefficients.shape
+            or not np.allclose(other[1], coefficients, atol=1e-7)
+        ):
             return True
         if not np.allclose(np.asarray(other[2], float)[0], np.asarray(features, float)[0], atol=1e-7):
             return True

@@ -37,6 +37,14 @@ def sections(path):
     return {f"{path.stem}: {title}": code for title, code in zip(pieces[::2], pieces[1::2], strict=True)}
 
 
+KINDS = "libraries", "python", "quiet", "repositories"
+CASES = sorted(
+    path
+    for folder in (FIXTURES / "cases", *(FIXTURES / "cases" / kind for kind in KINDS))
+    for path in folder.iterdir()
+    if path.name not in KINDS
+)
+"""Files, and folders that are projects."""
 FLOWS = {
     title: PRELUDE + code for path in sorted(FIXTURES.glob("flows/*.py")) for title, code in sections(path).items()
 }

@@ -9,13 +9,15 @@ from leakcheck.domain.tables import ARMS, Columns, Form, Table
 from leakcheck.domain.values import Const, Contents, Either, List, Ref, Scalar, Value, tuple_of
 
 MAX_OPTIONS = 6
+MAX_NESTING = 3
+"""Tuples are merged item by item only so deep."""
 MAX_TESTS = 12
 """Dropping tests from a condition only widens it."""
 
 Option = tuple[Condition, Value]
 
 
-def join(options: Sequence[Option], control: Node = NOTHING) -> Value:
+def join(options: Sequence[Option], control: Node = NOTHING, depth: int = 0) -> Value:
     """`control` is what picked the arm, where that makes a plain number depend on it."""
     first = options[0][1]
     if all(value is first for _, value in options):
@@ -29,7 +31,7 @@ def join(options: Sequence[Option], control: Node = NOTHING) -> Value:
         groups = {}
         for option in flat:
             groups.setdefault(_rough_likeness(option[1]), []).append(option)
-    merged = [(_shared(group), _merged(group, control)) for group in list(groups.values())[:MAX_OPTIONS]]
+    merged = [(_shared(group), _merged(group, control, depth)) for group in list(groups.values())[:MAX_OPTIONS]]
     return merged[0][1] if len(merged) == 1 else Either(merged)
 
 
@@ -71,9 +73,9 @@ def _shared(group: list[Option]) -> Condition:
     return group[0][0].intersection(*[condition for condition, _ in group[1:]])
 
 
-def _merged(group: list[Option], control: Node) -> Value:
+def _merged(group: list[Option], control: Node, depth: int) -> Value:
     first = group[0][1]
-    if all(value is first for _, value in group):
+    if all(value is first for _, value in group) or (type(first) is List and depth >= MAX_NESTING):
         return first
     if type(first) is Table:
         return _merged_tables([(c, value) for c, value in group if type(value) is Table])
@@ -81,7 +83,9 @@ def _merged(group: list[Option], control: Node) -> Value:
         return _merged_contents([value for _, value in group if type(value) is Contents])
     if type(first) is List:
         tuples = [(condition, value.items) for condition, value in group if type(value) is List]
-        return tuple_of(*[join([(c, items[n]) for c, items in tuples], control) for n in range(len(first.items))])
+        return tuple_of(
+            *[join([(c, items[n]) for c, items in tuples], control, depth + 1) for n in range(len(first.items))]
+        )
     if all(value.fingerprint == first.fingerprint and value.node is first.node for _, value in group):
         return first
     names = [value.name for _, value in group if type(value) is Scalar]

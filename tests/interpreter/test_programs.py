@@ -1,25 +1,9 @@
+import textwrap
+
 import pytest
-from support import FIXTURES, FLOWS, IMPORTS, LEAK, LOAD, SCORE, codes, expected, found, write
+from support import IMPORTS, LEAK, LOAD, SCORE, codes, write
 
 import leakcheck
-from leakcheck.workspace import source
-
-
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("cases/*")), ids=lambda path: path.name)
-def test_case_gives_its_marked_result(path):
-    report = leakcheck.check(path)
-    if path.name.startswith("r-kernel"):
-        assert (report.exit_status, [item.reason for item in report.skipped]) == (0, ["a notebook in R, not Python"])
-        return
-    marks = sorted(mark for cell in source.read(str(path)).cells for mark in expected(cell.text, cell.number or 0))
-    assert (found(report), report.skipped) == (marks, [])
-
-
-@pytest.mark.parametrize("title", FLOWS)
-def test_flow_gives_its_marked_result(title):
-    report = leakcheck.check_source(FLOWS[title])
-    assert (found(report), report.skipped) == (expected(FLOWS[title]), [])
-
 
 FEATURES = IMPORTS + "def prepare(X):\n    return StandardScaler().fit_transform(X)\n"
 
@@ -64,10 +48,33 @@ def test_imported_module_that_does_not_parse_is_not_called_clean():
     assert "features.py" in report.skipped[0].reason
 
 
-def test_imports_past_their_limit_are_named():
-    write("features.py", FEATURES + "# " + "x" * 500_000)
-    report = leakcheck.check(write("train.py", f"{IMPORTS}from features import prepare\n{LOAD}X = prepare(X)\n{SCORE}"))
-    assert (report.exit_status, "limit" in report.skipped[0].reason) == (2, True)
+def large_package(name, code):
+    for number in range(50):
+        write(f"{name}/filler{number}.py", "")
+    write(f"{name}/__init__.py", code)
+
+
+def test_inner_folds_of_a_large_packages_estimator_are_no_evaluation():
+    large_package(
+        "causal",
+        IMPORTS
+        + "class Effect:\n    def fit(self, X, y, weights):\n"
+        + "        a, b, c, d = train_test_split(X, y)\n"
+        + "        self.quality = LogisticRegression().fit(a, c).score(b, d)\n",
+    )
+    write("study.py", f"{IMPORTS}from causal import Effect\n{LOAD}{LEAK}Effect().fit(X, y, y)\n")
+    assert codes(leakcheck.check("study.py")) == []
+
+
+def test_experiment_in_a_large_package_is_checked():
+    large_package("lab", IMPORTS + "def run():\n" + textwrap.indent(LOAD + LEAK + SCORE, "    "))
+    assert codes(leakcheck.check("lab")) == ["LC101"]
+
+
+def test_helpers_of_unit_tests_are_no_experiments():
+    helper = IMPORTS + "def build():\n" + textwrap.indent(LOAD + LEAK + SCORE, "    ")
+    assert codes(leakcheck.check(write("test_model.py", helper + "def test_it():\n    build()\n"))) == []
+    assert codes(leakcheck.check(write("test.py", helper))) == ["LC101"]
 
 
 def test_linting_runs_nothing(tmp_path):
@@ -114,6 +121,7 @@ BLOW_UPS = {
             ("from sklearn.pipeline import make_union; a = StandardScaler()", "a = make_union(a, a)"),
         ]
     },
+    "a model among its own settings": "parts = []\nm = LogisticRegression(parts)\nparts.append([m])\nm.fit(X, y)\n",
     "long chain": "X = X" + ".copy()" * 3000 + "\n",
     "long sum": "X = X" + " + 1" * 9000 + "\n",
 }
