@@ -154,4 +154,4 @@ def register(catalog: Catalog) -> None:
     )
     catalog.function("torch numpy", "manual_seed seed", "", splits.seed_globally)
     catalog.method("topk", "", _pair)
-    catalog.topics["backward"] = "trains"
+    catalog.topics.update(backward="trains", optim="trains")

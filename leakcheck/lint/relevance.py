@@ -99,11 +99,11 @@ class Relevance:
 
     def may_start_a_program(self, path: str, name: str) -> bool:
         """In a library nearly every function can reach a fit and a score, so there it must show its own signs."""
-        is_library = self.is_library(path)
-        if name == TOP:
-            signs = self.signs(path, name)
-            return is_experiment(signs) or bool(signs & Signs.SAVES)
-        return is_experiment(self._direct_signs(path, name) if is_library else self.signs(path, name))
+        if name != TOP and self.is_library(path):
+            return is_experiment(self._direct_signs(path, name))
+        signs = self.signs(path, name)
+        # A score by hand, of rows that are cut by hand, has no sign but the training.
+        return is_experiment(signs) or bool(signs & (Signs.TRAINS | (Signs.SAVES if name == TOP else 0)))
 
     def take_files_read(self) -> list[str]:
         """Those on which the answers since the last call depend."""

@@ -17,6 +17,7 @@ NAME_GUESSES = [
     guess for name, guess in vars(guesses).items() if getattr(guess, "__module__", "") == guesses.__name__
     and name not in ("words", "_set", "is_user", "is_unit_test")
 ]  # fmt: skip
+TOP_LEVEL_ONLY = "global", "uncalled", "class with attributes"
 NOISE = "mean of the columns; y is ignored; fit_transform(X_test); train_test_split"
 
 
@@ -41,6 +42,7 @@ def with_other_variables(code, generator):
     assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     assigned -= {node.arg for node in nodes if isinstance(node, ast.arg | ast.keyword)}
     assigned -= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    assigned -= {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
     free = sorted(name for name in assigned if not any(guess(name) for guess in NAME_GUESSES))
     return ast.unparse(renamed(code, {name: f"q{generator.randrange(10**9)}" for name in free}))
 
@@ -80,7 +82,7 @@ def test_rewrites_keep_the_findings(title):
     assert results == dict.fromkeys(results, rules_in(ast.unparse(ast.parse(code))))
 
 
-@pytest.mark.parametrize("title", [title for title, code in PROGRAMS.items() if "global " not in code])
+@pytest.mark.parametrize("title", [title for title in PROGRAMS if not any(word in title for word in TOP_LEVEL_ONLY)])
 def test_moving_the_program_into_a_function_of_another_module_keeps_the_findings(title):
     body = textwrap.indent(PROGRAMS[title].removeprefix(PRELUDE), "    ")
     write("study.py", f"{PRELUDE}def run(df, X, y):\n{body}")

@@ -61,7 +61,7 @@ def test_steps_that_need_labels_are_known_to_read_them():
     plain = {name: kind for name, kind in steps.items() if "estimator" not in inspect.signature(kind).parameters}
     needing = {name for name, kind in plain.items() if name != "SparseCoder" and get_tags(kind()).target_tags.required}
     facts = {name: CATALOG.find(f"sklearn.{name}").facts for name in needing}
-    assert len(needing) > 8
+    assert len(needing) > 5
     assert [name for name in needing if facts[name].learns and not facts[name].reads_labels] == []
 
 

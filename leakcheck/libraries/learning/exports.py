@@ -8,7 +8,7 @@ from leakcheck.domain.models import Facts, Kind
 from leakcheck.domain.operations import Division, How, Score, Training
 from leakcheck.domain.rows import Overlap, Role, Rows, overlap, related
 from leakcheck.domain.tables import Grain, Table
-from leakcheck.domain.values import Call, Dict, List, Object, Value, options_of
+from leakcheck.domain.values import Call, Dict, Either, List, Object, Value, options_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import estimators, scores
@@ -23,7 +23,7 @@ def export(context: Context, value: Value, site: Site) -> None:
     """The value is returned, stored or saved for other code."""
     pending, seen = [value], {value}
     for current in pending:
-        is_bundle = type(current) is Dict or (type(current) is List and current.exact)
+        is_bundle = type(current) in (Dict, Either) or (type(current) is List and current.exact)
         table = None if is_bundle else as_table(context, current, 1)
         if table is not None and table.grain is Grain.ALL and not scores.is_predicted(table.node):
             context.exports.append(Export(table, site))
@@ -60,15 +60,15 @@ def supposed_scores(context: Context, scored: list[Rows]) -> Iterator[Score]:
         is_for_a_model = any(each.is_sure for each in sights) or graph.trainings or graph.predictions
         if not is_for_a_model or not _is_labelled_part(context, table, scored):
             continue
-        training = _training_beside(context, table.rows, site)
-        if training is None and not (table.rows.part and table.rows.part.is_named):
+        trainings = _trainings_beside(context, table.rows, site)
+        if not trainings and not (table.rows.part and table.rows.part.is_named):
             continue  # a split that only draws a sample
         features, target = _with_labels(context, table, [each.table for each in sights])
         division = division_of(table)
         when = context.py.now()._replace(condition=ALWAYS, loops=())
         when = when._replace(condition=division.when.condition, loops=division.when.loops) if division else when
-        fits = [training] if training else []
-        yield Score(site, when, how=How.EXPORT, metric="", data=features, target=target, fits=fits)
+        for fits in [[each] for each in trainings] or [[]]:
+            yield Score(site, when, how=How.EXPORT, metric="", data=features, target=target, fits=fits)
 
 
 def _is_labels(table: Table, unnamed: str = "") -> bool:
@@ -88,19 +88,24 @@ def _with_labels(context: Context, table: Table, others: list[Table]) -> tuple[T
     return features, target or next((each for each in labels if _is_labels(each, "y")), None)
 
 
-def _training_beside(context: Context, held: Rows, site: Site) -> Training | None:
+def _trainings_beside(context: Context, held: Rows, site: Site) -> list[Training]:
     """The fit on the training part. If that part leaves too, it is for some model that we don't see."""
 
     def is_sibling(rows: Rows) -> bool:
         return rows.purpose is Role.TRAIN and related(rows, held)
 
     if trained := [each for each in context.graph.trainings if is_sibling(each.rows)]:
-        return trained[-1]
-    parts = [each.table for each in context.exports if is_sibling(each.table.rows)]
-    if not parts:
-        return None
-    last = next((each for each in reversed(parts) if not _is_labels(each)), parts[0])
-    features, target = _with_labels(context, last, parts)
+        return trained[-1:]
+    parts = [each for each in context.exports if is_sibling(each.table.rows)]
+    tables = [each.table for each in parts]
+    # Where options decide which rows the last one has, each version counts.
+    features = [each for each in parts if not _is_labels(each.table)] or parts[:1]
+    versions = {each.table.rows: each.table for each in features if each.site == features[-1].site}
+    return [_supposed_training(context, table, tables, site) for table in versions.values()]
+
+
+def _supposed_training(context: Context, table: Table, others: list[Table], site: Site) -> Training:
+    features, target = _with_labels(context, table, others)
     model = estimators.new_model(context, Facts(Kind.MODEL, is_guess=True), "a model", Call(site))
     division, when = division_of(features), context.py.now()._replace(condition=ALWAYS)
     return Training(division.site if division else site, when, model=model, features=features, target=target)

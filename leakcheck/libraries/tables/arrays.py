@@ -318,8 +318,9 @@ def register(catalog: Catalog) -> None:
         "data=None, index=None, columns=None",
         _frame,
     )
-    blanks = "zeros ones empty full eye identity zeros_like ones_like empty_like full_like ndarray"
+    blanks = "zeros ones empty full eye identity ndarray"
     catalog.function(ARRAYS, blanks, "shape|size", _allocate)
+    catalog.function(ARRAYS, "zeros_like ones_like empty_like full_like", "a|input|prototype:shape", _allocate)
     catalog.function(ARRAYS, "arange", "start, stop=None, step=None", _arange)
     catalog.function(ARRAYS, "linspace logspace geomspace", "", lambda context, args: many(Scalar()))
     stackers = "concatenate concat cat vstack hstack stack row_stack column_stack dstack"
