@@ -119,9 +119,16 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
 
 
 def _is_too_unsure(training: Training, seen: Table, score: Score, held: Rows) -> bool:
-    """The score is only supposed, from a table that leaves the program, or the model may be no model at all."""
+    """The score or the model's training is only supposed, or the model may be no model at all."""
     is_supposed = score.how is How.EXPORT and not all(isinstance(rows, Side | Window) for rows in (seen.rows, held))
-    return is_supposed or (training.model.facts.is_guess and training.target is None and not training.is_warm)
+    is_other_model = (
+        score.prediction is not None and score.prediction.training is None and training.model is not score.model
+    )
+    return (
+        is_supposed
+        or is_other_model
+        or (training.model.facts.is_guess and training.target is None and not training.is_warm)
+    )
 
 
 def _is_fitted_on_the_part(training: Training, seen: Table, score: Score, held: Rows) -> bool:
@@ -148,11 +155,11 @@ def _may_be_apart(training: Training, seen: Table, score: Score, held: Rows) -> 
 
 
 def _are_two_splits(trained: Rows, score: Score) -> bool:
-    """Cuts by hand of the same rows are seldom known well enough, and nor is a model that was loaded."""
+    """Cuts by hand of the same rows are seldom known well enough."""
     if isinstance(trained, Portion) and trained.may_be_all:
         return True
     is_by_hand = all(not isinstance(rows, Side | Reordered) for rows in (*trained.lineage(), *score.rows.lineage()))
-    return not is_by_hand and (score.prediction is None or score.prediction.training is not None)
+    return not is_by_hand
 
 
 def _is_complement(trained: Rows, held: Rows) -> bool:

@@ -60,11 +60,11 @@ def supposed_scores(context: Context, scored: list[Rows]) -> Iterator[Score]:
         is_for_a_model = any(each.is_sure for each in sights) or graph.trainings or graph.predictions
         if not is_for_a_model or not _is_labelled_part(context, table, scored):
             continue
-        trainings = _trainings_beside(context, table.rows, site)
+        division = division_of(table)
+        trainings = _trainings_beside(context, table.rows, site, division.order if division else 0)
         if not trainings and not (table.rows.part and table.rows.part.is_named):
             continue  # a split that only draws a sample
         features, target = _with_labels(context, table, [each.table for each in sights])
-        division = division_of(table)
         when = context.py.now()._replace(condition=ALWAYS, loops=())
         when = when._replace(condition=division.when.condition, loops=division.when.loops) if division else when
         for fits in [[each] for each in trainings] or [[]]:
@@ -79,6 +79,8 @@ def _is_labelled_part(context: Context, table: Table, scored: list[Rows]) -> boo
     rows, division = table.rows, division_of(table)
     if division is None:
         return scores.is_held_out(rows) and rows.purpose in context.naming.labelled and not scored
+    if division.when.in_library and division.call is None:
+        return False
     return is_open(table, scored) and (division.is_labelled or bool(rows.part and rows.part.is_named))
 
 
@@ -88,13 +90,13 @@ def _with_labels(context: Context, table: Table, others: list[Table]) -> tuple[T
     return features, target or next((each for each in labels if _is_labels(each, "y")), None)
 
 
-def _trainings_beside(context: Context, held: Rows, site: Site) -> list[Training]:
+def _trainings_beside(context: Context, held: Rows, site: Site, since: int) -> list[Training]:
     """The fit on the training part. If that part leaves too, it is for some model that we don't see."""
 
     def is_sibling(rows: Rows) -> bool:
         return rows.purpose is Role.TRAIN and related(rows, held)
 
-    if trained := [each for each in context.graph.trainings if is_sibling(each.rows)]:
+    if trained := [each for each in context.graph.trainings if each.order > since and is_sibling(each.rows)]:
         return trained[-1:]
     parts = [each for each in context.exports if is_sibling(each.table.rows)]
     tables = [each.table for each in parts]

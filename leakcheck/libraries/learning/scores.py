@@ -9,7 +9,7 @@ from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import Comparison, How, Prediction, Score, readings
 from leakcheck.domain.rows import Role, Rows, related, within
 from leakcheck.domain.tables import Form, Lost, Table
-from leakcheck.domain.values import Call, Scalar, Value
+from leakcheck.domain.values import Call, Scalar, Value, tuple_of
 from leakcheck.interpreter.machine import Frame
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Entry
@@ -186,7 +186,13 @@ def metrics(
 ) -> None:
     def handler(context: Context, args: Arguments) -> Value:
         found = of_arguments(context, args.call, how, args.name, higher_is_better)
-        return found or _of_unseen_model(context, args, how, higher_is_better)
+        score = found or _of_unseen_model(context, args, how, higher_is_better)
+        # A curve's last array holds the thresholds, which say nothing of how good each is.
+        return (
+            tuple_of(score, score, Scalar(is_something=True))
+            if args.name.endswith("_curve") and how is How.CURVE
+            else score
+        )
 
     catalog.add(packages, names, Entry(Signature(""), handler, "scores", higher_is_better=higher_is_better))
 

@@ -180,8 +180,10 @@ def _is_version(context: Context, a: Table, b: Table) -> bool:
 
 
 def _is_inside_a_network(context: Context) -> bool:
-    receiver = context.py.frames[-1].receiver
-    return receiver in context.models and context.models[receiver].kind is Kind.NETWORK
+    """There, and in a large package, tables are stacked for many reasons."""
+    frame = context.py.frames[-1]
+    model = context.models.get(frame.receiver)
+    return frame.interest.is_library or (model is not None and model.kind is Kind.NETWORK)
 
 
 def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: Site) -> Table:
