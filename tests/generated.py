@@ -152,6 +152,7 @@ USES_OF_SEARCH = {
     "saved": "with open('search.pkl', 'wb') as file:\n    pickle.dump(search, file)\n"
     "assert b'__main__' not in open('search.pkl', 'rb').read()",
 }
+IN_ORDER = "loop over folds", "slices", "in order"
 NEAR = "def near(some, every):\n    return (np.abs(some[:, None] - every).min(axis=1) < 1e-9).all()\n\n\n"
 NUMBERS = ["a", "b", "c", "gap"]
 
@@ -184,8 +185,9 @@ def generate(seed):
     )
     division = division.replace("model = ", pick(AFTER_SPLIT) + "model = ") if family == "after" else division
     is_classes = not {"draw by hand", "smote", "ratio", "smote and scale", "stratified"}.isdisjoint(title)
-    if is_classes and "filter and renumber" in title:
-        return generate(seed + 10**6)  # the judge knows a class's rows by their index
+    # The judge knows a class's rows by their index, and a fold of sorted classes has only one of them.
+    if (is_classes and "filter and renumber" in title) or ("draw by hand" in title and title[-1] in IN_ORDER):
+        return generate(seed + 10**6)
     lines += ["y = y.to_numpy()"] * (not is_classes and rng.random() < 0.3)
     is_frame = not {"framed"}.isdisjoint(title) or (
         not conversion and (family == "frame" or "by hand" in title or "ratio" in title or "smote" in title)

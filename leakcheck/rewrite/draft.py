@@ -86,8 +86,9 @@ class Draft(NamedTuple):
                     lines += [line] if line.endswith("\n") else [line + "\n", "\\ No newline at end of file\n"]
         return lines
 
-    def write(self) -> None:
-        replace_all({path: (self.originals[path].raw, content) for path, content in self.contents().items()})
+    def write(self, paths: Iterable[str] | None = None) -> None:
+        """All of these files or none, by default of all that are edited."""
+        replace_all({path: (self.originals[path].raw, self.edited[path].raw) for path in paths or self.edited})
 
 
 def _reread(edited: Source) -> Source:

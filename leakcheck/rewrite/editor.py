@@ -100,8 +100,7 @@ class Editor:
 
     def splice(self, site: Site, start: int, end: int, text: str) -> None:
         unit, neighbours = site.unit, self._by_statement[site.statement]
-        is_code = unit.cell.number in self.outline(unit.path).trees and unit.masked.code and unit.masked.code.strip()
-        require(is_code and not unit.cell.text.lstrip().startswith("%%writefile"), "that code can't be edited")
+        require(self.outline(unit.path).statement_at(site.at(site.statement)), "that code can't be edited where it is")
         text = text.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in unit.cell.text else text
         edit = Edit(unit.path, unit.cell, start, end, text, frozenset(map(line_of, [site, *self.causes * (start == end)])))
         others = [each for each in neighbours if each in self.edits]

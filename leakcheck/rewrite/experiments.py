@@ -1,5 +1,7 @@
 """The remedies that change the experiment: another split, one feature fewer, a validation part, nested folds."""
 
+import sys
+
 import libcst as cst
 
 from leakcheck.domain.graph import Step, Use
@@ -8,6 +10,7 @@ from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Choice, Score, Shift, Shuffle, Training
 from leakcheck.domain.tables import Table
 from leakcheck.domain.values import NONE, integer, is_none, text_of
+from leakcheck.libraries.learning.scores import is_predicted
 from leakcheck.libraries.learning.splits import Splitter
 from leakcheck.remedies import Kind, Remedy
 from leakcheck.rewrite.folds import builder_of, data_of
@@ -138,30 +141,28 @@ def _nest(writer: Writer, search: Training, remedy: Remedy) -> None:
 
 def _validate(writer: Writer, cause: Operation, remedy: Remedy) -> None:
     """Split a validation part off the training rows, and make the choice on that."""
-    record, editor, scores = writer.record, writer.editor, list(remedy.scores)
-    held = require(scores[0].held_out)
-    if isinstance(cause, Score):  # models are compared: the last keeps the test set
+    record, editor, held = writer.record, writer.editor, require(remedy.scores[0].held_out)
+    scores = list(cause.scores) if isinstance(cause, Choice) else []
+    if isinstance(cause, Score):  # models are compared, which is only fair if all are scored on the same rows
         scores = [each for each in record.graph.held_out_scores if each.held_out is held and each.training]
-        scores = [each for each in scores if each.training is not scores[-1].training or each.when.loops]
-    scores = [] if isinstance(cause, Training) else list(cause.scores) if isinstance(cause, Choice) else scores
     trainings = [cause] if isinstance(cause, Training) else [require(each.training) for each in require(scores)]
-    events = sorted([*trainings, *scores, *(s.prediction for s in scores if s.prediction)], key=lambda each: each.order)
-    given = [require(each) for each in data_of(writer, record.step(trainings[0]))]
-    stores = [record.stores_by[identity(use.value)][0] if record.stores_by[identity(use.value)] else None for use in given]
-    depth = len(require(stores[0], "the training rows have no name").when.calls)
-    sites = [(*each.when.calls, each.site)[depth] for each in events]
-    first = record.before(sites[0], events[0].when._replace(calls=events[0].when.calls[:depth]))
-    loops = [owner for owner in record.undecided(first, first._replace(site=require(stores[0]).site))]
-    place = record.before(first.site, first.when, next(iter(loops), None))
+    first = min(trainings, key=lambda each: each.order)
+    given = [require(each, "the fit is not given features and labels") for each in data_of(writer, record.step(first))]
+    origin = require(record.stores_by[identity(given[0].value)], "the training rows have no name")[0]
+    place = record.outside(first.site, first.when, len(origin.when.calls))
+    loops = record.undecided(place, place._replace(site=origin.site))
+    place = record.before(place.site, place.when, next(iter(loops), None))
     names = [require(writer.holder(use, place), "each candidate has its own training rows").name for use in given]
     new = [editor.fresh(wish, place.site, place.site) for wish in ("X_fit", "X_val", "y_fit", "y_val")]
-    is_ordered = scores[0].division and not scores[0].division.at_random if scores else False
-    split = f"{writer.imported(SELECTION + 'train_test_split', place)}({', '.join(names)}, {'shuffle=False' if is_ordered else 'random_state=0'})"
-    editor.insert_before(place.site, f"{', '.join(new)} = {split}")
-    statements = {site.statement for site in sites}
-    for use in (each for each in record.uses if each.site.statement in statements and type(each.site.node) is cst.Name):
-        table = use.value
-        if type(table) is Table and not table.node.signals - given[0].value.node.signals:
+    is_shuffled = getattr(remedy.scores[0].division, "at_random", True)
+    function, option = writer.imported(SELECTION + "train_test_split", place), "random_state=0" if is_shuffled else "shuffle=False"
+    editor.insert_before(place.site, f"{', '.join(new)} = {function}({', '.join(names)}, {option})")
+    end = max(each.order for each in (*trainings, *scores)) if not isinstance(cause, Score) else sys.maxsize
+    for use in earlier(record.uses, end):
+        if use.when.order >= place.when.order and type(use.value) is Table and type(use.site.node) is cst.Name:
+            store, table = record.store(use.site.node.value, use), use.value
             is_held, is_labels = table.rows is held, table.origin == getattr(given[1].value, "origin", None)
-            if is_held or identity(table) in (identity(each.value) for each in given):
+            if store and store.when.order < place.when.order and (is_held or use.site.node.value in names):
+                is_twin = is_labels or (table.origin == getattr(given[0].value, "origin", None) and not is_predicted(table.node))
+                require(is_twin, f"{writer.brief(use)} would need a validation part too")
                 editor.replace(use.site, new[2 * is_labels + is_held])

@@ -1,7 +1,8 @@
 """`--fix` and `--diff`: repair the programs that have findings, and say what was done."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from functools import partial
 
 from leakcheck.errors import Unreadable
 from leakcheck.lint.finding import Finding, Report, in_file
@@ -10,6 +11,7 @@ from leakcheck.lint.selection import Selection
 from leakcheck.output.terminal import counted, describe_skipped, paint, printable
 from leakcheck.remedies import Kind
 from leakcheck.rewrite.draft import Draft
+from leakcheck.rewrite.outline import Outline
 from leakcheck.rewrite.planning import plan
 from leakcheck.settings import SettingsFinder
 
@@ -37,59 +39,61 @@ class Outcome:
 
 def fix_files(selection: Selection, settings: SettingsFinder, report: Report, *, write: bool, unsafe: bool) -> Outcome:
     """Every repair is worked out before any is written, since one file may import another."""
-    outcome, draft, programs = Outcome(), Draft(), dict[tuple[str, ...], list[Finding]]()
+    outcome, draft, programs = Outcome(), Draft(), dict[tuple[str, ...], dict[object, Finding]]()
     kinds = {kind.value for kind in Kind if unsafe or not kind.changes_the_experiment}
-    for finding in report.findings:
-        if finding.remedy in kinds:
-            programs.setdefault(tuple(map(os.path.abspath, finding.program)), []).append(finding)
-    repaired: list[Finding] = []
-    declined: list[str] = []
+    for finding in (each for each in report.findings if each.remedy in kinds):
+        programs.setdefault(tuple(map(os.path.abspath, finding.program)), {})[_identity(finding)] = finding
+    for finding in (each for own in list(programs.values()) for each in list(own.values()) if each.path not in each.program):
+        # A finding names one program, but each that imports its module may need the edit.
+        for other in Outline(os.path.abspath(finding.path), ()).importers if not selection.contents else ():
+            if not settings.for_file(other.path).excludes(other.path) and all(other.path not in each[1:] for each in programs):
+                programs.setdefault((other.path,), {})[_identity(finding)] = finding
+    repaired, declined, groups = dict[Finding, None](), dict[Finding, str](), list[set[str]]()
 
     def shown(path: str) -> str:
         return selection.files.get(path) or os.path.relpath(path)
 
-    for stages, findings in programs.items():
-        wanted = {_identity(finding): finding for finding in findings}
+    for stages, own in programs.items():
         try:
-            planned = plan(
-                stages,
-                settings,
-                unsafe=unsafe,
-                wanted=lambda each: _identity(each) in wanted,
-                draft=draft,
-                contents=selection.contents,
-            )  # noqa: B023
+            planned = plan(stages, settings, unsafe=unsafe, wanted=partial(_is_among, own), draft=draft, contents=selection.contents)
         except Exception as error:
             outcome.messages.append(describe_skipped(failed(shown(stages[-1]), error).skipped[0]) + "; left as it was")
             outcome.failed = True
             continue
+        if paths := {path for path, new in planned.draft.edited.items() if new is not draft.edited.get(path)}:
+            # Files whose edits need each other are written together.
+            linked = [each for each in groups if each & (paths | {finding.path for finding in planned.repaired})]
+            groups = [*(each for each in groups if each not in linked), paths.union(*linked)]
         draft = planned.draft
-        repaired += [wanted[_identity(finding)] for finding in planned.repaired]
-        declined += [_not_done(wanted[_identity(finding)], reason) for finding, reason in planned.declined.items()]
+        repaired |= {own[_identity(finding)]: None for finding in planned.repaired}
+        declined |= {own[_identity(finding)]: reason for finding, reason in planned.declined.items()}
     outcome.patch = draft.patch(shown)
-    try:
-        if write and selection.contents:
-            outcome.piped = b"".join({**selection.contents, **draft.contents()}.values())
-        elif write:
-            draft.write()
-        outcome.changed = write and bool(draft.edited)
-        outcome.messages += [_done(draft, path, repaired, shown, write) for path in draft.edited]
-    except Unreadable as error:
-        outcome.messages.append(f"error: {error}; every file is left as it was")
-        outcome.failed = True
-    outcome.messages += declined
+    outcome.piped = b"".join({**selection.contents, **draft.contents()}.values()) if write and selection.contents else b""
+    for group in map(sorted, groups):
+        try:
+            if write and not selection.contents:
+                draft.write(group)
+        except Unreadable as error:
+            outcome.messages.append(f"error: {error}; {', '.join(map(shown, group))} left as before")
+            outcome.failed = True
+        else:
+            outcome.changed = write
+            outcome.messages += [_done(draft, path, repaired.keys() - declined.keys(), shown, write) for path in group]
+    outcome.messages += [_not_done(finding, reason) for finding, reason in declined.items()]
     if hidden := [each for each in report.findings if each.remedy not in kinds and each.remedy in tuple(Kind)]:
-        outcome.messages.append(
-            f"{counted(len(hidden), 'finding')} may be repaired with `--unsafe-fixes`, which changes the experiment."
-        )
+        outcome.messages.append(f"`--unsafe-fixes` may repair {counted(len(hidden), 'more finding')}, by changing the experiment.")
     return outcome
+
+
+def _is_among(findings: Container[object], finding: Finding) -> bool:
+    return _identity(finding) in findings
 
 
 def _identity(finding: Finding) -> tuple[object, ...]:
     return os.path.abspath(finding.path), *finding.order[1:]
 
 
-def _done(draft: Draft, path: str, repaired: list[Finding], shown: Callable[[str], str], written: bool) -> str:
+def _done(draft: Draft, path: str, repaired: set[Finding], shown: Callable[[str], str], written: bool) -> str:
     before, after = draft.originals[path], draft.edited[path]
     own = [finding for finding in repaired if os.path.abspath(finding.path) == path]
     codes = ", ".join(sorted({finding.code for finding in own}))

@@ -65,7 +65,7 @@ def data_of(writer: Writer, step: Step) -> tuple[Use, Use | None]:
     """The features and labels of a call of cross-validation, or of a fit."""
     is_known = step.name == "fit" if step.receiver else step.name.startswith("sklearn.")
     data = writer.record.argument(step, "X") if is_known else None
-    return require(data, f"`{bare(step)}` can't take a pipeline"), writer.record.argument(step, "y")
+    return require(data, f"`{bare(step)}` doesn't take its data as scikit-learn does"), writer.record.argument(step, "y")
 
 
 def _usable(writer: Writer, recipe: Recipe, data: Use, step: Step) -> Recipe:

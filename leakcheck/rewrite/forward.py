@@ -7,10 +7,12 @@ import libcst as cst
 
 from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.lineage import Moment, Operation, ancestors
-from leakcheck.domain.operations import Division, Score, Shift, Shuffle
+from leakcheck.domain.operations import Division, Learning, Score, Shift, Shuffle
 from leakcheck.domain.rows import Overlap, overlap
+from leakcheck.domain.tables import Table
 from leakcheck.domain.values import NONE, Scalar, integer, is_none, text_of
 from leakcheck.remedies import Remedy
+from leakcheck.rewrite import later_uses
 from leakcheck.rewrite.layouts import Layout, is_prefix
 from leakcheck.rewrite.record import Decline, identity, is_split, require, results, shared_depth
 from leakcheck.rewrite.relearning import CHANGED, among, relearn, subject
@@ -25,6 +27,8 @@ def repair(writer: Writer, remedy: Remedy) -> None:
     cause, scores = require(remedy.cause), [score for score in remedy.scores if not score.on_folds]
     writer.series = None
     if scores:
+        if isinstance(cause, Learning):
+            later_uses.check_asserts(writer, cause, keeps_whole=False)
         step = writer.record.step(cause)
         own = writer.layouts.at(subject(writer, step))
         part = _training_part(writer, own, scores)
@@ -158,15 +162,17 @@ def _work_out(writer: Writer, place: Use, base: Layout, part: Layout) -> str:
 
 def _key(writer: Writer, cut: Step, place: Use, *, is_first: bool) -> str:
     """The slice or the mask by which a step picks rows."""
-    match cut.call.site.node:
-        case cst.Subscript(owner, [cst.SubscriptElement(cst.Slice(low, high, None)), *_]):
+    node = cut.call.site.node
+    is_by_label = isinstance(node, cst.Subscript) and writer.editor.text(cut.call.site.at(node.value)).endswith(".loc")
+    match node:
+        case cst.Subscript(_, [cst.SubscriptElement(cst.Slice(low, high, None)), *_]):
             ends = [end and writer.record.part(cut, end) for end in (low, high)]
-            is_by_label = isinstance(owner, cst.Attribute) and owner.attr.value == "loc"
             require(not is_by_label and not any(end and text_of(end.value) for end in ends), UNREPEATABLE)
             return ":".join(writer.restate(end, place) if end else "" for end in ends)
         case cst.Subscript(_, [cst.SubscriptElement(cst.Index(key)), *_]) if is_first:
-            mask = writer.record.part(cut, key)
-            return writer.restate(require(getattr(mask.value, "mask", None) and mask, UNREPEATABLE), place)
+            use = writer.record.part(cut, key)
+            require(type(use.value) is Table and (use.value.mask or not is_by_label), UNREPEATABLE)
+            return writer.restate(use, place)
     raise Decline(CHANGED)
 
 

@@ -70,6 +70,15 @@ def check_learning(record: Record, learning: Learning) -> None:
         _check_columns(record, learning, is_resized, targets)
 
 
+def check_asserts(writer: Writer, learning: Learning, *, keeps_whole: bool) -> None:
+    """Only the training rows will have exactly the range, the mean or the spread that the step gives."""
+    for name in writer.editor.outline(learning.site.unit.path).measured:
+        for table in (store.value for store in writer.record.stores_by[name]):
+            if type(table) is Table and learning in writer.record.behind(table):
+                is_kept = table.rows.purpose is Role.TRAIN or (keeps_whole and table.rows.purpose is None)
+                require(is_kept, f"an `assert` may count on the exact statistics of `{name}`")
+
+
 def _changes_width(step: Model) -> bool:
     if step.label == "PCA":
         return bool(step.parameters) and integer(step.slots.get("n_components") or step.slots.get("#0")) is None

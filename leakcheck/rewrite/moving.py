@@ -4,7 +4,7 @@ import re
 
 from leakcheck.domain.graph import Step
 from leakcheck.domain.lineage import ancestors
-from leakcheck.domain.operations import Division, Resampling
+from leakcheck.domain.operations import Division, Learning, Resampling
 from leakcheck.domain.values import is_none
 from leakcheck.remedies import Remedy
 from leakcheck.rewrite import later_uses
@@ -29,6 +29,9 @@ def repair(writer: Writer, remedy: Remedy) -> None:
     splits = first_divisions(writer, remedy)
     if isinstance(remedy.cause, Resampling):
         later_uses.check_row_counts(writer.record, remedy.cause, keeps_test_index=False)
+    elif isinstance(remedy.cause, Learning) and splits:
+        later_uses.check_learning(writer.record, remedy.cause)
+        later_uses.check_asserts(writer, remedy.cause, keeps_whole=False)
     for split in splits:
         _move(writer, remedy, split, is_only=len(splits) == 1)
 

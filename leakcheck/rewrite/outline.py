@@ -5,14 +5,18 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 
+from leakcheck.errors import Unreadable
 from leakcheck.workspace import discover
 from leakcheck.workspace.magics import mask
 from leakcheck.workspace.projects import Projects
-from leakcheck.workspace.source import SUFFIXES, Cell, read_bytes
+from leakcheck.workspace.source import SUFFIXES, Cell, decode, read_bytes
 from leakcheck.workspace.syntax import Site
+
+MEASURES = frozenset({"min", "max", "mean", "std", "var", "between"})
 
 
 class Outline:
@@ -24,7 +28,11 @@ class Outline:
         self.reads: Counter[str] = Counter()
         """How often each name is read, as a variable or, with a dot before it, as an attribute."""
         self.names: set[str] = set()
+        self.imported: set[str] = set()
+        """Each word of each import."""
         self.deleted: set[str] = set()
+        self.measured: set[str] = set()
+        """The variables that an `assert` takes a statistic of."""
         self._statements: dict[tuple[int | None, int, int], ast.stmt] = {}
         for cell in cells:
             masked = mask(cell.text, is_cell=cell.number is not None)
@@ -47,6 +55,12 @@ class Outline:
                 self.reads["." + name] += 1
             case ast.Name(name, ast.Del()):
                 self.deleted.add(name)
+            case ast.alias(name) | ast.ImportFrom(name):
+                self.imported.update((name or "").split("."))
+            case ast.Assert(test):
+                calls = (each for each in ast.walk(test) if isinstance(each, ast.Call))
+                measures = [each for each in calls if getattr(each.func, "attr", getattr(each.func, "id", "")) in MEASURES]
+                self.measured |= {root_of(each) for call in measures for each in (call, *call.args)}
         if isinstance(node, ast.Name | ast.arg) or _defines(node):
             self.names.add(getattr(node, "id", None) or getattr(node, "arg", None) or _defines(node))
 
@@ -83,16 +97,27 @@ class Outline:
         return counts.total() - len(counts) + lost - len(self.trees)
 
     def is_used_elsewhere(self, name: str, program: frozenset[str]) -> bool:
-        """Whether a file of the project, outside the program, mentions this module and one of its names."""
-        return any(name.encode() in text for path, text in self._importers.items() if path not in program)
+        """Whether a file outside the program imports this module, and mentions one of its names."""
+        others = (each for each in self.importers if each.path not in program)
+        return any(name in each.names or each.reads["." + name] or name in each.imported for each in others)
 
     @cached_property
-    def _importers(self) -> dict[str, bytes]:
-        root = Projects([os.path.dirname(self.path)]).root_of(self.path)
-        module = os.path.basename(self.path).removesuffix(".py").removesuffix("__init__").encode()
-        paths = discover.walk(root, lambda _: False, SUFFIXES) if root and self.path.endswith(".py") else ()
-        texts = ((path, read_bytes(path)) for path in paths if os.path.isfile(path))
-        return {path: text for path, text in texts if module in text}
+    def importers(self) -> list["Outline"]:
+        """The files of the project that import this one."""
+        root, found = Projects([os.path.dirname(self.path)]).root_of(self.path), []
+        module = os.path.basename(self.path.removesuffix(".py").removesuffix(os.sep + "__init__"))
+        for path in discover.walk(root, lambda _: False, SUFFIXES) if root and self.path.endswith(".py") else ():
+            with suppress(Unreadable):  # what can't be read can't run
+                if path != self.path and module.encode() in (raw := read_bytes(path)):
+                    found.append(Outline(path, decode(path, raw).cells))
+        return [each for each in found if module in each.imported or f"{module}.py" in each.unread]
+
+
+def root_of(node: ast.AST) -> str:
+    """The variable that a chain of attributes, items and calls starts from."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return getattr(node, "id", "")
 
 
 def _defines(node: ast.AST) -> str:

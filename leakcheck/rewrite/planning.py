@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from leakcheck.domain.operations import Training
 from leakcheck.domain.rows import Overlap, overlap, sources
 from leakcheck.errors import Unreadable
 from leakcheck.lint import engine
@@ -16,7 +17,7 @@ from leakcheck.rewrite import counterparts, experiments, folds, forward, moving,
 from leakcheck.rewrite.draft import Draft, Line
 from leakcheck.rewrite.editor import Editor
 from leakcheck.rewrite.outline import Outline
-from leakcheck.rewrite.record import Decline, Record, require
+from leakcheck.rewrite.record import UNFOLLOWED, Decline, Record, require
 from leakcheck.rewrite.writer import Writer
 from leakcheck.settings import SettingsFinder
 from leakcheck.workspace.deep_stack import with_deep_stack
@@ -35,9 +36,12 @@ STRATEGIES: dict[Strategy, set[Kind]] = {
     sampling.repair: {RESAMPLE},
     forward.repair: {LEARN},
     replay.repair: {LEARN},
+    replay.name_first: {LEARN},
 }
 """In the order in which they are tried. In one round, only one of them touches a data set."""
-MAX_ROUNDS = 16
+MAX_ROUNDS = 24
+MAX_TRIES = 3
+"""A step that has moved behind one split may have to move behind the next."""
 COMPARISONS = "LC304"
 """It comes and goes as test sets become the same rows, or stop being so."""
 
@@ -95,12 +99,19 @@ def objection(before: Reading, after: Reading, *, changes_the_experiment: bool) 
     return None
 
 
+def _add(reasons: dict[Key, str], key: Key, reason: str) -> None:
+    """Each way of repairing a finding has its own obstacle. The first two are told."""
+    known = reasons.setdefault(key, reason)
+    if reason not in known and "; " not in known and reason != UNFOLLOWED:
+        reasons[key] = reason if known == UNFOLLOWED else f"{known}; {reason}"
+
+
 class Planner:
     def __init__(self, stages: Sequence[str], settings: SettingsFinder, contents: Mapping[str, bytes], unsafe: bool) -> None:
         self.stages, self.settings, self.contents, self.unsafe = stages, settings, contents, unsafe
         self.reasons: dict[Key, str] = {}
         self.touched: set[Key] = set()
-        self._refused: set[tuple[Strategy, Key]] = set()
+        self._tries: Counter[tuple[Strategy, Key]] = Counter()
         self._written: dict[Hashable, str] = {}
 
     def read(self, draft: Draft) -> Reading:
@@ -108,17 +119,17 @@ class Planner:
         return Reading(self.stages, Workbench(options, Files({**self.contents, **draft.edited})), draft)
 
     def run(self, reading: Reading, wanted: set[Key]) -> Reading:
-        self.touched, self._refused, self._written = set(), set(), {}
+        self.touched, self._tries, self._written = set(), Counter(), {}
         reasons, settled = dict[Key, str](), set[Key]()
         for _ in range(MAX_ROUNDS):
-            count, pending = len(self._refused), [each for each in reading.remedies if each.cause and wanted & reading.keys_of(each)]
+            count, pending = self._tries.total(), [each for each in reading.remedies if each.cause and wanted & reading.keys_of(each)]
             after = self._round(reading, sorted(pending, key=lambda each: require(each.cause).order), reasons)
             # What stands in the way once a finding's own code is edited says less to its author.
             self.reasons |= {key: reason for key, reason in reasons.items() if key not in settled}
             settled |= self.touched & reasons.keys()
             if after:
                 reading, reasons = after, {}
-            elif len(self._refused) == count:
+            elif self._tries.total() == count:
                 break
         return reading
 
@@ -136,15 +147,13 @@ class Planner:
         if not problem:
             self.touched.update(*(reading.keys_of(remedy) for _, remedy in done))
             self._written |= {key: name for key, name in editor.memo.items() if isinstance(name, str)}
-            # What a strategy has not ended is left to the others, though a moved step may have to move again.
-            left = [(strategy, key) for strategy, remedy in done for key in reading.keys_of(remedy) & after.keys]
-            self._refused.update(each for each in left if each[0] is not moving.repair)
+            self._tries.update((strategy, key) for strategy, remedy in done for key in reading.keys_of(remedy) & after.keys)
             return after
         if len(lines := list(dict.fromkeys(remedy.finding.order for _, remedy in done))) > 1:
             return self._round(reading, [r for _, r in done if r.finding.order in lines[: len(lines) // 2]], reasons)
         for strategy, key in ((strategy, key) for strategy, remedy in done for key in reading.keys_of(remedy)):
-            self._refused.add((strategy, key))
-            reasons.setdefault(key, problem)
+            self._tries[strategy, key] = MAX_TRIES
+            _add(reasons, key, problem)
             if os.environ.get("FIXTRACE"): print("REFUSED", strategy.__module__, problem, "".join(reading.draft.applied(edits, reading.files.read).patch()))  # fmt: skip
         return None
 
@@ -154,7 +163,7 @@ class Planner:
         writer = cache(lambda graph: Writer(reading.record(graph), editor, causes, self.stages, self._written, self.unsafe))
         for strategy, remedy in ((s, remedy) for s, kinds in STRATEGIES.items() for remedy in pending if remedy.kind in kinds):
             data, keys = [each for score in remedy.scores for each in sources(score.rows)], reading.keys_of(remedy)
-            if any(busy.get(each, strategy) is not strategy for each in data) or {(strategy, k) for k in keys} & self._refused:
+            if any(busy.get(each, strategy) is not strategy for each in data) or any(self._tries[strategy, key] >= MAX_TRIES for key in keys):
                 continue
             count = len(editor.edits)
             try:
@@ -166,7 +175,7 @@ class Planner:
             except Decline as declined:
                 if os.environ.get("FIXTRACE"): import traceback; print("  declined", strategy.__module__[18:], remedy.finding[:6:5], remedy.finding.cell, declined, [f"{f.name}:{f.lineno}" for f in traceback.extract_tb(declined.__traceback__)[-3:-1]])  # fmt: skip
                 for key in keys if str(declined) and strategy is not moving.repair else ():
-                    reasons.setdefault(key, str(declined))
+                    _add(reasons, key, str(declined))
             if len(editor.edits) > count:
                 done.append((strategy, remedy))
                 busy |= dict.fromkeys(data, strategy)
@@ -189,7 +198,7 @@ class Planner:
                     wanted.add(key)
         last = self.run(first, wanted)
         for remedy in last.remedies:
-            if any(each.training and overlap(each.training.rows, each.rows) is Overlap.YES for each in remedy.scores):
+            if not isinstance(remedy.cause, Training) and any(each.training and overlap(each.training.rows, each.rows) is Overlap.YES for each in remedy.scores):
                 self.reasons |= dict.fromkeys(last.keys_of(remedy) & wanted, "a model is also scored on rows that it was fitted on")
         # An edit is kept only if it ends a finding. One that mends some of its scores would only confuse.
         while self.touched & last.keys:

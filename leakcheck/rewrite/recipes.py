@@ -110,12 +110,13 @@ def take_out(writer: Writer, links: Sequence[Link], given: Sequence[Use], *, are
     models = [link.model for link in links if link.model and not link.is_sampler]
     steps = [link.step for link in links] + [s for each in models for s in record.methods[each] if s.name == "fit"]
     sites = {step.call.site.statement: step.call.site for step in steps}
+    sites.pop(place.site.statement, None)
     stores = [store for statement in sites for store in record.stores_by[statement]]
     inside = [each for model in models for each in members(model)]
 
     def is_harmless(use: Use) -> bool:
         is_apart = use.when.order < start or (are_refitted and use.when.order > place.when.order)
-        is_replaced = any(use.site == each.site for each in given)
+        is_replaced = any(each.site.node in record.around(use.site) for each in given)
         return use.site.statement in sites or is_replaced or (type(use.value) is Model and is_apart)
 
     values = [*(store.value for store in stores), *inside]
@@ -130,7 +131,7 @@ def take_out(writer: Writer, links: Sequence[Link], given: Sequence[Use], *, are
         return ()
     for site in sites.values():
         writer.editor.delete(site, keeps_comment=not are_refitted)
-    return sites.keys()
+    return {*sites, place.site.statement}
 
 
 def _only_runs(statement: cst.CSTNode, steps: list[Step]) -> bool:

@@ -18,7 +18,7 @@ from leakcheck.domain.tables import Table
 from leakcheck.domain.values import Axes, Dict, List, Object, Slice
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.remedies import Remedy
-from leakcheck.rewrite import slices
+from leakcheck.rewrite import later_uses, slices
 from leakcheck.rewrite.forward import learn_from, plain_calls, targets_of
 from leakcheck.rewrite.layouts import Container, Layout, is_prefix, row_key
 from leakcheck.rewrite.moving import first_divisions
@@ -199,10 +199,23 @@ def as_step(writer: Writer, features: Use, place: Use) -> str:
 
 def repair(writer: Writer, remedy: Remedy) -> None:
     """Prepare the features anew for each split, and on each pass of a loop over folds."""
-    cause = require(remedy.cause)
-    for step in first_divisions(writer, remedy) if isinstance(cause, Learning) else ():
+    cause = require(remedy.cause if isinstance(remedy.cause, Learning) else None, "")
+    for step in first_divisions(writer, remedy):
         require(writer.is_private(step.call.site), SHARED)
+        later_uses.check_asserts(writer, cause, keeps_whole=True)
         (_behind_split if is_split(step) else _inside_loop)(writer, cause, step)
+
+
+def name_first(writer: Writer, remedy: Remedy) -> None:
+    """Give a fit that stands inside another call's argument a statement of its own, for the next round."""
+    cause = require(remedy.cause, "")
+    chain = writer.record.around(cause.site)
+    outermost = next((each for each in reversed(chain[: chain.index(cause.site.statement)]) if type(each) is cst.Arg), None)
+    use = writer.record.uses_at[require(outermost, "").value][-1]
+    require(type(use.value) is Table and use.value.is_data and not writer.is_repeatable(use), "")
+    is_divided = any(cause.site.statement in (each.statement for each in (*op.when.calls, op.site)) for score in remedy.scores for op in (score, score.division or score))
+    require(is_divided and len(writer.record.uses_at[use.site.node]) == 1, "")
+    writer.hold(use, use, is_new=True, name="X_prepared")
 
 
 def _function_for(writer: Writer, features: Use, place: Use) -> str:

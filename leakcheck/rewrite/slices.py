@@ -10,6 +10,7 @@ from leakcheck.domain.graph import Step, Store, Use
 from leakcheck.domain.values import Inert, Ref, Value
 from leakcheck.rewrite.forward import is_seeded
 from leakcheck.rewrite.later_uses import SAVES
+from leakcheck.rewrite.outline import root_of
 from leakcheck.rewrite.record import CHANGES, Record, bare, earlier, identity, require
 from leakcheck.rewrite.writer import Writer
 
@@ -45,10 +46,7 @@ def _changed(tree: ast.AST) -> set[str]:
         is_call |= isinstance(node, ast.Call) and any(each.arg == "inplace" for each in node.keywords)
         is_write = type(node) is not ast.Name and isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
         if is_call or is_write or isinstance(node, ast.AugAssign):
-            node = getattr(node, "target", node)
-            while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
-                node = node.func if isinstance(node, ast.Call) else node.value
-            found.add(getattr(node, "id", ""))
+            found.add(root_of(getattr(node, "target", node)))
     return found
 
 

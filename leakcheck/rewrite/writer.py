@@ -240,7 +240,7 @@ class Writer:
         is_kept = same and not self.record.is_changed(use.value, same.when.order, use.when.order)
         return require(same if is_kept else None, "the data before the step exists only inside another function")
 
-    def hold(self, use: Use, place: Use, *, is_new: bool = False, is_deleted: bool = False, wish: str = "X_raw") -> str:
+    def hold(self, use: Use, place: Use, *, is_new: bool = False, is_deleted: bool = False, wish: str = "X_raw", name: str = "") -> str:
         """A name under which a later place finds what an expression gave. A variable is brought in if need be."""
         record, editor = self.record, self.editor
         if not is_new and (store := self.holder(use, place)):
@@ -251,7 +251,7 @@ class Writer:
         is_there = (not undecided and use.scope is here.scope) or (is_name and self.holder(use, here))
         require(is_there, "the step runs under a condition or in a loop, and its input doesn't outlast that")
         root = self.text(use) if is_name else getattr(use.value, "variable", None) or ""
-        name = editor.fresh(f"{root}_raw" if root.isidentifier() else wish, use.site.node, use.site, place.site)
+        name = editor.fresh(name or (f"{root}_raw" if root.isidentifier() else wish), use.site.node, use.site, place.site)
         # A slice or `values` may be a view, so any change to the same rows counts.
         changed = [each for order, values in record.changed.items() if order > use.when.order for each in values]
         is_changed = any(getattr(each, "sequence", each) == getattr(use.value, "sequence", use.value) for each in changed)
