@@ -24,7 +24,7 @@ ROW_BY_ROW = CONVERSIONS | frozenset(
     interpolate replace clip where mask map apply applymap astype round abs str dt cat transform fit_transform predict
     fit_predict reset_index set_index add sub mul div pow isna isnull notna notnull isin between to_numeric to_datetime
     cut log log1p log2 log10 sqrt cbrt exp tanh square power sin cos nan_to_num float32 float64 scale minmax_scale
-    maxabs_scale robust_scale power_transform quantile_transform normalize zscore to_categorical shift diff cumsum to_dict
+    maxabs_scale robust_scale power_transform quantile_transform normalize zscore to_categorical shift diff to_dict _safe_indexing
     Add Subtract Multiply Divide FloorDivide Power Modulo Minus BitAnd BitOr BitInvert Equal NotEqual LessThan
     LessThanEqual GreaterThan GreaterThanEqual data target frame""".split()
 )
@@ -164,7 +164,7 @@ class Layouts:
             return Container.LIST
         if name in TO_ARRAY:
             return Container.UNKNOWN if library.startswith("scipy.") or (step.receiver and given is Container.UNKNOWN) else Container.ARRAY
-        if type(step.receiver) is Model or (library.startswith("sklearn.") and name not in ("shuffle", "resample")):
+        if type(step.receiver) is Model or (library.startswith("sklearn.") and name not in ("shuffle", "resample", "_safe_indexing")):
             is_array = library.startswith("sklearn.") and "Function" not in library and not self._may_give_frames
             return Container.ARRAY if is_array else Container.UNKNOWN
         is_foreign = "." in library and not library.startswith(("numpy.", "sklearn."))

@@ -154,7 +154,6 @@ class Planner:
         for strategy, key in ((strategy, key) for strategy, remedy in done for key in reading.keys_of(remedy)):
             self._tries[strategy, key] = MAX_TRIES
             _add(reasons, key, problem)
-            if os.environ.get("FIXTRACE"): print("REFUSED", strategy.__module__, problem, "".join(reading.draft.applied(edits, reading.files.read).patch()))  # fmt: skip
         return None
 
     def _propose(self, reading: Reading, pending: list[Remedy], reasons: dict[Key, str]) -> tuple[Editor, list[tuple[Strategy, Remedy]]]:
@@ -173,7 +172,6 @@ class Planner:
                     for path in {edit.path for edit in list(editor.edits)[count:]}:
                         require(self._may_edit(path), f"it needs an edit in {os.path.basename(path)}, which is left alone")
             except Decline as declined:
-                if os.environ.get("FIXTRACE"): import traceback; print("  declined", strategy.__module__[18:], remedy.finding[:6:5], remedy.finding.cell, declined, [f"{f.name}:{f.lineno}" for f in traceback.extract_tb(declined.__traceback__)[-3:-1]])  # fmt: skip
                 for key in keys if str(declined) and strategy is not moving.repair else ():
                     _add(reasons, key, str(declined))
             if len(editor.edits) > count:
