@@ -87,8 +87,12 @@ def _twin(writer: Writer, cause: Learning, remedy: Remedy) -> Step:
     behind = {each for score in remedy.scores if score.training for each in record.behind(score.training.features)}
     alike = [each for each in behind - record.behind(cause.data) if getattr(each, "label", "") == cause.label]
     alike = [each for each in alike if each.site != cause.site]
-    found = [e for e in alike if isinstance(e, Learning) and e.data.rows.purpose is Role.TRAIN and kind(e) == kind(cause)]
-    require(len(found) == 1, "the training rows don't go through exactly one such step, so it isn't clear which to apply")
+    found = [
+        e for e in alike if isinstance(e, Learning) and e.data.rows.purpose is Role.TRAIN and kind(e) == kind(cause)
+    ]
+    require(
+        len(found) == 1, "the training rows don't go through exactly one such step, so it isn't clear which to apply"
+    )
     return record.step(found[0])
 
 

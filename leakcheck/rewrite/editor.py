@@ -102,7 +102,9 @@ class Editor:
         unit, neighbours = site.unit, self._by_statement[site.statement]
         require(self.outline(unit.path).statement_at(site.at(site.statement)), "that code can't be edited where it is")
         text = text.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in unit.cell.text else text
-        edit = Edit(unit.path, unit.cell, start, end, text, frozenset(map(line_of, [site, *self.causes * (start == end)])))
+        edit = Edit(
+            unit.path, unit.cell, start, end, text, frozenset(map(line_of, [site, *self.causes * (start == end)]))
+        )
         others = [each for each in neighbours if each in self.edits]
         if all(each[:5] != edit[:5] for each in others):
             is_free = not any(each.start < end and start < each.end for each in others)
@@ -145,7 +147,9 @@ class Editor:
 
     def _above_comments(self, site: Site, line: int, margin: str) -> int:
         """A comment above a statement stays with it."""
-        while line > 1 and (above := site.unit.lines[line - 2]).startswith(margin + "#") and not above.startswith(MARKERS):
+        while (
+            line > 1 and (above := site.unit.lines[line - 2]).startswith(margin + "#") and not above.startswith(MARKERS)
+        ):
             line -= 1
         return self.offset(site, line)
 
@@ -166,7 +170,9 @@ class Editor:
 
     def add_argument(self, call: Site, text: str, *, is_keyword: bool = True) -> None:
         given = [each for each in arguments(call) if is_keyword or not each.keyword]
-        self.insert(call, self._end_of(call, given[-1]) if given else self.extent(call)[1] - 1, ", " * bool(given) + text)
+        self.insert(
+            call, self._end_of(call, given[-1]) if given else self.extent(call)[1] - 1, ", " * bool(given) + text
+        )
 
     def remove_argument(self, call: Site, position: int) -> None:
         before, argument = require(position and arguments(call)[position - 1 : position + 1])

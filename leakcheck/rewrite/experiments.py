@@ -67,14 +67,18 @@ def _replace_splitter(writer: Writer, step: Step, name: str) -> None:
 def _by_group(writer: Writer, remedy: Remedy, step: Step) -> None:
     record, editor, site = writer.record, writer.editor, step.call.site
     data = require(record.argument(step, 0) if is_split(step) else record.argument(step, "X"))
-    is_given = not is_split(step) and (not is_none(step.call.keywords.get("groups")) or len(step.call.args) > (2 if step.receiver else 3))
+    is_given = not is_split(step) and (
+        not is_none(step.call.keywords.get("groups")) or len(step.call.args) > (2 if step.receiver else 3)
+    )
     groups = "" if is_given else _groups(writer, data, remedy.column)
     if not is_split(step):
         _replace_splitter(writer, step, "GroupKFold")
         return None if is_given else editor.add_argument(site, f"groups={groups}")
     given = {name: record.argument(step, name) for name in ("test_size", "train_size", "random_state")}
     options = [f"{name}={writer.text(use)}" for name, use in given.items() if use]
-    require(not any(integer(use.value) for name, use in given.items() if use and "size" in name), "the split counts rows")
+    require(
+        not any(integer(use.value) for name, use in given.items() if use and "size" in name), "the split counts rows"
+    )
     options += ["test_size=0.25"] * (not given["test_size"] and not given["train_size"])
     splitter = f"{writer.imported(SELECTION + 'GroupShuffleSplit', data)}(n_splits=1, {', '.join(options)})"
     train, test = (editor.fresh(wish, site, site) for wish in ("train_rows", "test_rows"))
@@ -102,7 +106,9 @@ def _look_back(writer: Writer, step: Step) -> None:
         editor.set_keyword(site, "center", None)
     elif name in ("bfill", "backfill", "interpolate") or text_of(keywords.get("method")) in ("bfill", "backfill"):
         require(type(step.receiver) is Table or name != "interpolate")
-        editor.replace(site, f"{editor.atom(record.owner(step).site)}.ffill({'inplace=True' * ('inplace' in keywords)})")
+        editor.replace(
+            site, f"{editor.atom(record.owner(step).site)}.ffill({'inplace=True' * ('inplace' in keywords)})"
+        )
     elif name in ("shift", "diff", "pct_change") and periods:
         editor.replace(require(record.argument(step, 0) or record.argument(step, "periods")).site, str(abs(periods)))
     else:
@@ -123,7 +129,11 @@ def _drop(writer: Writer, remedy: Remedy) -> None:
             use = source
         elif part and not made:
             use = require(record.argument(part[0], part[1] // 2 if is_split(part[0]) else part[1]))
-        elif made and not isinstance(use.site.node, cst.Name) and (bare(made) in CONVERSIONS or type(made.receiver) is Model):
+        elif (
+            made
+            and not isinstance(use.site.node, cst.Name)
+            and (bare(made) in CONVERSIONS or type(made.receiver) is Model)
+        ):
             use = record.operand(made)
         else:
             break
@@ -155,7 +165,10 @@ def _validate(writer: Writer, cause: Operation, remedy: Remedy) -> None:
     names = [require(writer.holder(use, place), "each candidate has its own training rows").name for use in given]
     new = [editor.fresh(wish, place.site, place.site) for wish in ("X_fit", "X_val", "y_fit", "y_val")]
     is_shuffled = getattr(remedy.scores[0].division, "at_random", True)
-    function, option = writer.imported(SELECTION + "train_test_split", place), "random_state=0" if is_shuffled else "shuffle=False"
+    function, option = (
+        writer.imported(SELECTION + "train_test_split", place),
+        "random_state=0" if is_shuffled else "shuffle=False",
+    )
     editor.insert_before(place.site, f"{', '.join(new)} = {function}({', '.join(names)}, {option})")
     end = max(each.order for each in (*trainings, *scores)) if not isinstance(cause, Score) else sys.maxsize
     for use in earlier(record.uses, end):
@@ -163,6 +176,8 @@ def _validate(writer: Writer, cause: Operation, remedy: Remedy) -> None:
             store, table = record.store(use.site.node.value, use), use.value
             is_held, is_labels = table.rows is held, table.origin == getattr(given[1].value, "origin", None)
             if store and store.when.order < place.when.order and (is_held or use.site.node.value in names):
-                is_twin = is_labels or (table.origin == getattr(given[0].value, "origin", None) and not is_predicted(table.node))
+                is_twin = is_labels or (
+                    table.origin == getattr(given[0].value, "origin", None) and not is_predicted(table.node)
+                )
                 require(is_twin, f"{writer.brief(use)} would need a validation part too")
                 editor.replace(use.site, new[2 * is_labels + is_held])

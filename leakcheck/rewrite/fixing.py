@@ -43,10 +43,14 @@ def fix_files(selection: Selection, settings: SettingsFinder, report: Report, *,
     kinds = {kind.value for kind in Kind if unsafe or not kind.changes_the_experiment}
     for finding in (each for each in report.findings if each.remedy in kinds):
         programs.setdefault(tuple(map(os.path.abspath, finding.program)), {})[_identity(finding)] = finding
-    for finding in (each for own in list(programs.values()) for each in list(own.values()) if each.path not in each.program):
+    for finding in (
+        each for own in list(programs.values()) for each in list(own.values()) if each.path not in each.program
+    ):
         # A finding names one program, but each that imports its module may need the edit.
         for other in Outline(os.path.abspath(finding.path), ()).importers if not selection.contents else ():
-            if not settings.for_file(other.path).excludes(other.path) and all(other.path not in each[1:] for each in programs):
+            if not settings.for_file(other.path).excludes(other.path) and all(
+                other.path not in each[1:] for each in programs
+            ):
                 programs.setdefault((other.path,), {})[_identity(finding)] = finding
     repaired, declined, groups = dict[Finding, None](), dict[Finding, str](), list[set[str]]()
 
@@ -55,7 +59,14 @@ def fix_files(selection: Selection, settings: SettingsFinder, report: Report, *,
 
     for stages, own in programs.items():
         try:
-            planned = plan(stages, settings, unsafe=unsafe, wanted=partial(_is_among, own), draft=draft, contents=selection.contents)
+            planned = plan(
+                stages,
+                settings,
+                unsafe=unsafe,
+                wanted=partial(_is_among, own),
+                draft=draft,
+                contents=selection.contents,
+            )
         except Exception as error:
             outcome.messages.append(describe_skipped(failed(shown(stages[-1]), error).skipped[0]) + "; left as it was")
             outcome.failed = True
@@ -68,7 +79,9 @@ def fix_files(selection: Selection, settings: SettingsFinder, report: Report, *,
         repaired |= {own[_identity(finding)]: None for finding in planned.repaired}
         declined |= {own[_identity(finding)]: reason for finding, reason in planned.declined.items()}
     outcome.patch = draft.patch(shown)
-    outcome.piped = b"".join({**selection.contents, **draft.contents()}.values()) if write and selection.contents else b""
+    outcome.piped = (
+        b"".join({**selection.contents, **draft.contents()}.values()) if write and selection.contents else b""
+    )
     for group in map(sorted, groups):
         try:
             if write and not selection.contents:
@@ -81,7 +94,9 @@ def fix_files(selection: Selection, settings: SettingsFinder, report: Report, *,
             outcome.messages += [_done(draft, path, repaired.keys() - declined.keys(), shown, write) for path in group]
     outcome.messages += [_not_done(finding, reason) for finding, reason in declined.items()]
     if hidden := [each for each in report.findings if each.remedy not in kinds and each.remedy in tuple(Kind)]:
-        outcome.messages.append(f"`--unsafe-fixes` may repair {counted(len(hidden), 'more finding')}, by changing the experiment.")
+        outcome.messages.append(
+            f"`--unsafe-fixes` may repair {counted(len(hidden), 'more finding')}, by changing the experiment."
+        )
     return outcome
 
 

@@ -44,28 +44,45 @@ def repair(writer: Writer, remedy: Remedy) -> None:
     given = [data_of(writer, step) for step in steps]
     for data, labels in given:
         is_target = labels and cause in record.behind(labels.value)
-        require(cause in record.behind(data.value), "it is fitted on the target" if is_target else "the same code also scores other data")
-    recipes = [_usable(writer, retrace(writer, data, cause), data, step) for step, (data, _) in zip(steps, given, strict=True)]
+        require(
+            cause in record.behind(data.value),
+            "it is fitted on the target" if is_target else "the same code also scores other data",
+        )
+    recipes = [
+        _usable(writer, retrace(writer, data, cause), data, step) for step, (data, _) in zip(steps, given, strict=True)
+    ]
     is_simple = all(each.is_complete and not each.splits and each.links == recipes[0].links for each in recipes)
     is_simple &= not any(type(step.receiver) is Model and _needs_model(writer, step.receiver) for step in steps)
-    gone = take_out(writer, recipes[0].links, [use for pair in given for use in pair if use], are_refitted=False) if is_simple else ()
+    gone = (
+        take_out(writer, recipes[0].links, [use for pair in given for use in pair if use], are_refitted=False)
+        if is_simple
+        else ()
+    )
     for step, (data, labels), recipe in zip(steps, given, recipes, strict=True):
         stops = [*(record.before(split.call.site, split.when) for split, _ in recipe.splits), data]
-        name = kept(writer, recipe.raw, stops[0], gone) if recipe.is_complete else replay.positions(writer, recipe.raw, stops[0])
+        name = (
+            kept(writer, recipe.raw, stops[0], gone)
+            if recipe.is_complete
+            else replay.positions(writer, recipe.raw, stops[0])
+        )
         for (split, position), here, following in zip(recipe.splits, stops, stops[1:], strict=False):
             name = writer.reach(_split_along(writer, split, position, name, recipe.is_complete), here, following)
         editor.replace(data.site, name)
         samples = any(link.is_sampler for link in recipe.links)
         if labels and samples:
             editor.replace(labels.site, kept(writer, raw_labels(writer, labels, recipe.links), labels, gone, "y_raw"))
-        put_in_pipeline(writer, step, partial(_steps, writer, recipe, labels), samples=samples, is_custom=not recipe.is_complete)
+        put_in_pipeline(
+            writer, step, partial(_steps, writer, recipe, labels), samples=samples, is_custom=not recipe.is_complete
+        )
 
 
 def data_of(writer: Writer, step: Step) -> tuple[Use, Use | None]:
     """The features and labels of a call of cross-validation, or of a fit."""
     is_known = step.name == "fit" if step.receiver else step.name.startswith("sklearn.")
     data = writer.record.argument(step, "X") if is_known else None
-    return require(data, f"`{bare(step)}` doesn't take its data as scikit-learn does"), writer.record.argument(step, "y")
+    return require(data, f"`{bare(step)}` doesn't take its data as scikit-learn does"), writer.record.argument(
+        step, "y"
+    )
 
 
 def _usable(writer: Writer, recipe: Recipe, data: Use, step: Step) -> Recipe:
@@ -75,12 +92,18 @@ def _usable(writer: Writer, recipe: Recipe, data: Use, step: Step) -> Recipe:
         after = recipe.links[position + 1 :]
         if link.converts:
             # It can be left out between steps that take any container, if a step has made an array anyway.
-            inside = [each for m in (*(each.model for each in after), scored) if type(m) is Model for each in members(m)]
-            is_picky = not inside or any(e.kind is Kind.COLUMNS or "Function" in e.label or not e.library for e in inside)
+            inside = [
+                each for m in (*(each.model for each in after), scored) if type(m) is Model for each in members(m)
+            ]
+            is_picky = not inside or any(
+                e.kind is Kind.COLUMNS or "Function" in e.label or not e.library for e in inside
+            )
             is_array = any(not each.converts and not each.is_sampler for each in recipe.links)
             is_fit = bare(link.step) == "copy" or (bare(link.step) in LEFT_OUT and is_array and not is_picky)
         else:
-            is_fit = not link.model or all(m.facts.fits_in_pipeline and not m.facts.fails_on_unseen for m in members(link.model))
+            is_fit = not link.model or all(
+                m.facts.fits_in_pipeline and not m.facts.fails_on_unseen for m in members(link.model)
+            )
         if not is_fit:
             splits = [each for each in recipe.splits if each[0].when.order > link.step.when.order]
             firsts = [each.given for each in after[:1]] + [writer.record.argument(s, n // 2) for s, n in splits[:1]]
@@ -90,7 +113,10 @@ def _usable(writer: Writer, recipe: Recipe, data: Use, step: Step) -> Recipe:
 
 def _split_along(writer: Writer, split: Step, position: int, table: str, is_raw: bool) -> str:
     """Have a split divide one more table, and give the name of its part."""
-    editor, targets = writer.editor, require(targets_of(writer, split), "the split doesn't give its parts names at once")
+    editor, targets = (
+        writer.editor,
+        require(targets_of(writer, split), "the split doesn't give its parts names at once"),
+    )
     pair = targets[position // 2 * 2 :][:2]
     names = [editor.fresh(editor.text(each) + ("_raw" if is_raw else "_rows"), (table, each), each) for each in pair]
     editor.add_argument(split.call.site, table, is_keyword=False)
@@ -118,7 +144,15 @@ def builder_of(writer: Writer, step: Step) -> Step:
     return next(each for each in writer.record.steps_at[search.call.site.node] if each.result is search)
 
 
-def put_in_pipeline(writer: Writer, step: Step, steps_at: Callable[[Use], list[str]], *, samples: bool, is_custom: bool, is_prepared: bool = True) -> None:
+def put_in_pipeline(
+    writer: Writer,
+    step: Step,
+    steps_at: Callable[[Use], list[str]],
+    *,
+    samples: bool,
+    is_custom: bool,
+    is_prepared: bool = True,
+) -> None:
     """`is_custom` if a step is defined in the program, and `is_prepared` if the call's data was the steps' result."""
     record, editor, search, builder = writer.record, writer.editor, step.receiver, builder_of(writer, step)
     editor.memo["pipeline", step.call.site] = True
@@ -126,10 +160,13 @@ def put_in_pipeline(writer: Writer, step: Step, steps_at: Callable[[Use], list[s
     require(writer.is_private(builder.call.site), SHARED)
     model, place = require(record.argument(builder, "estimator")), record.before(builder.call.site, builder.when)
     steps, library = steps_at(place), "imblearn.pipeline." if samples else "sklearn.pipeline."
-    if type(search) is Model or "urve" in step.name and "alidation" in step.name:
+    if type(search) is Model or ("urve" in step.name and "alidation" in step.name):
         names = [step_name(text).replace("_", "") for text in steps]
         names = [f"{name}{n}" if [*names, "model", "steps"].count(name) > 1 else name for n, name in enumerate(names)]
-        listed = [f"{text}.steps" if text[0] == "*" else f'("{name}", {text})' for name, text in zip(names, steps, strict=True)]
+        listed = [
+            f"{text}.steps" if text[0] == "*" else f'("{name}", {text})'
+            for name, text in zip(names, steps, strict=True)
+        ]
         text = f'{writer.imported(library + "Pipeline", place)}([{", ".join(listed)}, ("model", {writer.text(model)})])'
         if type(search) is Model:
             _prefix_grid(writer, builder)
@@ -174,7 +211,9 @@ def _uses(writer: Writer, search: Model) -> set[str]:
     """The attributes and methods that are used, and `UNSEEN` if the search gets to code that may use any."""
     record, stores = writer.record, writer.record.stores_by[identity(search)]
     parents = [record.around(use.site)[1] for use in record.mentions[identity(search)]]
-    used = {each.attr.value if isinstance(each, cst.Attribute) else UNSEEN for each in parents if type(each) is not cst.Expr}
+    used = {
+        each.attr.value if isinstance(each, cst.Attribute) else UNSEEN for each in parents if type(each) is not cst.Expr
+    }
     is_seen = all(writer.is_seen(each.name, each.site.unit.path, is_global=not each.when.calls) for each in stores)
     return used | {step.name for step in record.methods[search]} | (set() if is_seen else {UNSEEN})
 
@@ -192,7 +231,9 @@ def _unwrap(writer: Writer, fit: Step, search: Model, *, is_prepared: bool, is_c
     is_once &= used.isdisjoint({"estimator", "param_grid", "param_distributions", "get_params", "set_params"})
     require(is_once, "the search is also fitted or changed elsewhere")
     is_saved = UNSEEN in used and later_uses.may_be_saved(writer, search, site)
-    require(not (is_saved and is_custom), "the search may be saved, and would then need this program's code to be loaded")
+    require(
+        not (is_saved and is_custom), "the search may be saved, and would then need this program's code to be loaded"
+    )
     lines = ["@.best_params_ = " + UNPREFIXED % "@.best_params_"] * bool(used & {"best_params_", UNSEEN})
     is_read = not all(_is_score(writer, step) for step in record.methods[search] if step.name == "cv_results_")
     if is_saved or is_read or not writer.is_seen(".cv_results_", site.unit.path, is_global=False):
@@ -203,12 +244,16 @@ def _unwrap(writer: Writer, fit: Step, search: Model, *, is_prepared: bool, is_c
     targets = [each.target for each in site.statement.targets] if isinstance(site.statement, cst.Assign) else []
     named = [each for each in (record.owner(fit).site.node, *targets) if isinstance(each, cst.Name | cst.Attribute)]
     is_alone = isinstance(site.statement, cst.Assign | cst.Expr) and site.statement.value is site.node
-    name = writer.editor.text(site.at(require(is_alone and named, "the search is read in the statement that fits it")[0]))
+    name = writer.editor.text(
+        site.at(require(is_alone and named, "the search is read in the statement that fits it")[0])
+    )
     lines = [line.replace("@", name) for line in lines]
     if _needs_model(writer, search):
         data, model = [each for each in data_of(writer, fit) if each], f"{name}.best_estimator_[-1]"
         if is_prepared:
-            model = f"{writer.imported('sklearn.base.clone', data[0])}({model}).fit({', '.join(map(writer.twice, data))})"
+            model = (
+                f"{writer.imported('sklearn.base.clone', data[0])}({model}).fit({', '.join(map(writer.twice, data))})"
+            )
         lines += [f"{name}.best_estimator_ = {model}"]
     writer.editor.insert_after(site, "# Later code works with the model itself, not with the pipeline.", *lines)
 

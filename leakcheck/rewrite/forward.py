@@ -37,13 +37,17 @@ def repair(writer: Writer, remedy: Remedy) -> None:
         learn_from(writer, cause, base, name, place.when)
 
 
-def learn_from(writer: Writer, cause: Operation, base: Layout, rows: str, known: Moment, *, by_label: bool = False) -> None:
+def learn_from(
+    writer: Writer, cause: Operation, base: Layout, rows: str, known: Moment, *, by_label: bool = False
+) -> None:
     """`rows` is a variable, known since some time, that has positions among the `base`, or else index labels."""
     record, step = writer.record, writer.record.step(cause)
     site, calls = step.call.site, plain_calls(writer, step)[len(known.calls) :]
     repaired = {record.step(each).when.order for each in writer.causes if each.site == site}
     for other in record.steps_at[site.node]:
-        if set(calls[:1]) <= set(other.when.calls) and (other.when.calls == step.when.calls or other.when.order not in repaired):
+        if set(calls[:1]) <= set(other.when.calls) and (
+            other.when.calls == step.when.calls or other.when.order not in repaired
+        ):
             is_same = writer.layouts.at(subject(writer, other)).is_within(base)
             require(is_same, "the same code also runs on other data")
     is_shared = False
@@ -58,7 +62,9 @@ def learn_from(writer: Writer, cause: Operation, base: Layout, rows: str, known:
             return
 
     def pick(use: Use) -> str:
-        return f"{writer.editor.atom(use.site)}.loc[{rows}]" if by_label else writer.take(use, rows, is_shared=is_shared)
+        return (
+            f"{writer.editor.atom(use.site)}.loc[{rows}]" if by_label else writer.take(use, rows, is_shared=is_shared)
+        )
 
     relearn(writer, cause, among(writer, step, base, pick))
 
@@ -215,7 +221,10 @@ def _check_once(writer: Writer, split: Step, place: Use) -> None:
     is_once = all(each.call.serial is split.call.serial for each in record.steps_at[site.node])
     is_global = not place.when.calls and place.scope.path == here.scope.path and is_once and writer.is_private(site)
     is_paired = set(split.when.loops) <= set(place.when.loops) and not record.undecided(place, here)
-    require(is_paired and (place.scope is here.scope or is_global), "the split has no fixed seed, and runs elsewhere or repeatedly")
+    require(
+        is_paired and (place.scope is here.scope or is_global),
+        "the split has no fixed seed, and runs elsewhere or repeatedly",
+    )
     writer.editor.memo["replaced", site] = True
 
 
@@ -231,7 +240,11 @@ def targets_of(writer: Writer, split: Step) -> Sequence[Site]:
 
 def index_split(writer: Writer, split: Step, train: str, test: str) -> None:
     """Put an indexing by known positions in the place of a split."""
-    editor, site, names = writer.editor, split.call.site, [writer.editor.text(each) for each in targets_of(writer, split)]
+    editor, site, names = (
+        writer.editor,
+        split.call.site,
+        [writer.editor.text(each) for each in targets_of(writer, split)],
+    )
     given = [require(writer.record.argument(split, position)) for position in range(len(split.call.args))]
     pairs = [", ".join(writer.take(use, rows, text=writer.twice(use)) for rows in (train, test)) for use in given]
     if names and all(name not in pair for name in names[:-2] for pair in pairs[1:]):

@@ -13,7 +13,9 @@ from leakcheck.rewrite.writer import Writer
 from leakcheck.workspace.syntax import Site
 
 SHOWS = "print display format round int float __getitem__ __setitem__ append to_dict items head sort_values item "
-BOUNDS = SHOWS + "Add Subtract Multiply Divide Minus LessThan LessThanEqual GreaterThan GreaterThanEqual fillna replace "
+BOUNDS = (
+    SHOWS + "Add Subtract Multiply Divide Minus LessThan LessThanEqual GreaterThan GreaterThanEqual fillna replace "
+)
 BOUNDS += "clip where mask abs minimum maximum"
 TAKES_ANY_VALUE = dict.fromkeys(("minimum", "maximum", "range", "quantile", "percentile"), BOUNDS.split())
 TAKES_ANY_VALUE["frequency"] = (SHOWS + "Divide map replace fillna idxmax index").split()
@@ -46,7 +48,9 @@ def check_step(step: Model) -> None:
         is_ratio = type(each.slots.get("sampling_strategy", Const(None))) is Const
         require(is_ratio, f"{label} is asked for numbers of rows, which would be another ratio among fewer")
         neighbours = integer(each.slots.get("k_neighbors")) or MIN_NEIGHBOURS
-        require(neighbours >= MIN_NEIGHBOURS, f"{label} is set up for a class so small that a part of it may be too few")
+        require(
+            neighbours >= MIN_NEIGHBOURS, f"{label} is set up for a class so small that a part of it may be too few"
+        )
 
 
 def check_learning(record: Record, learning: Learning) -> None:
@@ -114,7 +118,10 @@ def _check_columns(record: Record, learning: Learning, is_resized: bool, targets
         if is_sized or len(names) > (step.name == "__setitem__"):
             require(not _given(record, step, learning), reason)
     for each in record.graph.predictions:
-        require(not each.training or learning not in record.behind(each.training.features) - record.behind(each.features), reason)
+        require(
+            not each.training or learning not in record.behind(each.training.features) - record.behind(each.features),
+            reason,
+        )
     for training in record.graph.trainings if is_resized else ():
         if training.model.final.kind in (Kind.NETWORK, Kind.UNKNOWN) and learning in record.behind(training.features):
             require(any(_given(record, step, learning) for step in record.named({"shape"})), reason)

@@ -85,7 +85,10 @@ class Layouts:
         if step and step.when.order in self._record.changed and type(value) is Table:
             # A table that was stored before it was changed in place is out of date.
             later = [use.value for use in self._record.mentions[identity(value)] if use.when.order > step.when.order]
-            value = next((each for each in (step.result, *later) if identity(each) == identity(value) and type(each) is Table), None)
+            value = next(
+                (each for each in (step.result, *later) if identity(each) == identity(value) and type(each) is Table),
+                None,
+            )
         key = identity(value), step and step.when.order, getattr(value, "sequence", None)
         if type(value) is not Table:
             return Layout(key, Container.LIST if type(value) is List else Container.UNKNOWN)
@@ -113,7 +116,11 @@ class Layouts:
         step = self._data_sets.get(table.sequence)
         if step and step.name.startswith("sklearn.") and is_set(step.call.keywords.get("as_frame")):
             return Layout(table.sequence, Container.PANDAS, table.sequence)
-        if step and step.name.startswith(("sklearn.datasets.make_", "sklearn.datasets.load_")) and "file" not in step.name:
+        if (
+            step
+            and step.name.startswith(("sklearn.datasets.make_", "sklearn.datasets.load_"))
+            and "file" not in step.name
+        ):
             return Layout(table.sequence, Container.ARRAY)
         return Layout(table.sequence, Container.PANDAS if table.sequence in self._frames else Container.UNKNOWN)
 
@@ -163,8 +170,14 @@ class Layouts:
         if name in ("tolist", "to_list", "list", "to_dict"):
             return Container.LIST
         if name in TO_ARRAY:
-            return Container.UNKNOWN if library.startswith("scipy.") or (step.receiver and given is Container.UNKNOWN) else Container.ARRAY
-        if type(step.receiver) is Model or (library.startswith("sklearn.") and name not in ("shuffle", "resample", "_safe_indexing")):
+            return (
+                Container.UNKNOWN
+                if library.startswith("scipy.") or (step.receiver and given is Container.UNKNOWN)
+                else Container.ARRAY
+            )
+        if type(step.receiver) is Model or (
+            library.startswith("sklearn.") and name not in ("shuffle", "resample", "_safe_indexing")
+        ):
             is_array = library.startswith("sklearn.") and "Function" not in library and not self._may_give_frames
             return Container.ARRAY if is_array else Container.UNKNOWN
         is_foreign = "." in library and not library.startswith(("numpy.", "sklearn."))

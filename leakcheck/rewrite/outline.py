@@ -59,7 +59,9 @@ class Outline:
                 self.imported.update((name or "").split("."))
             case ast.Assert(test):
                 calls = (each for each in ast.walk(test) if isinstance(each, ast.Call))
-                measures = [each for each in calls if getattr(each.func, "attr", getattr(each.func, "id", "")) in MEASURES]
+                measures = [
+                    each for each in calls if getattr(each.func, "attr", getattr(each.func, "id", "")) in MEASURES
+                ]
                 self.measured |= {root_of(each) for call in measures for each in (call, *call.args)}
         if isinstance(node, ast.Name | ast.arg) or _defines(node):
             self.names.add(getattr(node, "id", None) or getattr(node, "arg", None) or _defines(node))
@@ -133,7 +135,9 @@ def _at_top(function: ast.AST) -> list[ast.AST]:
     """A function's nodes, but for those inside the scopes within it."""
     found = list(ast.iter_child_nodes(function))
     for node in found:
-        found += () if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.comprehension) else ast.iter_child_nodes(node)
+        found += (
+            () if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.comprehension) else ast.iter_child_nodes(node)
+        )
     return found
 
 

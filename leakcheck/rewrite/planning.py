@@ -107,7 +107,9 @@ def _add(reasons: dict[Key, str], key: Key, reason: str) -> None:
 
 
 class Planner:
-    def __init__(self, stages: Sequence[str], settings: SettingsFinder, contents: Mapping[str, bytes], unsafe: bool) -> None:
+    def __init__(
+        self, stages: Sequence[str], settings: SettingsFinder, contents: Mapping[str, bytes], unsafe: bool
+    ) -> None:
         self.stages, self.settings, self.contents, self.unsafe = stages, settings, contents, unsafe
         self.reasons: dict[Key, str] = {}
         self.touched: set[Key] = set()
@@ -122,7 +124,10 @@ class Planner:
         self.touched, self._tries, self._written = set(), Counter(), {}
         reasons, settled = dict[Key, str](), set[Key]()
         for _ in range(MAX_ROUNDS):
-            count, pending = self._tries.total(), [each for each in reading.remedies if each.cause and wanted & reading.keys_of(each)]
+            count, pending = (
+                self._tries.total(),
+                [each for each in reading.remedies if each.cause and wanted & reading.keys_of(each)],
+            )
             after = self._round(reading, sorted(pending, key=lambda each: require(each.cause).order), reasons)
             # What stands in the way once a finding's own code is edited says less to its author.
             self.reasons |= {key: reason for key, reason in reasons.items() if key not in settled}
@@ -147,7 +152,9 @@ class Planner:
         if not problem:
             self.touched.update(*(reading.keys_of(remedy) for _, remedy in done))
             self._written |= {key: name for key, name in editor.memo.items() if isinstance(name, str)}
-            self._tries.update((strategy, key) for strategy, remedy in done for key in reading.keys_of(remedy) & after.keys)
+            self._tries.update(
+                (strategy, key) for strategy, remedy in done for key in reading.keys_of(remedy) & after.keys
+            )
             return after
         if len(lines := list(dict.fromkeys(remedy.finding.order for _, remedy in done))) > 1:
             return self._round(reading, [r for _, r in done if r.finding.order in lines[: len(lines) // 2]], reasons)
@@ -156,13 +163,21 @@ class Planner:
             _add(reasons, key, problem)
         return None
 
-    def _propose(self, reading: Reading, pending: list[Remedy], reasons: dict[Key, str]) -> tuple[Editor, list[tuple[Strategy, Remedy]]]:
+    def _propose(
+        self, reading: Reading, pending: list[Remedy], reasons: dict[Key, str]
+    ) -> tuple[Editor, list[tuple[Strategy, Remedy]]]:
         editor, done, busy = Editor(reading.outline), [], dict[Hashable, Strategy]()
         causes = {each.cause for each in pending if each.cause}
-        writer = cache(lambda graph: Writer(reading.record(graph), editor, causes, self.stages, self._written, self.unsafe))
-        for strategy, remedy in ((s, remedy) for s, kinds in STRATEGIES.items() for remedy in pending if remedy.kind in kinds):
+        writer = cache(
+            lambda graph: Writer(reading.record(graph), editor, causes, self.stages, self._written, self.unsafe)
+        )
+        for strategy, remedy in (
+            (s, remedy) for s, kinds in STRATEGIES.items() for remedy in pending if remedy.kind in kinds
+        ):
             data, keys = [each for score in remedy.scores for each in sources(score.rows)], reading.keys_of(remedy)
-            if any(busy.get(each, strategy) is not strategy for each in data) or any(self._tries[strategy, key] >= MAX_TRIES for key in keys):
+            if any(busy.get(each, strategy) is not strategy for each in data) or any(
+                self._tries[strategy, key] >= MAX_TRIES for key in keys
+            ):
                 continue
             count = len(editor.edits)
             try:
@@ -170,7 +185,9 @@ class Planner:
                     editor.causes = [require(remedy.cause).site]
                     strategy(writer(remedy.graph), remedy)
                     for path in {edit.path for edit in list(editor.edits)[count:]}:
-                        require(self._may_edit(path), f"it needs an edit in {os.path.basename(path)}, which is left alone")
+                        require(
+                            self._may_edit(path), f"it needs an edit in {os.path.basename(path)}, which is left alone"
+                        )
             except Decline as declined:
                 for key in keys if str(declined) and strategy is not moving.repair else ():
                     _add(reasons, key, str(declined))
@@ -196,8 +213,12 @@ class Planner:
                     wanted.add(key)
         last = self.run(first, wanted)
         for remedy in last.remedies:
-            if not isinstance(remedy.cause, Training) and any(each.training and overlap(each.training.rows, each.rows) is Overlap.YES for each in remedy.scores):
-                self.reasons |= dict.fromkeys(last.keys_of(remedy) & wanted, "a model is also scored on rows that it was fitted on")
+            if not isinstance(remedy.cause, Training) and any(
+                each.training and overlap(each.training.rows, each.rows) is Overlap.YES for each in remedy.scores
+            ):
+                self.reasons |= dict.fromkeys(
+                    last.keys_of(remedy) & wanted, "a model is also scored on rows that it was fitted on"
+                )
         # An edit is kept only if it ends a finding. One that mends some of its scores would only confuse.
         while self.touched & last.keys:
             wanted -= self.touched & last.keys

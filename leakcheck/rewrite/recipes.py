@@ -46,7 +46,11 @@ class Link(NamedTuple):
             return as_class(writer, self.step, place)
         later_uses.check_step(self.model)
         for fit in writer.record.methods[self.model] if self.reads_labels else ():
-            is_same = getattr(fit.call.values[-1], "origin", 0) == getattr(labels and labels.value, "origin", 1) if fit.name.startswith("fit") else True
+            is_same = (
+                getattr(fit.call.values[-1], "origin", 0) == getattr(labels and labels.value, "origin", 1)
+                if fit.name.startswith("fit")
+                else True
+            )
             require(is_same, f"{self.model.label} is fitted on other labels than those that are scored")
         return writer.restate(writer.record.owner(self.step), place)
 

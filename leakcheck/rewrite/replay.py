@@ -52,7 +52,10 @@ class Replay(NamedTuple):
 def replay(writer: Writer, features: Use) -> Replay:
     """Write the function that gives these features anew."""
     record, editor, layout = writer.record, writer.editor, writer.layouts.at(features)
-    behind, rows = sorted(record.behind(features.value), key=lambda each: each.order), getattr(features.value, "rows", None)
+    behind, rows = (
+        sorted(record.behind(features.value), key=lambda each: each.order),
+        getattr(features.value, "rows", None),
+    )
     learnings = [e for e in behind if isinstance(e, Learning) and overlap(e.data.rows, require(rows)) is not Overlap.NO]
     require(learnings and all(isinstance(each, Learning) for each in behind), "the rows are resampled on the way")
     depth = min(shared_depth(each.when, features.when) for each in learnings)
@@ -66,7 +69,9 @@ def replay(writer: Writer, features: Use) -> Replay:
         wanted = {slices.name_of(use): use.value for use in read}
     start = record.before(first.site, first.when, next(iter(record.undecided(first, end)), None))
     own = [writer.layouts.at(subject(writer, record.step(each))) for each in learnings]
-    bases = {learning: require(layout.shared_with(each), CHANGED) for learning, each in zip(learnings, own, strict=True)}
+    bases = {
+        learning: require(layout.shared_with(each), CHANGED) for learning, each in zip(learnings, own, strict=True)
+    }
     cuts = _to_freeze(layout, bases[learnings[0]], start)
     statements = slices.leading_to(writer, start, end, wanted, cuts)
     last, key = statements[-1].after, (result, *(writer.text(each.place) for each in statements))
@@ -110,7 +115,9 @@ def _prologue(writer: Writer, statements: list[Statement], result: list[Use]) ->
     inputs = slices.inputs(record, statements, result)
     for name, store in inputs.items():
         value = store.value
-        is_changed = record.is_changed(value, start.when.order, sys.maxsize) or any(name in s.changed for s in statements)
+        is_changed = record.is_changed(value, start.when.order, sys.maxsize) or any(
+            name in s.changed for s in statements
+        )
         is_rebound = record.stores_by[store.owner, name][-1] is not store or not writer.is_sure(store, start)
         require(type(value) is not Object, f"`{name}` is an object that can't be copied for each division of the rows")
         if type(value) is Model and is_changed:
@@ -121,26 +128,44 @@ def _prologue(writer: Writer, statements: list[Statement], result: list[Use]) ->
             editor.insert_before(start.site, f"{kept} = {name}{copy}")
             lines.append(f"{name} = {kept}{copy}")
         elif type(value) is Model:
-            is_refitted = any(s.name.startswith("fit") and s.when.order > start.when.order for s in record.methods[value])
+            is_refitted = any(
+                s.name.startswith("fit") and s.when.order > start.when.order for s in record.methods[value]
+            )
             require(not is_refitted, f"`{name}` is fitted again later")
     return lines
 
 
-def _check_copy(writer: Writer, name: str, store: Store, statements: list[Statement], inputs: dict[str, Store], is_changed: bool) -> None:
+def _check_copy(
+    writer: Writer, name: str, store: Store, statements: list[Statement], inputs: dict[str, Store], is_changed: bool
+) -> None:
     record, value, start = writer.record, store.value, statements[0].place
-    is_known = type(value) in (List, Dict) or writer.layouts.of(value, start.when.order).container is not Container.UNKNOWN
+    is_known = (
+        type(value) in (List, Dict) or writer.layouts.of(value, start.when.order).container is not Container.UNKNOWN
+    )
     is_alone = sum(identity(each.value) == identity(value) for each in inputs.values()) == 1
     require(not is_changed or (is_known and is_alone), f"`{name}` can't be copied for each division of the rows")
     for each in statements:
-        readers = [use for use in each.reads if slices.name_of(use) == name and record.store(name, use).owner is store.owner]  # type: ignore[union-attr]
+        readers = [
+            use for use in each.reads if slices.name_of(use) == name and record.store(name, use).owner is store.owner
+        ]  # type: ignore[union-attr]
         is_inside = all(each.place.site.node in record.around(use.site) for use in readers)
         require(is_inside, f"a function reads `{name}` as a global variable, and so can't be given a copy")
 
 
-def _body(writer: Writer, statements: list[Statement], bases: dict[Learning, Layout], layout: Layout, cuts: list[Step], rows: str) -> list[str]:
+def _body(
+    writer: Writer,
+    statements: list[Statement],
+    bases: dict[Learning, Layout],
+    layout: Layout,
+    cuts: list[Step],
+    rows: str,
+) -> list[str]:
     record, editor, start = writer.record, writer.editor, statements[0].place
     numberings = {base.numbering for base in bases.values() if _needs_labels(layout, base)}
-    index, labels = _index(writer, statements, layout, numberings) if numberings else "", editor.fresh("fit_index", None, start.site)
+    index, labels = (
+        _index(writer, statements, layout, numberings) if numberings else "",
+        editor.fresh("fit_index", None, start.site),
+    )
     count = len(editor.edits)
     for learning, base in bases.items():
         step, by_label = record.step(learning), _needs_labels(layout, base)
@@ -151,12 +176,18 @@ def _body(writer: Writer, statements: list[Statement], bases: dict[Learning, Lay
     for cut in cuts:
         table, is_in_place = writer.twice(record.operand(cut)), cut.when.order in record.changed
         is_own = cut.when.calls == start.when.calls and len(results(cut)) == 1
-        require(is_own and (not is_in_place or getattr(cut.call.site.statement, "value", None) is cut.call.site.node), CHANGED)
+        require(
+            is_own and (not is_in_place or getattr(cut.call.site.statement, "value", None) is cut.call.site.node),
+            CHANGED,
+        )
         editor.replace(cut.call.site, f"{table} = " * is_in_place + f"{table}.loc[{index}]")
     edits, lines = editor.take_back(count), [f"{labels} = {index}[{rows}]"] * bool(index)
     for each in statements:
         site, (low, high) = each.place.site, editor.extent(each.place.site)
-        text, inside = writer.text(each.place), [e for e in edits if e[:2] == (site.unit.path, site.unit.cell) and low <= e.start <= high]
+        text, inside = (
+            writer.text(each.place),
+            [e for e in edits if e[:2] == (site.unit.path, site.unit.cell) and low <= e.start <= high],
+        )
         for edit in sorted(inside, key=lambda edit: edit[2:4])[::-1]:
             text = text[: edit.start - low] + edit.text + text[edit.end - low :]
             edits.remove(edit)
@@ -175,7 +206,10 @@ def _index(writer: Writer, statements: list[Statement], layout: Layout, numberin
             editor.insert_after(each.place.site, f"{name} = {variable}.index")
             return name
     kept = writer.record.use_of(require(layout.cut, CHANGED))
-    require(writer.layouts.at(kept)[:3] == wanted and any(s.place.site.node is kept.site.statement for s in statements), CHANGED)
+    require(
+        writer.layouts.at(kept)[:3] == wanted and any(s.place.site.node is kept.site.statement for s in statements),
+        CHANGED,
+    )
     editor.insert_before(kept.site, f"{name} = {writer.twice(kept)}.index")
     return name
 
@@ -192,8 +226,13 @@ def as_step(writer: Writer, features: Use, place: Use) -> str:
     require(last.when.order <= place.when.order, "the search is built before its data is")
     if ("step", function) not in editor.memo:
         name = editor.memo["step", function] = editor.fresh("Prepare", function, last.site)
-        base, picked = writer.imported("sklearn.base.BaseEstimator", last), writer.take(features, "rows", text="self.features_", place=last)
-        editor.insert_after(last.site, *STEP.format(name=name, base=base, function=function, features=picked).splitlines()[1:])
+        base, picked = (
+            writer.imported("sklearn.base.BaseEstimator", last),
+            writer.take(features, "rows", text="self.features_", place=last),
+        )
+        editor.insert_after(
+            last.site, *STEP.format(name=name, base=base, function=function, features=picked).splitlines()[1:]
+        )
     return writer.reach(editor.memo["step", function], last, place, "preparation") + "()"
 
 
@@ -210,10 +249,16 @@ def name_first(writer: Writer, remedy: Remedy) -> None:
     """Give a fit that stands inside another call's argument a statement of its own, for the next round."""
     cause = require(remedy.cause, "")
     chain = writer.record.around(cause.site)
-    outermost = next((each for each in reversed(chain[: chain.index(cause.site.statement)]) if type(each) is cst.Arg), None)
+    outermost = next(
+        (each for each in reversed(chain[: chain.index(cause.site.statement)]) if type(each) is cst.Arg), None
+    )
     use = writer.record.uses_at[require(outermost, "").value][-1]
     require(type(use.value) is Table and use.value.is_data and not writer.is_repeatable(use), "")
-    is_divided = any(cause.site.statement in (each.statement for each in (*op.when.calls, op.site)) for score in remedy.scores for op in (score, score.division or score))
+    is_divided = any(
+        cause.site.statement in (each.statement for each in (*op.when.calls, op.site))
+        for score in remedy.scores
+        for op in (score, score.division or score)
+    )
     require(is_divided and len(writer.record.uses_at[use.site.node]) == 1, "")
     writer.hold(use, use, is_new=True, name="X_prepared")
 
@@ -222,18 +267,30 @@ def _function_for(writer: Writer, features: Use, place: Use) -> str:
     """Each model will have its own fit of the steps, so none may depend on the old fit."""
     record, (function, statements, learnings) = writer.record, replay(writer, features)
     steps = [each for learning in learnings if learning.step for each in members(learning.step)]
-    cloning = {site.statement for s in record.graph.scores if s.is_cross_validation and s.model for site in (s.site, s.model.call.site)}
+    cloning = {
+        site.statement
+        for s in record.graph.scores
+        if s.is_cross_validation and s.model
+        for site in (s.site, s.model.call.site)
+    }
     for step in steps:
         later = [use for use in record.mentions[identity(step)] if use.when.order > learnings[0].order]
         later = [use for use in later if not any(s.place.when.order <= use.when.order < s.end for s in statements)]
         parents = [record.around(use.site)[1] for use in later if use.site.statement not in cloning]
         is_unused = all(type(each) is cst.Attribute and "transform" not in each.attr.value for each in parents)
-        is_seen = all(writer.is_seen(each.name, each.site.unit.path, is_global=not each.when.calls) for each in record.stores_by[identity(step)])
+        is_seen = all(
+            writer.is_seen(each.name, each.site.unit.path, is_global=not each.when.calls)
+            for each in record.stores_by[identity(step)]
+        )
         require(is_unused and is_seen, f"{step.label} is used elsewhere too, and each split would need its own fit")
-    if any(each.facts.mixes or each.facts.picks_columns for each in steps) or any(e.needs_target or e.reads_labels for e in learnings):
+    if any(each.facts.mixes or each.facts.picks_columns for each in steps) or any(
+        e.needs_target or e.reads_labels for e in learnings
+    ):
         for each in record.graph.predictions:
             if each.training and learnings[0] in record.behind(each.training.features):
-                own, other = (ancestors(table.history, Division)[:1] for table in (each.training.features, each.features))
+                own, other = (
+                    ancestors(table.history, Division)[:1] for table in (each.training.features, each.features)
+                )
                 require(own == other, "a model also predicts rows that were prepared for another split")
     return writer.reach(function, statements[-1].after, place, "prepare")
 
@@ -254,11 +311,17 @@ def _behind_split(writer: Writer, cause: Operation, split: Step) -> None:
 def _inside_loop(writer: Writer, cause: Operation, split: Step) -> None:
     record, editor, site = writer.record, writer.editor, split.call.site
     match site.statement:
-        case cst.For(cst.Tuple([*_, cst.Element(cst.Tuple([train, test]))]) | cst.Tuple([train, test]), _, cst.IndentedBlock([first, *_])):
+        case cst.For(
+            cst.Tuple([*_, cst.Element(cst.Tuple([train, test]))]) | cst.Tuple([train, test]),
+            _,
+            cst.IndentedBlock([first, *_]),
+        ):
             names = {editor.text(site.at(each.value)) for each in (train, test)}
         case _:
             names = require(set[str](), "this kind of split can't be given its own preparation")
-    inside = [s for s in record.named({"__getitem__"}) if s.call.site.top is site.top and s.when.calls == split.when.calls]
+    inside = [
+        s for s in record.named({"__getitem__"}) if s.call.site.top is site.top and s.when.calls == split.when.calls
+    ]
     picks = [s for s in inside if site.statement in record.around(s.call.site) and cause in record.behind(s.result)]
     picks = [step for step in picks if getattr(step.result, "name", None) is None]
     tables = [record.owner(s) for s in picks if names & {*map(writer.text, record.parts_of(record.use_of(s))[1:2])}]

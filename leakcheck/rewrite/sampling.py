@@ -48,7 +48,7 @@ class Sampler(NamedTuple):
 def repair(writer: Writer, remedy: Remedy) -> None:
     record, cause = writer.record, remedy.cause
     if not isinstance(cause, Resampling) or ("passed", cause) in writer.editor.memo:
-        return
+        return None
     step = record.step(cause)
     is_alone = len(record.steps_at[cause.site.node]) == 1 and writer.is_private(cause.site)
     require(is_alone, "the same code also resamples other data")
@@ -67,14 +67,24 @@ def pass_through(writer: Writer, step: Step) -> None:
     given = [each for each in record.parts_of(record.use_of(step)) if type(each.value) in (Table, List)]
     require(len(given) == len(results(step)), "what it draws from is not written out")
     layouts = [writer.layouts.at(use) for use in given]
-    is_renumbered = type(step.receiver) is Model and any(e.container is Container.PANDAS and e.numbering != e.order for e in layouts)
-    endings = [".reset_index(drop=True)" if is_renumbered and e.container is Container.PANDAS else ".copy()" for e in layouts]
+    is_renumbered = type(step.receiver) is Model and any(
+        e.container is Container.PANDAS and e.numbering != e.order for e in layouts
+    )
+    endings = [
+        ".reset_index(drop=True)" if is_renumbered and e.container is Container.PANDAS else ".copy()" for e in layouts
+    ]
     text = ", ".join(editor.atom(use.site) + ending for use, ending in zip(given, endings, strict=True))
     is_same = text == ", ".join(f"{store.name}.copy()" for store in record.stores_by[site.statement])
-    if is_same and not record.blocks(site) and not any(record.is_changed(e, step.when.order + 1, sys.maxsize) for e in results(step)):
+    if (
+        is_same
+        and not record.blocks(site)
+        and not any(record.is_changed(e, step.when.order + 1, sys.maxsize) for e in results(step))
+    ):
         editor.delete(site)
     else:
-        editor.replace(site, text if getattr(site.statement, "value", None) is site.node or len(given) == 1 else f"({text})")
+        editor.replace(
+            site, text if getattr(site.statement, "value", None) is site.node or len(given) == 1 else f"({text})"
+        )
 
 
 def _of_library(writer: Writer, cause: Resampling, step: Step) -> Sampler:
@@ -90,7 +100,9 @@ def _of_library(writer: Writer, cause: Resampling, step: Step) -> Sampler:
         is_known = all(writer.layouts.at(each).is_within(drawn) for each in (data, labels))
         require(is_known, "the rows change on the way, and may no longer suit the sampler")
 
-    return Sampler(lambda at: f"{writer.restate(receiver, at)}.fit_resample", lambda at: writer.restate(receiver, at), check)
+    return Sampler(
+        lambda at: f"{writer.restate(receiver, at)}.fit_resample", lambda at: writer.restate(receiver, at), check
+    )
 
 
 def _by_hand(writer: Writer, cause: Resampling) -> Sampler:
@@ -99,17 +111,27 @@ def _by_hand(writer: Writer, cause: Resampling) -> Sampler:
     rates, name = (editor.fresh(wish, cause.site, cause.site) for wish in ("rates", "rebalance"))
     for draw in draws:
         step, rows = record.step(draw), draw.data.rows
-        label = rows.mask.equals[0] if isinstance(rows, Masked) and type(rows.mask.equals) is tuple and not rows.mask.negated else None
+        label = (
+            rows.mask.equals[0]
+            if isinstance(rows, Masked) and type(rows.mask.equals) is tuple and not rows.mask.negated
+            else None
+        )
         count, seed = record.argument(step, "n" if step.receiver else "n_samples"), record.argument(step, "seed")
-        is_plain = step.call.keywords.keys() <= {"n", "n_samples", "replace", "random_state"} and not record.undecided(step, first)
+        is_plain = step.call.keywords.keys() <= {"n", "n_samples", "replace", "random_state"} and not record.undecided(
+            step, first
+        )
         count = require(count if is_plain and isinstance(label, str | int | float) else None, ONE_CLASS)
         rate = f"{editor.atom(count.site)} / len({writer.twice(record.operand(step))})"
-        editor.insert_before(draw.site, f"{rates} = {{{label!r}: {rate}}}" if draw is draws[0] else f"{rates}[{label!r}] = {rate}")
+        editor.insert_before(
+            draw.site, f"{rates} = {{{label!r}: {rate}}}" if draw is draws[0] else f"{rates}[{label!r}] = {rate}"
+        )
         options.add(f"replace={draw.copies}" + (f", random_state={writer.restate(seed, first)}" if seed else ""))
         editor.memo["passed", draw] = True
         pass_through(writer, step)
     needs = {key: writer.imported(each, first) for key, each in NEEDS.items()}
-    editor.insert_before(first.site, *BY_HAND.format(name=name, rates=rates, options=max(options), **needs).splitlines())
+    editor.insert_before(
+        first.site, *BY_HAND.format(name=name, rates=rates, options=max(options), **needs).splitlines()
+    )
     masks = (require(writer.layouts.at(record.operand(record.step(draw))).cut, ONE_CLASS) for draw in draws)
     columns = {getattr(value, "name", None) for mask in masks for value in mask.call.args[:1]}
 
@@ -120,46 +142,89 @@ def _by_hand(writer: Writer, cause: Resampling) -> Sampler:
     def function(place: Use) -> str:
         return writer.reach(name, first, place, "")
 
-    return Sampler(function, lambda at: f"{writer.imported('imblearn.FunctionSampler', at)}(func={function(at)}, validate=False)", check)
+    return Sampler(
+        function,
+        lambda at: f"{writer.imported('imblearn.FunctionSampler', at)}(func={function(at)}, validate=False)",
+        check,
+    )
 
 
 def _draws_beside(writer: Writer, cause: Resampling) -> list[Resampling]:
     """The draws that end in one table with this one. It must have nothing but different classes of the same rows."""
     record, whole = writer.record, cause.data.rows.parent
-    stack = require(next((s for s in sorted(record.named({"concat", "append"}), key=lambda s: s.when.order) if cause in record.behind(s.result)), None), ONE_CLASS)
+    stack = require(
+        next(
+            (
+                s
+                for s in sorted(record.named({"concat", "append"}), key=lambda s: s.when.order)
+                if cause in record.behind(s.result)
+            ),
+            None,
+        ),
+        ONE_CLASS,
+    )
     listed = stack.call.values[0]
     parts = [stack.receiver, listed] if stack.receiver else list(listed.items) if type(listed) is List else [listed]
-    classes = {next((r for r in each.rows.lineage() if r.parent is whole), None) if type(each) is Table else None for each in parts}
+    classes = {
+        next((r for r in each.rows.lineage() if r.parent is whole), None) if type(each) is Table else None
+        for each in parts
+    }
     require(len(classes) == len(parts) and all(isinstance(r, Masked) and r.mask.equals for r in classes), ONE_CLASS)
-    draws = [each for each in record.behind(stack.result) if isinstance(each, Resampling) and each.data.rows.parent is whole]
+    draws = [
+        each for each in record.behind(stack.result) if isinstance(each, Resampling) and each.data.rows.parent is whole
+    ]
     return sorted(draws, key=lambda each: each.order)
 
 
 def _resample_for(writer: Writer, user: Training | Division, cause: Resampling, sampler: Sampler) -> None:
     """Behind the last split if its training part isn't divided again, and otherwise at the fit."""
     record, editor = writer.record, writer.editor
-    divisions = [user] if isinstance(user, Division) else ancestors(user.features.history, Division, user.when.condition)
+    divisions = (
+        [user] if isinstance(user, Division) else ancestors(user.features.history, Division, user.when.condition)
+    )
     others = [each.data for each in record.graph.divisions if len(each.parts) > 1 and cause in record.behind(each.data)]
-    last = next((d for d in divisions[-1:] if d.order > cause.order and not any(within(t.rows, d.parts[0]) for t in others)), None)
+    last = next(
+        (d for d in divisions[-1:] if d.order > cause.order and not any(within(t.rows, d.parts[0]) for t in others)),
+        None,
+    )
     names = [*map(editor.text, targets_of(writer, split))] if last and is_split(split := record.step(last)) else []
     is_folded = any(score.is_cross_validation and score.site == user.site for score in record.graph.scores)
     site = last.site if last and len(names) == 4 else user.site
     is_fit = isinstance(user, Training) and user.model.final.kind is not Kind.NETWORK
     require(len(names) == 4 or is_fit, "the training rows go to code in which they can't be resampled")
     for step in require(record.steps_at[site.node]):
-        data, labels = (record.argument(step, 0), record.argument(step, 1)) if len(names) == 4 else data_of(writer, step)
+        data, labels = (
+            (record.argument(step, 0), record.argument(step, 1)) if len(names) == 4 else data_of(writer, step)
+        )
         data, labels = require(data), require(labels, "the labels are not given apart from the features")
-        require(cause in record.behind(data.value) and writer.is_private(site), "the same code also trains on other data")
+        require(
+            cause in record.behind(data.value) and writer.is_private(site), "the same code also trains on other data"
+        )
         sampler.check(data, labels)
         if len(names) == 4:
             editor.insert_after(site, f"{names[0]}, {names[2]} = {sampler.function(data)}({names[0]}, {names[2]})")
         elif is_folded:
-            put_in_pipeline(writer, step, lambda at: [sampler.step(at)], samples=True, is_custom=not cause.sampler, is_prepared=False)
+            put_in_pipeline(
+                writer,
+                step,
+                lambda at: [sampler.step(at)],
+                samples=True,
+                is_custom=not cause.sampler,
+                is_prepared=False,
+            )
         else:
             is_alone = editor.memo.setdefault(("balanced", site.statement), site) == site and len(step.call.values) == 2
-            is_simple = isinstance(site.statement, cst.BaseSmallStatement) and data.scope is record.before(site, step.when).scope
-            require(is_alone and is_simple, "a fit takes more than features and labels, or is one of several in its statement")
+            is_simple = (
+                isinstance(site.statement, cst.BaseSmallStatement)
+                and data.scope is record.before(site, step.when).scope
+            )
+            require(
+                is_alone and is_simple,
+                "a fit takes more than features and labels, or is one of several in its statement",
+            )
             new = [editor.fresh(wish, cause.site, site) for wish in ("X_balanced", "y_balanced")]
-            editor.insert_before(site, f"{', '.join(new)} = {sampler.function(data)}({writer.text(data)}, {writer.text(labels)})")
+            editor.insert_before(
+                site, f"{', '.join(new)} = {sampler.function(data)}({writer.text(data)}, {writer.text(labels)})"
+            )
             editor.replace(data.site, new[0])
             editor.replace(labels.site, new[1])

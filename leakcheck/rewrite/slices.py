@@ -66,7 +66,9 @@ def _statements(writer: Writer, start: Use, end: Use) -> list[Statement]:
         site = (*run[0].when.calls, run[0].site)[depth]._replace(statement=node, node=node)
         if node not in inside.values() and not isinstance(node, cst.With) and site.unit.path == start.site.unit.path:
             tree = require(writer.editor.outline(site.unit.path).statement_at(site))
-            inner = {name for each in ast.walk(tree) if type(each) is ast.comprehension for name in ast.walk(each.target)}
+            inner = {
+                name for each in ast.walk(tree) if type(each) is ast.comprehension for name in ast.walk(each.target)
+            }
             stored = {e.id for e in set(ast.walk(tree)) - inner if type(e) is ast.Name and type(e.ctx) is ast.Store}
             reads = [use for use in run if isinstance(use.site.node, cst.Name)]
             found.append(Statement(run[0]._replace(site=site), order, reads, stored, _changed(tree), tree))
@@ -77,7 +79,9 @@ def leading_to(writer: Writer, start: Use, end: Use, wanted: dict[str, Value], f
     """Those between two places that the `wanted` names depend on. The `frozen` steps need only their table."""
     record, found = writer.record, list[Statement]()
     names, objects = set(wanted), set(map(identity, wanted.values()))
-    ignored = {part.site.node for step in frozen for part in record.parts_of(record.use_of(step))[1 + (not step.receiver) :]}
+    ignored = {
+        part.site.node for step in frozen for part in record.parts_of(record.use_of(step))[1 + (not step.receiver) :]
+    }
     for each in reversed(_statements(writer, start, end)):
         changes = (values for order, values in record.changed.items() if each.place.when.order < order < each.end)
         if names & (each.stored | each.changed) or any(identity(v) in objects for values in changes for v in values):
@@ -101,10 +105,16 @@ def _is_own(record: Record, use: Use, statement: Use) -> bool:
 def _check_repeatable(writer: Writer, statement: Statement, frozen: list[Step]) -> None:
     text, nodes = writer.text(statement.place), list(ast.walk(statement.tree))
     jumps = any(isinstance(each, ast.Break | ast.Continue) for each in nodes) and type(statement.tree) is not ast.For
-    is_plain = not jumps and not any(isinstance(each, LEAVES) for each in nodes) and '"""' not in text and "'''" not in text
+    is_plain = (
+        not jumps and not any(isinstance(each, LEAVES) for each in nodes) and '"""' not in text and "'''" not in text
+    )
     steps = earlier(writer.record.steps, statement.end)
     for step in steps[len(earlier(steps, statement.place.when.order)) :]:
-        is_random = (bare(step) in DRAWS and not is_seeded(step) and step not in frozen) or ".random." in f".{step.name}" or "random" in getattr(step.receiver, "maker", "")
+        is_random = (
+            (bare(step) in DRAWS and not is_seeded(step) and step not in frozen)
+            or ".random." in f".{step.name}"
+            or "random" in getattr(step.receiver, "maker", "")
+        )
         is_plain &= not is_random and bare(step) not in HAS_EFFECTS and not isinstance(step.result, Inert)
     require(is_plain, f"{writer.brief(statement.place)} can't be run again for each division of the rows")
 

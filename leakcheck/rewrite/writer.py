@@ -26,7 +26,15 @@ RECENT_STORES = 1000
 
 
 class Writer:
-    def __init__(self, record: Record, editor: Editor, causes: Collection[Operation], stages: Sequence[str], written: Mapping[Hashable, str], may_be_unsafe: bool) -> None:
+    def __init__(
+        self,
+        record: Record,
+        editor: Editor,
+        causes: Collection[Operation],
+        stages: Sequence[str],
+        written: Mapping[Hashable, str],
+        may_be_unsafe: bool,
+    ) -> None:
         """`causes` are the operations that are to be repaired, and `written` has the names from earlier rounds."""
         self.record, self.editor, self.layouts = record, editor, Layouts(record)
         self.causes, self.written, self.may_be_unsafe = causes, written, may_be_unsafe
@@ -57,7 +65,9 @@ class Writer:
         if is_taken or editor.memo.setdefault(("imported as", name), qualified) != qualified:
             wish = SAMPLING_NAMES.get(name, name) if "imblearn" in module else f"{module.partition('.')[0]}_{member}"
             name = editor.fresh(wish.lstrip("_"), qualified, place.site)
-        editor.memo[qualified, place.site] = Import(module, member if name == member else f"{member} as {name}", place.site)
+        editor.memo[qualified, place.site] = Import(
+            module, member if name == member else f"{member} as {name}", place.site
+        )
         return name
 
     def holder(self, use: Use, place: Use) -> Store | None:
@@ -97,7 +107,12 @@ class Writer:
         if isinstance(node, cst.Name):
             store = record.store(node.value, use)
             is_built_in = store is None and (type(value) is Const or value.fingerprint == (Ref, node.value))
-            is_built_in |= isinstance(value, Function | Class) and value.site.unit.path == place.site.unit.path and value.site.top is value.syntax and not store
+            is_built_in |= (
+                isinstance(value, Function | Class)
+                and value.site.unit.path == place.site.unit.path
+                and value.site.top is value.syntax
+                and not store
+            )
             is_kept = store and self.is_sure(store, place)
             if is_built_in or (is_kept and not record.is_changed(value, use.when.order, place.when.order)):
                 return node.value
@@ -113,7 +128,9 @@ class Writer:
             return self.editor.atom(definition.site, self.restate(definition, place))
         match node:
             case cst.Call(cst.Name("len"), [cst.Arg(table)]) | cst.Subscript(cst.Attribute(table, cst.Name("shape"))):
-                if (size := getattr(value, "size", None)) and size == getattr(record.part(use, table).value, "rows", size).size:
+                if (size := getattr(value, "size", None)) and size == getattr(
+                    record.part(use, table).value, "rows", size
+                ).size:
                     return self.count(self.layouts.at(record.part(use, table)), place)
         step = record.step_at(use)
         if step and type(value) is Table and value.name and value.name in (step.name, *map(text_of, step.call.args)):
@@ -128,7 +145,10 @@ class Writer:
 
     def rebuilt(self, model: Model, place: Use) -> str:
         """A new, unfitted model like this one."""
-        require(not any(step.name.startswith("set_") for step in self.record.methods[model]), f"{model.label} is changed after it is built")
+        require(
+            not any(step.name.startswith("set_") for step in self.record.methods[model]),
+            f"{model.label} is changed after it is built",
+        )
         built = require(next((s for s in self.record.steps_at[model.call.site.node] if s.result is model), None))
         inner = {part.model for part in model.parts}
 
@@ -163,7 +183,9 @@ class Writer:
             if step.name == "__setitem__" and frames:
                 keys, value = column_keys(step.call.args[0]) or [None], step.call.args[1]
                 is_relabelled = any(map(_relabels, self.record.versions[identity(value)]))
-                require(name not in keys or (getattr(value, "name", None) == name and is_relabelled), self._unknown(use))
+                require(
+                    name not in keys or (getattr(value, "name", None) == name and is_relabelled), self._unknown(use)
+                )
                 is_exact &= all(isinstance(key, str) and key != name for key in keys)
             elif bare(step) in ("concat", "append"):
                 break
@@ -205,7 +227,9 @@ class Writer:
             function = require(self.editor.outline(site.unit.path).function_at(site))
             callee = getattr(call.node, "func", None)
             is_plain = getattr(getattr(callee, "attr", callee), "value", None) == function.name
-            is_plain &= all(getattr(each, "id", "") in ("staticmethod", "classmethod") for each in function.decorator_list)
+            is_plain &= all(
+                getattr(each, "id", "") in ("staticmethod", "classmethod") for each in function.decorator_list
+            )
             require(is_plain and not function.args.kwarg, f"`{function.name}` can't be given another argument")
             self.editor.add_argument(call, f"{parameter}={name}")
             name, listed = parameter, list(ast.iter_child_nodes(function.args))
@@ -213,7 +237,9 @@ class Writer:
                 ends = [(getattr(each, "end_lineno", 0), getattr(each, "end_col_offset", 0)) for each in listed]
                 line, column = max(ends, default=(function.lineno, 0))
                 code = site.unit.lines[line - 1]
-                column = len(code.encode()[: column + site.unit.masked.indent].decode()) if ends else code.index("(") + 1
+                column = (
+                    len(code.encode()[: column + site.unit.masked.indent].decode()) if ends else code.index("(") + 1
+                )
                 self.editor.insert(site, self.editor.offset(site, line, column), f"{', ' * bool(ends)}{name}={default}")
 
     def reach(self, name: str, made: Use | Store, place: Use, wish: str = "X_raw") -> str:
@@ -240,7 +266,16 @@ class Writer:
         is_kept = same and not self.record.is_changed(use.value, same.when.order, use.when.order)
         return require(same if is_kept else None, "the data before the step exists only inside another function")
 
-    def hold(self, use: Use, place: Use, *, is_new: bool = False, is_deleted: bool = False, wish: str = "X_raw", name: str = "") -> str:
+    def hold(
+        self,
+        use: Use,
+        place: Use,
+        *,
+        is_new: bool = False,
+        is_deleted: bool = False,
+        wish: str = "X_raw",
+        name: str = "",
+    ) -> str:
         """A name under which a later place finds what an expression gave. A variable is brought in if need be."""
         record, editor = self.record, self.editor
         if not is_new and (store := self.holder(use, place)):
@@ -251,10 +286,14 @@ class Writer:
         is_there = (not undecided and use.scope is here.scope) or (is_name and self.holder(use, here))
         require(is_there, "the step runs under a condition or in a loop, and its input doesn't outlast that")
         root = self.text(use) if is_name else getattr(use.value, "variable", None) or ""
-        name = editor.fresh(name or (f"{root}_raw" if root.isidentifier() else wish), use.site.node, use.site, place.site)
+        name = editor.fresh(
+            name or (f"{root}_raw" if root.isidentifier() else wish), use.site.node, use.site, place.site
+        )
         # A slice or `values` may be a view, so any change to the same rows counts.
         changed = [each for order, values in record.changed.items() if order > use.when.order for each in values]
-        is_changed = any(getattr(each, "sequence", each) == getattr(use.value, "sequence", use.value) for each in changed)
+        is_changed = any(
+            getattr(each, "sequence", each) == getattr(use.value, "sequence", use.value) for each in changed
+        )
         text = editor.atom(use.site) if is_changed or "\n" in self.text(use) else self.text(use)
         editor.insert_before(here.site, f"{name} = {text}{'.copy()' * is_changed}")
         if not is_name and not is_deleted:

@@ -144,7 +144,9 @@ def test_a_helper_serves_two_programs_and_its_other_callers():
     assert run(".", "--fix").returncode == 0
     assert Path("helper.py").read_text().count("fit_rows") == 2
     script = "import one, two, serve"
-    lines = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.splitlines()
+    lines = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout.splitlines()
     assert (len(lines), lines[-1]) == (3, "[[-1.0], [1.0]]")
 
 
