@@ -6,7 +6,7 @@ import libcst as cst
 
 from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.operations import Learning
-from leakcheck.domain.rows import Overlap, Role, overlap, within
+from leakcheck.domain.rows import Overlap, Role, overlap, related, within
 from leakcheck.domain.tables import Table
 from leakcheck.domain.values import List, Value
 from leakcheck.libraries.learning.protocol import FITS, FITS_AND_APPLIES
@@ -68,8 +68,8 @@ def like_training_part(writer: Writer, remedy: Remedy) -> None:
     twins = {mine.site: other for mine, other in zip(*data, strict=False)}
 
     def restrict(use: Use) -> str:
-        other, roots = require(twins.get(use.site)), list[Use]()
-        _renamed(writer, other, lambda root: str(roots.append(root)))
+        other = require(twins.get(use.site))
+        roots = [each for each in writer.names_in(other) if type(each.value) is Table]
         if cause.is_statistic and len(roots) == 1 and _is_only_filled(writer, roots[0], here):
             return _renamed(writer, use, lambda _: writer.text(roots[0]))
         return writer.restate(other, here) if other.when.order > use.when.order else writer.hold(other, here)
@@ -84,15 +84,16 @@ def _twin(writer: Writer, cause: Learning, remedy: Remedy) -> Step:
         shape = "".join(_renamed(writer, subject(writer, record.step(learning)), lambda _: "_").split())
         return learning.step and learning.step.settings, learning.data.name, shape.replace("'", '"')
 
-    behind = {each for score in remedy.scores if score.training for each in record.behind(score.training.features)}
-    alike = [each for each in behind - record.behind(cause.data) if getattr(each, "label", "") == cause.label]
-    alike = [each for each in alike if each.site != cause.site]
-    found = [
-        e for e in alike if isinstance(e, Learning) and e.data.rows.purpose is Role.TRAIN and kind(e) == kind(cause)
+    trained = [table for s in remedy.scores if s.training for table in (s.training.features, s.training.target)]
+    behind = set().union(*map(record.behind, trained)) - record.behind(cause.data)
+    alike = [e for e in behind if isinstance(e, Learning) and e.label == cause.label and e.site != cause.site]
+    alike = [
+        e
+        for e in alike
+        if e.data.origin == cause.data.origin or not related(e.data.rows, cause.data.rows) or e.data.name
     ]
-    require(
-        len(found) == 1, "the training rows don't go through exactly one such step, so it isn't clear which to apply"
-    )
+    found = [each for each in alike if each.data.rows.purpose is Role.TRAIN and kind(each) == kind(cause)]
+    require(len(found) == 1, "the training rows go through no such step, or through several")
     return record.step(found[0])
 
 

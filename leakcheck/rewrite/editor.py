@@ -1,5 +1,6 @@
 """Collects the edits of one round. A repair that declines half-way leaves none behind."""
 
+import ast
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
@@ -174,8 +175,17 @@ class Editor:
             call, self._end_of(call, given[-1]) if given else self.extent(call)[1] - 1, ", " * bool(given) + text
         )
 
+    def add_parameter(self, inside: Site, function: ast.FunctionDef, name: str, default: str) -> None:
+        listed = list(ast.iter_child_nodes(function.args))
+        if all(getattr(each, "arg", "") != name for each in listed):
+            ends = [(getattr(each, "end_lineno", 0), getattr(each, "end_col_offset", 0)) for each in listed]
+            line, width = max(ends, default=(function.lineno, 0))
+            code = inside.unit.lines[line - 1]
+            column = len(code.encode()[: width + inside.unit.masked.indent].decode()) if ends else code.index("(") + 1
+            self.insert(inside, self.offset(inside, line, column), f"{', ' * bool(ends)}{name}={default}")
+
     def remove_argument(self, call: Site, position: int) -> None:
-        before, argument = require(position and arguments(call)[position - 1 : position + 1])
+        before, argument = require(arguments(call)[position - 1 : position + 1] if position else None)
         self.splice(call, self._end_of(call, before), self._end_of(call, argument), "")
 
     def set_keyword(self, call: Site, name: str, text: str | None) -> None:

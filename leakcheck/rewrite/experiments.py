@@ -76,9 +76,8 @@ def _by_group(writer: Writer, remedy: Remedy, step: Step) -> None:
         return None if is_given else editor.add_argument(site, f"groups={groups}")
     given = {name: record.argument(step, name) for name in ("test_size", "train_size", "random_state")}
     options = [f"{name}={writer.text(use)}" for name, use in given.items() if use]
-    require(
-        not any(integer(use.value) for name, use in given.items() if use and "size" in name), "the split counts rows"
-    )
+    is_counted = any(integer(step.call.keywords.get(name)) for name in ("test_size", "train_size"))
+    require(not is_counted, "the split counts rows, and a split by group would count groups")
     options += ["test_size=0.25"] * (not given["test_size"] and not given["train_size"])
     splitter = f"{writer.imported(SELECTION + 'GroupShuffleSplit', data)}(n_splits=1, {', '.join(options)})"
     train, test = (editor.fresh(wish, site, site) for wish in ("train_rows", "test_rows"))
@@ -165,10 +164,8 @@ def _validate(writer: Writer, cause: Operation, remedy: Remedy) -> None:
     names = [require(writer.holder(use, place), "each candidate has its own training rows").name for use in given]
     new = [editor.fresh(wish, place.site, place.site) for wish in ("X_fit", "X_val", "y_fit", "y_val")]
     is_shuffled = getattr(remedy.scores[0].division, "at_random", True)
-    function, option = (
-        writer.imported(SELECTION + "train_test_split", place),
-        "random_state=0" if is_shuffled else "shuffle=False",
-    )
+    function = writer.imported(SELECTION + "train_test_split", place)
+    option = "random_state=0" if is_shuffled else "shuffle=False"
     editor.insert_before(place.site, f"{', '.join(new)} = {function}({', '.join(names)}, {option})")
     end = max(each.order for each in (*trainings, *scores)) if not isinstance(cause, Score) else sys.maxsize
     for use in earlier(record.uses, end):

@@ -16,6 +16,8 @@ from leakcheck.rewrite.planning import plan
 from leakcheck.settings import SettingsFinder
 
 LINE_COLOURS = {"+": "good", "-": "error", "@": "note"}
+Programs = dict[tuple[str, ...], dict[object, Finding]]
+"""By their stages, the findings to repair in each."""
 
 
 class Outcome:
@@ -37,36 +39,32 @@ class Outcome:
         return "".join(painted).encode(errors="backslashreplace" if for_terminal else "surrogateescape")
 
 
+def _by_program(findings: list[Finding], settings: SettingsFinder, *, is_piped: bool) -> Programs:
+    programs = Programs()
+    for finding in findings:
+        programs.setdefault(tuple(map(os.path.abspath, finding.program)), {})[_identity(finding)] = finding
+    # A finding names one program, but each that imports its module may need the edit.
+    for finding in (each for each in findings if each.path not in each.program and not is_piped):
+        for path in (each.path for each in Outline(os.path.abspath(finding.path), ()).importers):
+            if not settings.for_file(path).excludes(path) and all(path not in stages[1:] for stages in programs):
+                programs.setdefault((path,), {})[_identity(finding)] = finding
+    return programs
+
+
 def fix_files(selection: Selection, settings: SettingsFinder, report: Report, *, write: bool, unsafe: bool) -> Outcome:
     """Every repair is worked out before any is written, since one file may import another."""
-    outcome, draft, programs = Outcome(), Draft(), dict[tuple[str, ...], dict[object, Finding]]()
+    outcome, draft, piped = Outcome(), Draft(), selection.contents
     kinds = {kind.value for kind in Kind if unsafe or not kind.changes_the_experiment}
-    for finding in (each for each in report.findings if each.remedy in kinds):
-        programs.setdefault(tuple(map(os.path.abspath, finding.program)), {})[_identity(finding)] = finding
-    for finding in (
-        each for own in list(programs.values()) for each in list(own.values()) if each.path not in each.program
-    ):
-        # A finding names one program, but each that imports its module may need the edit.
-        for other in Outline(os.path.abspath(finding.path), ()).importers if not selection.contents else ():
-            if not settings.for_file(other.path).excludes(other.path) and all(
-                other.path not in each[1:] for each in programs
-            ):
-                programs.setdefault((other.path,), {})[_identity(finding)] = finding
-    repaired, declined, groups = dict[Finding, None](), dict[Finding, str](), list[set[str]]()
+    programs = _by_program([each for each in report.findings if each.remedy in kinds], settings, is_piped=bool(piped))
+    repaired, declined, groups = set[Finding](), dict[Finding, str](), list[set[str]]()
 
     def shown(path: str) -> str:
         return selection.files.get(path) or os.path.relpath(path)
 
     for stages, own in programs.items():
         try:
-            planned = plan(
-                stages,
-                settings,
-                unsafe=unsafe,
-                wanted=partial(_is_among, own),
-                draft=draft,
-                contents=selection.contents,
-            )
+            wanted = partial(_is_among, own)
+            planned = plan(stages, settings, unsafe=unsafe, wanted=wanted, draft=draft, contents=piped)
         except Exception as error:
             outcome.messages.append(describe_skipped(failed(shown(stages[-1]), error).skipped[0]) + "; left as it was")
             outcome.failed = True
@@ -76,22 +74,20 @@ def fix_files(selection: Selection, settings: SettingsFinder, report: Report, *,
             linked = [each for each in groups if each & (paths | {finding.path for finding in planned.repaired})]
             groups = [*(each for each in groups if each not in linked), paths.union(*linked)]
         draft = planned.draft
-        repaired |= {own[_identity(finding)]: None for finding in planned.repaired}
+        repaired |= {own[_identity(finding)] for finding in planned.repaired}
         declined |= {own[_identity(finding)]: reason for finding, reason in planned.declined.items()}
     outcome.patch = draft.patch(shown)
-    outcome.piped = (
-        b"".join({**selection.contents, **draft.contents()}.values()) if write and selection.contents else b""
-    )
+    outcome.piped = b"".join({**piped, **draft.contents()}.values()) if write and piped else b""
     for group in map(sorted, groups):
         try:
-            if write and not selection.contents:
+            if write and not piped:
                 draft.write(group)
         except Unreadable as error:
             outcome.messages.append(f"error: {error}; {', '.join(map(shown, group))} left as before")
             outcome.failed = True
         else:
             outcome.changed = write
-            outcome.messages += [_done(draft, path, repaired.keys() - declined.keys(), shown, write) for path in group]
+            outcome.messages += [_done(draft, path, repaired - declined.keys(), shown, write) for path in group]
     outcome.messages += [_not_done(finding, reason) for finding, reason in declined.items()]
     if hidden := [each for each in report.findings if each.remedy not in kinds and each.remedy in tuple(Kind)]:
         outcome.messages.append(

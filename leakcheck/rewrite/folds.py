@@ -7,13 +7,13 @@ import libcst as cst
 
 from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.models import Kind, Model
-from leakcheck.domain.operations import How, Resampling
+from leakcheck.domain.operations import How, Learning, Resampling
 from leakcheck.domain.values import NONE, TRUE, Const, Dict, List, is_set, options_of, text_of
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.libraries.learning.splits import Splitter
 from leakcheck.remedies import Remedy
 from leakcheck.rewrite import later_uses, replay
-from leakcheck.rewrite.forward import targets_of
+from leakcheck.rewrite.forward import UNNAMED, targets_of
 from leakcheck.rewrite.moving import step_name
 from leakcheck.rewrite.recipes import Link, Recipe, kept, raw_labels, retrace, take_out
 from leakcheck.rewrite.record import bare, identity, require
@@ -41,30 +41,23 @@ def repair(writer: Writer, remedy: Remedy) -> None:
         return
     if isinstance(cause, Resampling):
         later_uses.check_row_counts(record, cause)
+    elif isinstance(cause, Learning):
+        later_uses.check_signs(record, cause, in_pipeline=True)
     given = [data_of(writer, step) for step in steps]
     for data, labels in given:
         is_target = labels and cause in record.behind(labels.value)
-        require(
-            cause in record.behind(data.value),
-            "it is fitted on the target" if is_target else "the same code also scores other data",
-        )
+        reason = "it is fitted on the target" if is_target else "the same code also scores other data"
+        require(cause in record.behind(data.value), reason)
     recipes = [
         _usable(writer, retrace(writer, data, cause), data, step) for step, (data, _) in zip(steps, given, strict=True)
     ]
     is_simple = all(each.is_complete and not each.splits and each.links == recipes[0].links for each in recipes)
     is_simple &= not any(type(step.receiver) is Model and _needs_model(writer, step.receiver) for step in steps)
-    gone = (
-        take_out(writer, recipes[0].links, [use for pair in given for use in pair if use], are_refitted=False)
-        if is_simple
-        else ()
-    )
+    replaced = [use for pair in given for use in pair if use]
+    gone = take_out(writer, recipes[0].links, replaced, are_refitted=False) if is_simple else ()
     for step, (data, labels), recipe in zip(steps, given, recipes, strict=True):
-        stops = [*(record.before(split.call.site, split.when) for split, _ in recipe.splits), data]
-        name = (
-            kept(writer, recipe.raw, stops[0], gone)
-            if recipe.is_complete
-            else replay.positions(writer, recipe.raw, stops[0])
-        )
+        raw, stops = recipe.raw, [*(record.before(split.call.site, split.when) for split, _ in recipe.splits), data]
+        name = kept(writer, raw, stops[0], gone) if recipe.is_complete else replay.positions(writer, raw, stops[0])
         for (split, position), here, following in zip(recipe.splits, stops, stops[1:], strict=False):
             name = writer.reach(_split_along(writer, split, position, name, recipe.is_complete), here, following)
         editor.replace(data.site, name)
@@ -113,10 +106,7 @@ def _usable(writer: Writer, recipe: Recipe, data: Use, step: Step) -> Recipe:
 
 def _split_along(writer: Writer, split: Step, position: int, table: str, is_raw: bool) -> str:
     """Have a split divide one more table, and give the name of its part."""
-    editor, targets = (
-        writer.editor,
-        require(targets_of(writer, split), "the split doesn't give its parts names at once"),
-    )
+    editor, targets = writer.editor, require(targets_of(writer, split), UNNAMED)
     pair = targets[position // 2 * 2 :][:2]
     names = [editor.fresh(editor.text(each) + ("_raw" if is_raw else "_rows"), (table, each), each) for each in pair]
     editor.add_argument(split.call.site, table, is_keyword=False)
@@ -157,6 +147,7 @@ def put_in_pipeline(
     record, editor, search, builder = writer.record, writer.editor, step.receiver, builder_of(writer, step)
     editor.memo["pipeline", step.call.site] = True
     _check_options(builder, step, samples)
+    require(not (is_custom and "permutation" in step.name), "the preparation would not see the permuted labels")
     require(writer.is_private(builder.call.site), SHARED)
     model, place = require(record.argument(builder, "estimator")), record.before(builder.call.site, builder.when)
     steps, library = steps_at(place), "imblearn.pipeline." if samples else "sklearn.pipeline."
@@ -209,13 +200,10 @@ def _prefix_grid(writer: Writer, builder: Step) -> None:
 
 def _uses(writer: Writer, search: Model) -> set[str]:
     """The attributes and methods that are used, and `UNSEEN` if the search gets to code that may use any."""
-    record, stores = writer.record, writer.record.stores_by[identity(search)]
-    parents = [record.around(use.site)[1] for use in record.mentions[identity(search)]]
-    used = {
-        each.attr.value if isinstance(each, cst.Attribute) else UNSEEN for each in parents if type(each) is not cst.Expr
-    }
-    is_seen = all(writer.is_seen(each.name, each.site.unit.path, is_global=not each.when.calls) for each in stores)
-    return used | {step.name for step in record.methods[search]} | (set() if is_seen else {UNSEEN})
+    parents = [writer.record.around(use.site)[1] for use in writer.record.mentions[identity(search)]]
+    used = {e.attr.value if isinstance(e, cst.Attribute) else UNSEEN for e in parents if type(e) is not cst.Expr}
+    used |= {step.name for step in writer.record.methods[search]}
+    return used if writer.is_followed(search) else used | {UNSEEN}
 
 
 def _needs_model(writer: Writer, search: Model) -> bool:
@@ -231,9 +219,7 @@ def _unwrap(writer: Writer, fit: Step, search: Model, *, is_prepared: bool, is_c
     is_once &= used.isdisjoint({"estimator", "param_grid", "param_distributions", "get_params", "set_params"})
     require(is_once, "the search is also fitted or changed elsewhere")
     is_saved = UNSEEN in used and later_uses.may_be_saved(writer, search, site)
-    require(
-        not (is_saved and is_custom), "the search may be saved, and would then need this program's code to be loaded"
-    )
+    require(not (is_saved and is_custom), "the search may be saved, and could then be loaded only with this code")
     lines = ["@.best_params_ = " + UNPREFIXED % "@.best_params_"] * bool(used & {"best_params_", UNSEEN})
     is_read = not all(_is_score(writer, step) for step in record.methods[search] if step.name == "cv_results_")
     if is_saved or is_read or not writer.is_seen(".cv_results_", site.unit.path, is_global=False):
@@ -245,15 +231,14 @@ def _unwrap(writer: Writer, fit: Step, search: Model, *, is_prepared: bool, is_c
     named = [each for each in (record.owner(fit).site.node, *targets) if isinstance(each, cst.Name | cst.Attribute)]
     is_alone = isinstance(site.statement, cst.Assign | cst.Expr) and site.statement.value is site.node
     name = writer.editor.text(
-        site.at(require(is_alone and named, "the search is read in the statement that fits it")[0])
+        site.at(require(named if is_alone else None, "the search is read in the statement that fits it")[0])
     )
     lines = [line.replace("@", name) for line in lines]
     if _needs_model(writer, search):
         data, model = [each for each in data_of(writer, fit) if each], f"{name}.best_estimator_[-1]"
         if is_prepared:
-            model = (
-                f"{writer.imported('sklearn.base.clone', data[0])}({model}).fit({', '.join(map(writer.twice, data))})"
-            )
+            clone = writer.imported("sklearn.base.clone", data[0])
+            model = f"{clone}({model}).fit({', '.join(map(writer.twice, data))})"
         lines += [f"{name}.best_estimator_ = {model}"]
     writer.editor.insert_after(site, "# Later code works with the model itself, not with the pipeline.", *lines)
 

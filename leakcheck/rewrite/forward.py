@@ -20,6 +20,7 @@ from leakcheck.rewrite.writer import SHARED, Writer
 from leakcheck.workspace.syntax import Site
 
 UNREPEATABLE = "this kind of split can't be repeated beforehand"
+UNNAMED = "the split doesn't give its parts names at once"
 COMMENT = "# The rows of the split below, so that nothing is learned from the held-out ones."
 
 
@@ -86,7 +87,7 @@ def _training_part(writer: Writer, own: Layout, scores: list[Score]) -> Layout:
 
 
 def _along_series(writer: Writer, division: Division, part: Layout, series: Layout) -> Layout | None:
-    """The first windows of a series lie at its start, so the same cut of the series itself ends before any test target."""
+    """The first windows of a series lie at its start, so the same cut of the series ends before any test target."""
     *_, windows = part.lineage()
     is_windowed = any(each.in_time for each in ancestors(division.data.node, Shift))
     cuts = part.cuts_from(windows)
@@ -124,9 +125,13 @@ def _brought_forward(writer: Writer, step: Step, base: Layout, part: Layout) -> 
     """A variable that has the training rows' positions, and where it is set."""
     record, editor, cuts = writer.record, writer.editor, part.cuts_from(base)
     here = record.before(step.call.site, step.when._replace(calls=plain_calls(writer, step)))
-    if (known := editor.memo.get((base.order, part.order))) and not record.undecided(known[1], here):
-        if known[1].when.calls == here.when.calls[: len(known[1].when.calls)]:
-            return known  # type: ignore[no-any-return]
+    known: tuple[str, Use] | None = editor.memo.get((base.order, part.order))
+    if (
+        known
+        and shared_depth(known[1].when, here.when) == len(known[1].when.calls)
+        and not record.undecided(known[1], here)
+    ):
+        return known
     require(("replaced", require(cuts)[0].call.site) not in editor.memo, "the split's rows are needed in two places")
     reason = Decline(CHANGED)
     for place in _places(writer, step, cuts[-1]):
@@ -221,10 +226,10 @@ def _check_once(writer: Writer, split: Step, place: Use) -> None:
     is_once = all(each.call.serial is split.call.serial for each in record.steps_at[site.node])
     is_global = not place.when.calls and place.scope.path == here.scope.path and is_once and writer.is_private(site)
     is_paired = set(split.when.loops) <= set(place.when.loops) and not record.undecided(place, here)
-    require(
-        is_paired and (place.scope is here.scope or is_global),
-        "the split has no fixed seed, and runs elsewhere or repeatedly",
-    )
+    is_visible = place.scope is here.scope or is_global
+    require(is_paired and is_visible, "the split has no fixed seed, and runs elsewhere or repeatedly")
+    seeded = [each for each in record.named({"seed"}) if place.when.order < each.when.order < split.when.order]
+    require(not seeded, "the split depends on a global seed that is set on the way")
     writer.editor.memo["replaced", site] = True
 
 
@@ -240,11 +245,8 @@ def targets_of(writer: Writer, split: Step) -> Sequence[Site]:
 
 def index_split(writer: Writer, split: Step, train: str, test: str) -> None:
     """Put an indexing by known positions in the place of a split."""
-    editor, site, names = (
-        writer.editor,
-        split.call.site,
-        [writer.editor.text(each) for each in targets_of(writer, split)],
-    )
+    editor, site = writer.editor, split.call.site
+    names = [editor.text(each) for each in targets_of(writer, split)]
     given = [require(writer.record.argument(split, position)) for position in range(len(split.call.args))]
     pairs = [", ".join(writer.take(use, rows, text=writer.twice(use)) for rows in (train, test)) for use in given]
     if names and all(name not in pair for name in names[:-2] for pair in pairs[1:]):

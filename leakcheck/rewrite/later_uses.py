@@ -5,25 +5,22 @@ from leakcheck.domain.lineage import Operation, ancestors
 from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import Division, How, Learning, Resampling, readings
 from leakcheck.domain.rows import Masked, Role, Window
-from leakcheck.domain.tables import Table
+from leakcheck.domain.tables import Form, Table
 from leakcheck.domain.values import Const, Dict, Inert, List, Object, Ref, integer, text_of
 from leakcheck.libraries.learning.estimators import members
-from leakcheck.rewrite.record import Record, bare, require
+from leakcheck.rewrite.record import Record, bare, identity, require
 from leakcheck.rewrite.writer import Writer
 from leakcheck.workspace.syntax import Site
 
 SHOWS = "print display format round int float __getitem__ __setitem__ append to_dict items head sort_values item "
-BOUNDS = (
-    SHOWS + "Add Subtract Multiply Divide Minus LessThan LessThanEqual GreaterThan GreaterThanEqual fillna replace "
-)
-BOUNDS += "clip where mask abs minimum maximum"
+BOUNDS = "Add Subtract Multiply Divide Minus LessThan LessThanEqual GreaterThan GreaterThanEqual fillna replace clip "
+BOUNDS += SHOWS + "where mask abs minimum maximum"
 TAKES_ANY_VALUE = dict.fromkeys(("minimum", "maximum", "range", "quantile", "percentile"), BOUNDS.split())
 TAKES_ANY_VALUE["frequency"] = (SHOWS + "Divide map replace fillna idxmax index").split()
 """For statistics that other code may rely on to cover all rows, the uses that don't."""
 RANGES = frozenset({"MinMaxScaler", "minmax_scale", "minimum"})
-NEEDS_POSITIVE = frozenset(
-    "log log1p log2 log10 sqrt boxcox chi2 MultinomialNB ComplementNB CategoricalNB NMF LatentDirichletAllocation".split()
-)
+NEEDS_POSITIVE = frozenset("log log1p log2 log10 sqrt boxcox CategoricalNB NMF LatentDirichletAllocation".split())
+FITS_ON_POSITIVE = frozenset({"chi2", "MultinomialNB", "ComplementNB"})
 OF_FIXED_WIDTH = frozenset({"SelectKBest", "SelectPercentile", "RFE", "SequentialFeatureSelector"})
 OF_ANY_WIDTH = frozenset({"CountVectorizer", "TfidfVectorizer", "KBinsDiscretizer", "OneHotEncoder"})
 BY_ROW = frozenset({"labels_", "embedding_", "oob_prediction_", "oob_decision_function_", "negative_outlier_factor_"})
@@ -48,9 +45,7 @@ def check_step(step: Model) -> None:
         is_ratio = type(each.slots.get("sampling_strategy", Const(None))) is Const
         require(is_ratio, f"{label} is asked for numbers of rows, which would be another ratio among fewer")
         neighbours = integer(each.slots.get("k_neighbors")) or MIN_NEIGHBOURS
-        require(
-            neighbours >= MIN_NEIGHBOURS, f"{label} is set up for a class so small that a part of it may be too few"
-        )
+        require(neighbours >= MIN_NEIGHBOURS, f"{label} is set up for a class so small that fewer rows may not do")
 
 
 def check_learning(record: Record, learning: Learning) -> None:
@@ -66,8 +61,7 @@ def check_learning(record: Record, learning: Learning) -> None:
     keys = [each.by for each in ancestors(learning.data.history, Division) if classes & {*each.parts}]
     is_by_class = any(each.column.name in targets for key in keys for each in readings(key, learning.when.condition))
     require(not (is_by_class and learning.is_statistic), BY_CLASS)
-    if not RANGES.isdisjoint({label, *(each.label for each in inside)}):
-        _check_signs(record, learning)
+    check_signs(record, learning)
     is_picking = any(each.facts.learns and (each.facts.picks_columns or each.kind is Kind.MODEL) for each in inside)
     is_resized = any(map(_changes_width, inside)) if inside else learning.needs_target or learning.reads_labels
     if is_picking or is_resized:
@@ -85,9 +79,11 @@ def check_asserts(writer: Writer, learning: Learning, *, keeps_whole: bool) -> N
 
 def _changes_width(step: Model) -> bool:
     if step.label == "PCA":
-        return bool(step.parameters) and integer(step.slots.get("n_components") or step.slots.get("#0")) is None
+        return integer(step.slots.get("n_components") or step.slots.get("#0")) is None
     picks = (step.facts.picks_columns and step.facts.learns) or step.kind is Kind.MODEL
-    return step.label in OF_ANY_WIDTH or (picks and step.label not in OF_FIXED_WIDTH)
+    return (
+        step.label in OF_ANY_WIDTH or "add_indicator" in step.parameters or (picks and step.label not in OF_FIXED_WIDTH)
+    )
 
 
 def _given(record: Record, step: Step, cause: Operation) -> list[Table]:
@@ -100,14 +96,19 @@ def _constants(step: Step) -> list[Const]:
     return [each for each in values if type(each) is Const]
 
 
-def _check_signs(record: Record, learning: Learning) -> None:
-    for step in record.named(NEEDS_POSITIVE | {"fit", "fit_transform"}):
-        inside = members(step.receiver) if type(step.receiver) is Model else []
+def check_signs(record: Record, learning: Learning, *, in_pipeline: bool = False) -> None:
+    """A range that is learned from the training rows leaves held-out values that may be below zero."""
+    if RANGES.isdisjoint({learning.label, *(each.label for each in (members(learning.step) if learning.step else ()))}):
+        return
+    for step in record.named(NEEDS_POSITIVE | FITS_ON_POSITIVE | {"fit", "fit_transform", "cross_val_score"}):
+        models = [each for each in (step.receiver, *step.call.values) if type(each) is Model]
+        inside = [each for model in models for each in members(model)]
         functions = [value.name for each in inside for value in each.parameters.values() if type(value) is Ref]
         names = {name.rpartition(".")[2] for name in (step.name, *functions, *(each.label for each in inside))}
-        if (needy := names & NEEDS_POSITIVE) and step.when.order > learning.order:
-            is_safe = all(table.rows.purpose is Role.TRAIN for table in _given(record, step, learning))
-            require(is_safe, f"held-out values could fall below zero, which `{min(needy)}` can't take")
+        for table in _given(record, step, learning) if names & (NEEDS_POSITIVE | FITS_ON_POSITIVE) else ():
+            is_training = in_pipeline or table.rows.purpose is Role.TRAIN
+            needy = sorted(names & (NEEDS_POSITIVE if is_training else NEEDS_POSITIVE | FITS_ON_POSITIVE))
+            require(not needy, f"held-out values could fall below zero, which `{''.join(needy[:1])}` can't take")
 
 
 def _check_columns(record: Record, learning: Learning, is_resized: bool, targets: set[object]) -> None:
@@ -118,10 +119,8 @@ def _check_columns(record: Record, learning: Learning, is_resized: bool, targets
         if is_sized or len(names) > (step.name == "__setitem__"):
             require(not _given(record, step, learning), reason)
     for each in record.graph.predictions:
-        require(
-            not each.training or learning not in record.behind(each.training.features) - record.behind(each.features),
-            reason,
-        )
+        trained_on = record.behind(each.training.features if each.training else None)
+        require(learning not in trained_on - record.behind(each.features), reason)
     for training in record.graph.trainings if is_resized else ():
         if training.model.final.kind in (Kind.NETWORK, Kind.UNKNOWN) and learning in record.behind(training.features):
             require(any(_given(record, step, learning) for step in record.named({"shape"})), reason)
@@ -129,6 +128,10 @@ def _check_columns(record: Record, learning: Learning, is_resized: bool, targets
 
 def check_row_counts(record: Record, event: Resampling, *, keeps_test_index: bool = True) -> None:
     """There will be other rows, and another number of them, so no later code may count on the present ones."""
+    for labels in event.call.values[1:2] if event.sampler and event.call else ():
+        is_upright = any(bare(step) == "reshape" for step in record.versions[identity(labels)])
+        is_upright |= type(labels) is Table and labels.form is Form.ARRAY and bool(labels.columns)
+        require(not is_upright, "the sampler also flattens the labels, which later code may count on")
     for division in (each for each in record.graph.divisions if event in record.behind(each.data)):
         sizes = [division.call.keywords.get(name) for name in ("test_size", "train_size")] if division.call else []
         part = division.parts[0]

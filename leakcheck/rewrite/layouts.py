@@ -24,7 +24,8 @@ ROW_BY_ROW = CONVERSIONS | frozenset(
     interpolate replace clip where mask map apply applymap astype round abs str dt cat transform fit_transform predict
     fit_predict reset_index set_index add sub mul div pow isna isnull notna notnull isin between to_numeric to_datetime
     cut log log1p log2 log10 sqrt cbrt exp tanh square power sin cos nan_to_num float32 float64 scale minmax_scale
-    maxabs_scale robust_scale power_transform quantile_transform normalize zscore to_categorical shift diff to_dict _safe_indexing
+    maxabs_scale robust_scale power_transform quantile_transform normalize zscore to_categorical shift diff
+    to_dict _safe_indexing
     Add Subtract Multiply Divide FloorDivide Power Modulo Minus BitAnd BitOr BitInvert Equal NotEqual LessThan
     LessThanEqual GreaterThan GreaterThanEqual data target frame""".split()
 )

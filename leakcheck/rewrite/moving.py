@@ -43,9 +43,8 @@ def _move(writer: Writer, remedy: Remedy, split: Step, *, is_only: bool) -> None
     data, labels, strata = (record.argument(split, role) for role in (0, 1, "stratify"))
     data, labels, strata = require(data), require(labels), None if strata is None or is_none(strata.value) else strata
     raw, links, splits, is_complete = retrace(writer, data, cause)
-    require(
-        links and is_complete and not splits and all(bare(each.step) == "toarray" for each in links if each.converts)
-    )
+    require(links and is_complete and not splits)
+    require(all(bare(each.step) == "toarray" for each in links if each.converts))
     given = [each for each in (data, labels, strata) if each]
     gone = take_out(writer, links, given, are_refitted=True) if is_only else ()
     require(gone or all(link.is_sampler for link in links))

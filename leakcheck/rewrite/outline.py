@@ -30,6 +30,7 @@ class Outline:
         self.names: set[str] = set()
         self.imported: set[str] = set()
         """Each word of each import."""
+        self.functions: Counter[str] = Counter()
         self.deleted: set[str] = set()
         self.measured: set[str] = set()
         """The variables that an `assert` takes a statistic of."""
@@ -55,6 +56,8 @@ class Outline:
                 self.reads["." + name] += 1
             case ast.Name(name, ast.Del()):
                 self.deleted.add(name)
+            case ast.FunctionDef(name):
+                self.functions[name] += 1
             case ast.alias(name) | ast.ImportFrom(name):
                 self.imported.update((name or "").split("."))
             case ast.Assert(test):

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
+from itertools import islice, product
 from typing import NamedTuple
 
 from leakcheck.domain.operations import Training
@@ -24,6 +25,7 @@ from leakcheck.workspace.deep_stack import with_deep_stack
 from leakcheck.workspace.files import Files
 
 Strategy = Callable[[Writer, Remedy], None]
+Done = list[tuple[Strategy, Remedy]]
 Key = tuple[Line, str]
 """A finding's original line, and its code."""
 LEARN, RESAMPLE = Kind.LEARN_FROM_TRAINING_ROWS, Kind.RESAMPLE_AFTER_SPLIT
@@ -124,10 +126,8 @@ class Planner:
         self.touched, self._tries, self._written = set(), Counter(), {}
         reasons, settled = dict[Key, str](), set[Key]()
         for _ in range(MAX_ROUNDS):
-            count, pending = (
-                self._tries.total(),
-                [each for each in reading.remedies if each.cause and wanted & reading.keys_of(each)],
-            )
+            count = self._tries.total()
+            pending = [each for each in reading.remedies if each.cause and wanted & reading.keys_of(each)]
             after = self._round(reading, sorted(pending, key=lambda each: require(each.cause).order), reasons)
             # What stands in the way once a finding's own code is edited says less to its author.
             self.reasons |= {key: reason for key, reason in reasons.items() if key not in settled}
@@ -140,88 +140,78 @@ class Planner:
 
     def _round(self, reading: Reading, pending: list[Remedy], reasons: dict[Key, str]) -> Reading | None:
         """If the edits fail the check together, half of them are tried."""
-        editor, done = self._propose(reading, pending, reasons)
-        if not done:
+        editor = Editor(reading.outline)
+        if not (done := self._propose(reading, editor, pending, reasons)):
             return None
+        tried = [(strategy, key) for strategy, remedy in done for key in reading.keys_of(remedy)]
         try:
-            edits = editor.finished()
-            after = self.read(reading.draft.applied(edits, reading.files.read))
+            after = self.read(reading.draft.applied(editor.finished(), reading.files.read))
             problem = objection(reading, after, changes_the_experiment=experiments.repair in dict(done))
         except Unreadable as error:
             problem = str(error)
         if not problem:
-            self.touched.update(*(reading.keys_of(remedy) for _, remedy in done))
+            self.touched.update(key for _, key in tried)
             self._written |= {key: name for key, name in editor.memo.items() if isinstance(name, str)}
-            self._tries.update(
-                (strategy, key) for strategy, remedy in done for key in reading.keys_of(remedy) & after.keys
-            )
+            self._tries.update(tried)
             return after
         if len(lines := list(dict.fromkeys(remedy.finding.order for _, remedy in done))) > 1:
             return self._round(reading, [r for _, r in done if r.finding.order in lines[: len(lines) // 2]], reasons)
-        for strategy, key in ((strategy, key) for strategy, remedy in done for key in reading.keys_of(remedy)):
+        for strategy, key in tried:
             self._tries[strategy, key] = MAX_TRIES
             _add(reasons, key, problem)
         return None
 
-    def _propose(
-        self, reading: Reading, pending: list[Remedy], reasons: dict[Key, str]
-    ) -> tuple[Editor, list[tuple[Strategy, Remedy]]]:
-        editor, done, busy = Editor(reading.outline), [], dict[Hashable, Strategy]()
-        causes = {each.cause for each in pending if each.cause}
-        writer = cache(
-            lambda graph: Writer(reading.record(graph), editor, causes, self.stages, self._written, self.unsafe)
-        )
-        for strategy, remedy in (
-            (s, remedy) for s, kinds in STRATEGIES.items() for remedy in pending if remedy.kind in kinds
-        ):
+    def _propose(self, reading: Reading, editor: Editor, pending: list[Remedy], reasons: dict[Key, str]) -> Done:
+        done, busy, causes = Done(), dict[Hashable, Strategy](), {each.cause for each in pending if each.cause}
+        shared = editor, causes, self.stages, self._written, self.unsafe
+        writers = {graph: Writer(reading.record(graph), *shared) for graph in {each.graph for each in pending}}
+        for strategy, remedy in product(STRATEGIES, pending):
             data, keys = [each for score in remedy.scores for each in sources(score.rows)], reading.keys_of(remedy)
-            if any(busy.get(each, strategy) is not strategy for each in data) or any(
-                self._tries[strategy, key] >= MAX_TRIES for key in keys
-            ):
+            is_free = all(busy.get(each, strategy) is strategy for each in data)
+            is_spent = any(self._tries[strategy, key] >= MAX_TRIES for key in keys)
+            if remedy.kind not in STRATEGIES[strategy] or is_spent or not is_free:
                 continue
-            count = len(editor.edits)
+            count, editor.causes = len(editor.edits), [require(remedy.cause).site]
             try:
                 with editor.attempt():
-                    editor.causes = [require(remedy.cause).site]
-                    strategy(writer(remedy.graph), remedy)
-                    for path in {edit.path for edit in list(editor.edits)[count:]}:
-                        require(
-                            self._may_edit(path), f"it needs an edit in {os.path.basename(path)}, which is left alone"
-                        )
+                    strategy(writers[remedy.graph], remedy)
+                    for path in {edit.path for edit in islice(reversed(editor.edits), len(editor.edits) - count)}:
+                        require(self._may_edit(path), f"it needs an edit in {os.path.basename(path)}")
             except Decline as declined:
                 for key in keys if str(declined) and strategy is not moving.repair else ():
                     _add(reasons, key, str(declined))
             if len(editor.edits) > count:
                 done.append((strategy, remedy))
                 busy |= dict.fromkeys(data, strategy)
-        return editor, done
+        return done
 
     def _may_edit(self, path: str) -> bool:
         is_foreign = self.settings.for_file(path).excludes(path) or "site-packages" in path.split(os.sep)
         return path in self.contents if self.contents else path in self.stages or not is_foreign
 
+    def _obstacle(self, reading: Reading, remedy: Remedy) -> str | None:
+        if any(each.matters for each in reading.result.skipped):
+            return "part of the program could not be read"
+        is_barred = remedy.kind and remedy.kind.changes_the_experiment and not self.unsafe
+        return "the repair changes the experiment, and needs `--unsafe-fixes`" if is_barred else None
+
     def plan(self, draft: Draft, is_wanted: Callable[[Finding], bool]) -> Plan:
         first, findings, wanted = self.read(draft), dict[Key, Finding](), set[Key]()
-        for remedy, key in ((remedy, key) for remedy in first.remedies for key in first.keys_of(remedy)):
-            if is_wanted(finding := remedy.finding._replace(line=key[0][2])):
-                findings[key], self.reasons[key] = finding, "no edit is known that ends it in code of this shape"
-                if any(each.matters for each in first.result.skipped):
-                    self.reasons[key] = "part of the program could not be read"
-                elif remedy.kind and remedy.kind.changes_the_experiment and not self.unsafe:
-                    self.reasons[key] = "the repair changes the experiment, and needs `--unsafe-fixes`"
-                else:
-                    wanted.add(key)
+        for remedy in first.remedies:
+            for key in first.keys_of(remedy):
+                if is_wanted(finding := remedy.finding._replace(line=key[0][2])):
+                    obstacle = self._obstacle(first, remedy)
+                    findings[key], self.reasons[key] = finding, obstacle or "no edit is known that ends it here"
+                    wanted |= set() if obstacle else {key}
         last = self.run(first, wanted)
-        for remedy in last.remedies:
-            if not isinstance(remedy.cause, Training) and any(
-                each.training and overlap(each.training.rows, each.rows) is Overlap.YES for each in remedy.scores
-            ):
+        for remedy in (each for each in last.remedies if not isinstance(each.cause, Training)):
+            if any(each.training and overlap(each.training.rows, each.rows) is Overlap.YES for each in remedy.scores):
                 self.reasons |= dict.fromkeys(
-                    last.keys_of(remedy) & wanted, "a model is also scored on rows that it was fitted on"
+                    last.keys_of(remedy) & wanted, "a model is scored on rows it was fitted on"
                 )
         # An edit is kept only if it ends a finding. One that mends some of its scores would only confuse.
-        while self.touched & last.keys:
-            wanted -= self.touched & last.keys
+        while unended := wanted & self.touched & last.keys:
+            wanted -= unended
             last = self.run(first, wanted)
         declined = {finding: self.reasons[key] for key, finding in findings.items() if key in last.keys}
         return Plan(last.draft, [each for key, each in findings.items() if key not in last.keys], declined)

@@ -45,13 +45,9 @@ class Link(NamedTuple):
         if self.model is None:
             return as_class(writer, self.step, place)
         later_uses.check_step(self.model)
-        for fit in writer.record.methods[self.model] if self.reads_labels else ():
-            is_same = (
-                getattr(fit.call.values[-1], "origin", 0) == getattr(labels and labels.value, "origin", 1)
-                if fit.name.startswith("fit")
-                else True
-            )
-            require(is_same, f"{self.model.label} is fitted on other labels than those that are scored")
+        given = writer.record.argument(_fit_behind(writer, self.step) or self.step, "y") if self.reads_labels else None
+        is_same = not given or getattr(given.value, "origin", 0) == getattr(labels and labels.value, "origin", 1)
+        require(is_same, f"{self.model.label} is fitted on other labels than those that are scored")
         return writer.restate(writer.record.owner(self.step), place)
 
 
@@ -65,6 +61,12 @@ class Recipe(NamedTuple):
     """False where `raw` is still shaped by the leak, through other code."""
 
 
+def _fit_behind(writer: Writer, step: Step) -> Step | None:
+    """The fit whose result a step's call applies, which may be that call itself."""
+    calls = earlier(writer.record.methods[step.receiver], step.when.order + 1) if type(step.receiver) is Model else ()
+    return next((each for each in reversed(calls) if each.name.startswith("fit")), None)
+
+
 def link_to(writer: Writer, use: Use, place: Use) -> Link | None:
     record = writer.record
     step = record.maker(use) or record.parts.get(identity(use.value), (None,))[0]
@@ -72,7 +74,12 @@ def link_to(writer: Writer, use: Use, place: Use) -> Link | None:
         return None
     name, is_model = bare(step), type(step.receiver) is Model
     is_float = name == "astype" and any("float" in str(each.fingerprint) for each in step.call.values)
-    if name in RESAMPLES or (is_model and name in ("transform", "fit_transform")) or name in CLASSES:
+    if is_model and name == "transform":
+        # A step that was fitted on other data must stay as it is.
+        seen = [record.operand(each).value for each in filter(None, (step, _fit_behind(writer, step)))]
+        is_own = len(seen) == 2 and len({each.rows.root if type(each) is Table else each for each in seen}) == 1
+        return Link(step, record.operand(step)) if is_own else None
+    if name in RESAMPLES or (is_model and name == "fit_transform") or name in CLASSES:
         return Link(step, record.operand(step))
     if not is_model and (name in CONVERSIONS - {"hstack", "column_stack"} or is_float):
         given = record.operand(step)
@@ -110,9 +117,10 @@ def take_out(writer: Writer, links: Sequence[Link], given: Sequence[Use], *, are
 
     Later code may use the steps themselves if they are fitted again there. The result is the deleted statements.
     """
-    record, place, start = writer.record, given[0], links[0].given.when.order
+    record, place = writer.record, given[0]
     models = [link.model for link in links if link.model and not link.is_sampler]
-    steps = [link.step for link in links] + [s for each in models for s in record.methods[each] if s.name == "fit"]
+    steps = [each for link in links for each in (link.step, _fit_behind(writer, link.step)) if each]
+    start = min(record.before(step.call.site, step.when).when.order for step in steps)
     sites = {step.call.site.statement: step.call.site for step in steps}
     sites.pop(place.site.statement, None)
     stores = [store for statement in sites for store in record.stores_by[statement]]
@@ -140,7 +148,9 @@ def take_out(writer: Writer, links: Sequence[Link], given: Sequence[Use], *, are
 
 def _only_runs(statement: cst.CSTNode, steps: list[Step]) -> bool:
     """Whether a statement does no more than run one of the steps, and give names to the result."""
-    targets = [each.target for each in statement.targets] if isinstance(statement, cst.Assign) else []
+    targets: list[cst.CSTNode] = (
+        [each.target for each in statement.targets] if isinstance(statement, cst.Assign) else []
+    )
     targets = [each.value for target in targets if isinstance(target, cst.Tuple) for each in target.elements] or targets
     is_run = any(step.call.site.node is getattr(statement, "value", None) for step in steps)
     return is_run and isinstance(statement, cst.Assign | cst.Expr) and all(type(each) is cst.Name for each in targets)

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import TypeVar
 
 import libcst as cst
@@ -227,7 +228,7 @@ class Record:
     def blocks(self, site: Site) -> dict[cst.CSTNode, cst.CSTNode]:
         """The arms and loop bodies around a place in its function, outermost first, each with its statement."""
         chain, found = self.around(site), []
-        for inner, node in zip(chain, chain[1:], strict=False):
+        for inner, node in pairwise(chain):
             is_body = node is site.top and isinstance(node, cst.If) and isinstance(node.test, cst.Integer)
             if isinstance(node, cst.FunctionDef) or is_body:
                 break
@@ -236,7 +237,7 @@ class Record:
                 found.append((inner, node))
         return dict(reversed(found))
 
-    def undecided(self, event: Event, place: Use) -> list[cst.CSTNode]:
+    def undecided(self, event: Step | Store | Use, place: Use) -> list[cst.CSTNode]:
         """The branches and loops that may keep something earlier from having run when a place is reached."""
         sites = (*event.when.calls, event.call.site if isinstance(event, Step) else event.site)
         reached = {block for site in (*place.when.calls, place.site) for block in self.blocks(site)}

@@ -20,9 +20,9 @@ from leakcheck.rewrite.writer import Writer
 
 Restrict = Callable[[Use], str]
 """Gives the text of the rows to learn from, for an expression that the code learns from now."""
-CLASSES = {
-    "scale": "StandardScaler", "zscore": "StandardScaler", "minmax_scale": "MinMaxScaler", "robust_scale": "RobustScaler",
-    "maxabs_scale": "MaxAbsScaler", "power_transform": "PowerTransformer", "quantile_transform": "QuantileTransformer",
+CLASSES = dict.fromkeys(("scale", "zscore"), "StandardScaler") | {
+    "minmax_scale": "MinMaxScaler", "maxabs_scale": "MaxAbsScaler", "robust_scale": "RobustScaler",
+    "power_transform": "PowerTransformer", "quantile_transform": "QuantileTransformer",
 }  # fmt: skip
 STATISTICS = LABELS.keys() - {"describe"} | set(
     "corr corrwith chi2 f_classif f_regression r_regression mutual_info_classif mutual_info_regression".split()
@@ -139,7 +139,7 @@ def _frequencies(writer: Writer, step: Step, restrict: Restrict) -> None:
     if asked != "idxmax" and not (asked == "index" and writer.editor.text(site.at(grandparent)).endswith("[0]")):
         is_mapping = asked not in ("index", "head") and step.call.keywords.keys() <= {"normalize"}
         require(is_mapping, "other values could then be the commonest")
-        ending = f".reindex({writer.twice(data)}.dropna().unique(), fill_value=0)"
+        ending = f".reindex({writer.twice(data)}.dropna().unique(), fill_value=0).sort_values(ascending=False)"
         writer.editor.insert(site, writer.editor.extent(site)[1], ending)
 
 
@@ -150,7 +150,7 @@ def _by_group(writer: Writer, step: Step, restrict: Restrict) -> None:
     match record.owner(step).site.node:
         case cst.Subscript(cst.Call(_, [cst.Arg(by)]), [cst.SubscriptElement(cst.Index(of))]) if all(
             text_of(record.part(step, each).value) for each in (by, of)
-        ) and name in ("mean", "median", "min", "max", "std", "count", "size"):
+        ) and name in ("mean", "median", "std", "count", "size"):
             key, column = (writer.text(record.part(step, each)) for each in (by, of))
         case _:
             raise Decline("it is not known what this statistic should be for a group that the training rows lack")

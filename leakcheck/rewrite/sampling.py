@@ -1,7 +1,7 @@
 """Let the rows pass a resampling as they are, and resample what each model is trained on."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import libcst as cst
@@ -48,13 +48,14 @@ class Sampler(NamedTuple):
 def repair(writer: Writer, remedy: Remedy) -> None:
     record, cause = writer.record, remedy.cause
     if not isinstance(cause, Resampling) or ("passed", cause) in writer.editor.memo:
-        return None
+        return
     step = record.step(cause)
     is_alone = len(record.steps_at[cause.site.node]) == 1 and writer.is_private(cause.site)
     require(is_alone, "the same code also resamples other data")
     trainings = [each for each in record.graph.trainings if cause in record.behind(each.features)]
     if not trainings and all(score.held_out and within(cause.data.rows, score.held_out) for score in remedy.scores):
-        return pass_through(writer, step)
+        pass_through(writer, step)
+        return
     later_uses.check_row_counts(record, cause)
     sampler = _of_library(writer, cause, step) if cause.sampler else _by_hand(writer, cause)
     for each in (*trainings, *(score.division for score in remedy.scores if score.training is None)):
@@ -111,11 +112,8 @@ def _by_hand(writer: Writer, cause: Resampling) -> Sampler:
     rates, name = (editor.fresh(wish, cause.site, cause.site) for wish in ("rates", "rebalance"))
     for draw in draws:
         step, rows = record.step(draw), draw.data.rows
-        label = (
-            rows.mask.equals[0]
-            if isinstance(rows, Masked) and type(rows.mask.equals) is tuple and not rows.mask.negated
-            else None
-        )
+        equals = rows.mask.equals if isinstance(rows, Masked) and not rows.mask.negated else None
+        label = equals[0] if type(equals) is tuple else None
         count, seed = record.argument(step, "n" if step.receiver else "n_samples"), record.argument(step, "seed")
         is_plain = step.call.keywords.keys() <= {"n", "n_samples", "replace", "random_state"} and not record.undecided(
             step, first
@@ -152,17 +150,8 @@ def _by_hand(writer: Writer, cause: Resampling) -> Sampler:
 def _draws_beside(writer: Writer, cause: Resampling) -> list[Resampling]:
     """The draws that end in one table with this one. It must have nothing but different classes of the same rows."""
     record, whole = writer.record, cause.data.rows.parent
-    stack = require(
-        next(
-            (
-                s
-                for s in sorted(record.named({"concat", "append"}), key=lambda s: s.when.order)
-                if cause in record.behind(s.result)
-            ),
-            None,
-        ),
-        ONE_CLASS,
-    )
+    stacks = [each for each in record.named({"concat", "append"}) if cause in record.behind(each.result)]
+    stack = min(require(stacks, ONE_CLASS), key=lambda each: each.when.order)
     listed = stack.call.values[0]
     parts = [stack.receiver, listed] if stack.receiver else list(listed.items) if type(listed) is List else [listed]
     classes = {
@@ -179,52 +168,44 @@ def _draws_beside(writer: Writer, cause: Resampling) -> list[Resampling]:
 def _resample_for(writer: Writer, user: Training | Division, cause: Resampling, sampler: Sampler) -> None:
     """Behind the last split if its training part isn't divided again, and otherwise at the fit."""
     record, editor = writer.record, writer.editor
-    divisions = (
-        [user] if isinstance(user, Division) else ancestors(user.features.history, Division, user.when.condition)
-    )
-    others = [each.data for each in record.graph.divisions if len(each.parts) > 1 and cause in record.behind(each.data)]
-    last = next(
-        (d for d in divisions[-1:] if d.order > cause.order and not any(within(t.rows, d.parts[0]) for t in others)),
-        None,
-    )
-    names = [*map(editor.text, targets_of(writer, split))] if last and is_split(split := record.step(last)) else []
-    is_folded = any(score.is_cross_validation and score.site == user.site for score in record.graph.scores)
-    site = last.site if last and len(names) == 4 else user.site
+    last = user if isinstance(user, Division) else next(reversed(ancestors(user.features.history, Division)), None)
+    divided = [
+        each.data.rows for each in record.graph.divisions if len(each.parts) > 1 and cause in record.behind(each.data)
+    ]
+    if last and last.order > cause.order and not any(within(rows, last.parts[0]) for rows in divided):
+        split = record.step(last)
+        if is_split(split) and len(targets := targets_of(writer, split)) == 4:
+            both = f"{editor.text(targets[0])}, {editor.text(targets[2])}"
+            for _, data, _ in _runs(writer, split, cause, sampler):
+                editor.insert_after(last.site, f"{both} = {sampler.function(data)}({both})")
+            return
     is_fit = isinstance(user, Training) and user.model.final.kind is not Kind.NETWORK
-    require(len(names) == 4 or is_fit, "the training rows go to code in which they can't be resampled")
-    for step in require(record.steps_at[site.node]):
-        data, labels = (
-            (record.argument(step, 0), record.argument(step, 1)) if len(names) == 4 else data_of(writer, step)
+    require(is_fit, "the training rows go to code in which they can't be resampled")
+    site, steps = user.site, lambda place: [sampler.step(place)]
+    for step, data, labels in _runs(writer, record.step(user), cause, sampler):
+        if any(score.is_cross_validation and score.site == site for score in record.graph.scores):
+            put_in_pipeline(writer, step, steps, samples=True, is_custom=not cause.sampler, is_prepared=False)
+            continue
+        is_alone = editor.memo.setdefault(("balanced", site.statement), site) == site
+        is_alone &= (
+            isinstance(site.statement, cst.BaseSmallStatement) and data.scope is record.before(site, step.when).scope
         )
+        require(is_alone and len(step.call.values) == 2, "a fit takes more arguments, or has no statement of its own")
+        new = [editor.fresh(wish, cause.site, site) for wish in ("X_balanced", "y_balanced")]
+        editor.insert_before(
+            site, f"{', '.join(new)} = {sampler.function(data)}({writer.text(data)}, {writer.text(labels)})"
+        )
+        editor.replace(data.site, new[0])
+        editor.replace(labels.site, new[1])
+
+
+def _runs(writer: Writer, call: Step, cause: Resampling, sampler: Sampler) -> Iterator[tuple[Step, Use, Use]]:
+    """Each run of a split or a fit, with its features and labels."""
+    record = writer.record
+    for step in record.steps_at[call.call.site.node]:
+        data, labels = (record.argument(step, 0), record.argument(step, 1)) if is_split(step) else data_of(writer, step)
         data, labels = require(data), require(labels, "the labels are not given apart from the features")
-        require(
-            cause in record.behind(data.value) and writer.is_private(site), "the same code also trains on other data"
-        )
+        is_own = cause in record.behind(data.value) and writer.is_private(step.call.site)
+        require(is_own, "the same code also trains on other data")
         sampler.check(data, labels)
-        if len(names) == 4:
-            editor.insert_after(site, f"{names[0]}, {names[2]} = {sampler.function(data)}({names[0]}, {names[2]})")
-        elif is_folded:
-            put_in_pipeline(
-                writer,
-                step,
-                lambda at: [sampler.step(at)],
-                samples=True,
-                is_custom=not cause.sampler,
-                is_prepared=False,
-            )
-        else:
-            is_alone = editor.memo.setdefault(("balanced", site.statement), site) == site and len(step.call.values) == 2
-            is_simple = (
-                isinstance(site.statement, cst.BaseSmallStatement)
-                and data.scope is record.before(site, step.when).scope
-            )
-            require(
-                is_alone and is_simple,
-                "a fit takes more than features and labels, or is one of several in its statement",
-            )
-            new = [editor.fresh(wish, cause.site, site) for wish in ("X_balanced", "y_balanced")]
-            editor.insert_before(
-                site, f"{', '.join(new)} = {sampler.function(data)}({writer.text(data)}, {writer.text(labels)})"
-            )
-            editor.replace(data.site, new[0])
-            editor.replace(labels.site, new[1])
+        yield step, data, labels

@@ -105,16 +105,12 @@ def _is_own(record: Record, use: Use, statement: Use) -> bool:
 def _check_repeatable(writer: Writer, statement: Statement, frozen: list[Step]) -> None:
     text, nodes = writer.text(statement.place), list(ast.walk(statement.tree))
     jumps = any(isinstance(each, ast.Break | ast.Continue) for each in nodes) and type(statement.tree) is not ast.For
-    is_plain = (
-        not jumps and not any(isinstance(each, LEAVES) for each in nodes) and '"""' not in text and "'''" not in text
-    )
+    is_plain = not jumps and not any(isinstance(each, LEAVES) for each in nodes)
+    is_plain &= '"""' not in text and "'''" not in text  # such a string would change with its indentation
     steps = earlier(writer.record.steps, statement.end)
     for step in steps[len(earlier(steps, statement.place.when.order)) :]:
-        is_random = (
-            (bare(step) in DRAWS and not is_seeded(step) and step not in frozen)
-            or ".random." in f".{step.name}"
-            or "random" in getattr(step.receiver, "maker", "")
-        )
+        is_random = ".random." in f".{step.name}" or "random" in getattr(step.receiver, "maker", "")
+        is_random |= bare(step) in DRAWS and not is_seeded(step) and step not in frozen
         is_plain &= not is_random and bare(step) not in HAS_EFFECTS and not isinstance(step.result, Inert)
     require(is_plain, f"{writer.brief(statement.place)} can't be run again for each division of the rows")
 

@@ -1,6 +1,5 @@
 """Write an expression so that it means the same at another place in the program."""
 
-import ast
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 
 import libcst as cst
@@ -93,6 +92,10 @@ class Writer:
         require(self.is_repeatable(use), f"{self.brief(use)} would have to be evaluated twice")
         return self.editor.atom(use.site)
 
+    def names_in(self, use: Use) -> list[Use]:
+        parts = self.record.parts_of(use)
+        return [use] if type(use.site.node) is cst.Name else [name for part in parts for name in self.names_in(part)]
+
     def substituted(self, use: Use, rewrite: Callable[[Use], str]) -> str:
         """An expression's text, with each expression directly inside it rewritten."""
         text, (start, _) = self.text(use), self.editor.extent(use.site)
@@ -106,15 +109,11 @@ class Writer:
         record, node, value = self.record, use.site.node, use.value
         if isinstance(node, cst.Name):
             store = record.store(node.value, use)
-            is_built_in = store is None and (type(value) is Const or value.fingerprint == (Ref, node.value))
-            is_built_in |= (
-                isinstance(value, Function | Class)
-                and value.site.unit.path == place.site.unit.path
-                and value.site.top is value.syntax
-                and not store
-            )
+            is_defined = isinstance(value, Function | Class) and value.site.top is value.syntax
+            is_built_in = type(value) is Const or value.fingerprint == (Ref, node.value)
+            is_fixed = store is None and (is_built_in or (is_defined and use.scope.path == place.scope.path))
             is_kept = store and self.is_sure(store, place)
-            if is_built_in or (is_kept and not record.is_changed(value, use.when.order, place.when.order)):
+            if is_fixed or (is_kept and not record.is_changed(value, use.when.order, place.when.order)):
                 return node.value
             if type(value) is Ref:
                 return self.imported(value.name, place)
@@ -128,14 +127,13 @@ class Writer:
             return self.editor.atom(definition.site, self.restate(definition, place))
         match node:
             case cst.Call(cst.Name("len"), [cst.Arg(table)]) | cst.Subscript(cst.Attribute(table, cst.Name("shape"))):
-                if (size := getattr(value, "size", None)) and size == getattr(
-                    record.part(use, table).value, "rows", size
-                ).size:
-                    return self.count(self.layouts.at(record.part(use, table)), place)
+                counted = record.part(use, table)
+                if type(counted.value) is Table and getattr(value, "size", None) == counted.value.rows.size:
+                    return self.count(self.layouts.at(counted), place)
         step = record.step_at(use)
         if step and type(value) is Table and value.name and value.name in (step.name, *map(text_of, step.call.args)):
             column, is_exact = self.column(use, place, self.layouts.at(use))
-            return require(is_exact and column, self._unknown(use))
+            return require(column if is_exact else None, self._unknown(use))
         is_pure = not isinstance(node, cst.Name | cst.Call) or (step is not None and bare(step) in PURE)
         require(is_pure and not (step and step.name == "__getitem__" and type(value) is Table), self._unknown(use))
         return self.substituted(use, lambda part: self.restate(part, place))
@@ -145,10 +143,8 @@ class Writer:
 
     def rebuilt(self, model: Model, place: Use) -> str:
         """A new, unfitted model like this one."""
-        require(
-            not any(step.name.startswith("set_") for step in self.record.methods[model]),
-            f"{model.label} is changed after it is built",
-        )
+        is_changed = any(step.name.startswith("set_") for step in self.record.methods[model])
+        require(not is_changed, f"{model.label} is changed after it is built")
         built = require(next((s for s in self.record.steps_at[model.call.site.node] if s.result is model), None))
         inner = {part.model for part in model.parts}
 
@@ -162,17 +158,20 @@ class Writer:
 
     def count(self, layout: Layout, place: Use, at_hand: Use | None = None) -> str:
         """The number of some rows."""
-        same = [(name, own.container) for name, _, own in self.tables(place) if own.order == layout.order]
-        same += [(self.twice(at_hand), layout.container)] if at_hand else []
+        same = [(name, table, own) for name, table, own in self.tables(place) if own.order == layout.order]
+        same += [(self.twice(at_hand), at_hand.value, layout)] if at_hand else []
         if not same and self.series and layout is not self.series:
             return self.count(self.series, place)
         require(same, "the rows that are split have no name yet where they would be needed")
         near = self.editor.text(place.site)
-        name, container = min(same, key=lambda each: (each[1] is Container.UNKNOWN, each[0] not in near))
-        return f"len({name})" if container in (Container.PANDAS, Container.LIST) else f"{name}.shape[0]"
+        name, table, own = min(same, key=lambda each: (each[2].container is Container.UNKNOWN, each[0] not in near))
+        # A list has no shape, and a sparse matrix no length.
+        makers = self.record.versions[identity(table)][:1] if own.container is Container.UNKNOWN else ()
+        may_be_sparse = any(type(each.receiver) is Model or "sparse" in each.name for each in makers)
+        return f"{name}.shape[0]" if own.container is Container.ARRAY or may_be_sparse else f"len({name})"
 
     def traced_column(self, use: Use, place: Use) -> tuple[set[int], bool]:
-        """The frames that have held some labels' column since an earlier place, and whether the labels are just that."""
+        """The frames that have held some labels' column since a place, and whether the labels are just that."""
         name, is_exact, frames = getattr(use.value, "name", None), True, set[int]()
         for step in self.record.history(use) if isinstance(name, str) else ():
             if step.when.order < place.when.order:
@@ -182,10 +181,9 @@ class Writer:
                 frames.add(identity(owner))
             if step.name == "__setitem__" and frames:
                 keys, value = column_keys(step.call.args[0]) or [None], step.call.args[1]
-                is_relabelled = any(map(_relabels, self.record.versions[identity(value)]))
-                require(
-                    name not in keys or (getattr(value, "name", None) == name and is_relabelled), self._unknown(use)
-                )
+                is_same = getattr(value, "name", None) == name
+                is_relabelled = is_same and any(map(_relabels, self.record.versions[identity(value)]))
+                require(name not in keys or is_relabelled, self._unknown(use))
                 is_exact &= all(isinstance(key, str) and key != name for key in keys)
             elif bare(step) in ("concat", "append"):
                 break
@@ -196,7 +194,7 @@ class Writer:
         return frames, is_exact
 
     def column(self, use: Use, place: Use, rows: Layout) -> tuple[str, bool]:
-        """The column that some labels are made from, for some rows at an earlier place, and whether they are just that."""
+        """The column that some labels come from, for some rows at an earlier place, and whether they equal it."""
         frames, is_exact = self.traced_column(use, place)
         names = (n for n, table, own in self.tables(place) if identity(table) in frames and own.order == rows.order)
         return f"{require(next(names, None), self._unknown(use))}[{getattr(use.value, 'name', None)!r}]", is_exact
@@ -215,6 +213,11 @@ class Writer:
         is_read = self.record.reads[path, name] >= outline.reads[name] and word not in outline.unread
         return is_read and not (is_global and outline.is_used_elsewhere(word, self.files))
 
+    def is_followed(self, value: Value) -> bool:
+        """Whether each use of the variables that hold something is in the graph."""
+        stores = self.record.stores_by[identity(value)]
+        return all(self.is_seen(each.name, each.site.unit.path, is_global=not each.when.calls) for each in stores)
+
     def is_private(self, site: Site) -> bool:
         """Whether every call of the function around a place is in the graph."""
         function = self.editor.outline(site.unit.path).function_at(site)
@@ -224,28 +227,21 @@ class Writer:
     def hand_down(self, calls: Sequence[Site], inner: Site, name: str, parameter: str, default: str) -> None:
         """Pass a variable through a chain of calls, by a new optional parameter of each function."""
         for call, site in zip(calls, [*calls[1:], inner], strict=True):
-            function = require(self.editor.outline(site.unit.path).function_at(site))
-            callee = getattr(call.node, "func", None)
-            is_plain = getattr(getattr(callee, "attr", callee), "value", None) == function.name
-            is_plain &= all(
-                getattr(each, "id", "") in ("staticmethod", "classmethod") for each in function.decorator_list
-            )
-            require(is_plain and not function.args.kwarg, f"`{function.name}` can't be given another argument")
+            outline, callee = self.editor.outline(site.unit.path), getattr(call.node, "func", None)
+            function = require(outline.function_at(site))
+            decorators = {getattr(each, "id", "") for each in function.decorator_list} - {"staticmethod", "classmethod"}
+            is_named = getattr(getattr(callee, "attr", callee), "value", None) == function.name
+            is_overridden = type(callee) is cst.Attribute and outline.functions[function.name] > 1
+            is_special = decorators or function.args.kwarg or function.args.posonlyargs or is_overridden
+            require(is_named and not is_special, f"`{function.name}` can't be given another argument")
             self.editor.add_argument(call, f"{parameter}={name}")
-            name, listed = parameter, list(ast.iter_child_nodes(function.args))
-            if all(getattr(each, "arg", "") != parameter for each in listed):
-                ends = [(getattr(each, "end_lineno", 0), getattr(each, "end_col_offset", 0)) for each in listed]
-                line, column = max(ends, default=(function.lineno, 0))
-                code = site.unit.lines[line - 1]
-                column = (
-                    len(code.encode()[: column + site.unit.masked.indent].decode()) if ends else code.index("(") + 1
-                )
-                self.editor.insert(site, self.editor.offset(site, line, column), f"{', ' * bool(ends)}{name}={default}")
+            self.editor.add_parameter(site, function, parameter, default)
+            name = parameter
 
     def reach(self, name: str, made: Use | Store, place: Use, wish: str = "X_raw") -> str:
         """What a variable is called at a later place. A function that is handed data gets it as one more argument."""
         depth, calls = len(made.when.calls), place.when.calls
-        is_there = calls[:depth] == made.when.calls and not self.record.undecided(made, place)  # type: ignore[type-var]
+        is_there = calls[:depth] == made.when.calls and not self.record.undecided(made, place)
         require(is_there, "the data before the step can't be reached from where it would be needed")
         given = [each.value for each in self.record.stores_by[place.scope] if isinstance(each.site.node, cst.Param)]
         is_global = not depth and made.site.unit.path == place.site.unit.path
@@ -266,16 +262,7 @@ class Writer:
         is_kept = same and not self.record.is_changed(use.value, same.when.order, use.when.order)
         return require(same if is_kept else None, "the data before the step exists only inside another function")
 
-    def hold(
-        self,
-        use: Use,
-        place: Use,
-        *,
-        is_new: bool = False,
-        is_deleted: bool = False,
-        wish: str = "X_raw",
-        name: str = "",
-    ) -> str:
+    def hold(self, use: Use, place: Use, wish: str = "X_raw", *, is_new: bool = False, is_deleted: bool = False) -> str:
         """A name under which a later place finds what an expression gave. A variable is brought in if need be."""
         record, editor = self.record, self.editor
         if not is_new and (store := self.holder(use, place)):
@@ -286,14 +273,11 @@ class Writer:
         is_there = (not undecided and use.scope is here.scope) or (is_name and self.holder(use, here))
         require(is_there, "the step runs under a condition or in a loop, and its input doesn't outlast that")
         root = self.text(use) if is_name else getattr(use.value, "variable", None) or ""
-        name = editor.fresh(
-            name or (f"{root}_raw" if root.isidentifier() else wish), use.site.node, use.site, place.site
-        )
+        is_named = root.isidentifier() and wish.endswith("_raw")
+        name = editor.fresh(f"{root}_raw" if is_named else wish, use.site.node, use.site, place.site)
         # A slice or `values` may be a view, so any change to the same rows counts.
         changed = [each for order, values in record.changed.items() if order > use.when.order for each in values]
-        is_changed = any(
-            getattr(each, "sequence", each) == getattr(use.value, "sequence", use.value) for each in changed
-        )
+        is_changed = getattr(use.value, "sequence", use.value) in [getattr(each, "sequence", each) for each in changed]
         text = editor.atom(use.site) if is_changed or "\n" in self.text(use) else self.text(use)
         editor.insert_before(here.site, f"{name} = {text}{'.copy()' * is_changed}")
         if not is_name and not is_deleted:

@@ -42,7 +42,7 @@ def does_nothing_useful(writer, remedy):
         (brings_in_a_leak, "a new LC301"),
         (drops_the_score, "a score would be lost"),
         (drops_the_step, "would lose the steps"),
-        (does_nothing_useful, "no edit is known that ends it"),
+        (does_nothing_useful, "no edit is known"),
     ],
 )
 def test_a_wrong_edit_is_refused(monkeypatch, strategy, reason):
