@@ -126,8 +126,11 @@ def _check_columns(record: Record, learning: Learning, is_resized: bool, targets
             require(any(_given(record, step, learning) for step in record.named({"shape"})), reason)
 
 
-def check_row_counts(record: Record, event: Resampling, *, keeps_test_index: bool = True) -> None:
-    """There will be other rows, and another number of them, so no later code may count on the present ones."""
+def check_row_counts(record: Record, event: Resampling, *, is_passed_through: bool = False) -> None:
+    """There will be other rows, and another number of them, so no later code may count on the present ones.
+
+    Where the rows are passed through, all that is made from them changes alike.
+    """
     for labels in event.call.values[1:2] if event.sampler and event.call else ():
         is_upright = any(bare(step) == "reshape" for step in record.versions[identity(labels)])
         is_upright |= type(labels) is Table and labels.form is Form.ARRAY and bool(labels.columns)
@@ -138,10 +141,12 @@ def check_row_counts(record: Record, event: Resampling, *, keeps_test_index: boo
         is_sliced = isinstance(part, Window) and part.role and not part.size.terms
         require(not (any(map(integer, sizes)) or division.is_sample or is_sliced), "the split counts resampled rows")
     for step in record.named(SAVES | {"reshape", "index"}):
-        changed = [Role.TRAIN] if keeps_test_index else list(Role)
+        changed = [Role.TRAIN] if is_passed_through else list(Role)
         tables = [each for each in _given(record, step, event) if step.name != "index" or each.rows.purpose in changed]
         if bare(step) != "reshape" or [integer(each) or 0 for each in _constants(step)][:1] > [1]:
             require(not tables, f"`{bare(step)}` would get other rows than the resampled ones that it is written for")
-    for score in (each for each in record.graph.scores if each.how in (How.TAIL, How.FOLD_TABLE)):
-        what = "`validation_split`" if score.how is How.TAIL else "a result for each row or each size"
-        require(event not in record.behind(score.data), f"{what} counts on the resampled rows")
+    for score in (each for each in record.graph.scores if event in record.behind(each.data)):
+        require(score.how is not How.TAIL, "`validation_split` counts on the resampled rows")
+        name = bare(record.step(score)) if score.how is How.FOLD_TABLE else ""
+        require(name != "learning_curve", "a learning curve's smallest training sets may be too small to resample")
+        require(name != "cross_val_predict" or is_passed_through, "the predictions are matched with the resampled rows")

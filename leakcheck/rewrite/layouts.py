@@ -13,7 +13,7 @@ from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.models import Model
 from leakcheck.domain.rows import Drawn
 from leakcheck.domain.tables import ARMS, Form, Table
-from leakcheck.domain.values import Axes, Dict, List, Slice, Value, is_none, is_set
+from leakcheck.domain.values import NONE, Axes, Dict, List, Slice, Value, is_none, is_set
 from leakcheck.libraries.tables.writing import Locator
 from leakcheck.rewrite.record import Record, bare, identity, is_split, last
 
@@ -128,7 +128,8 @@ class Layouts:
     def _after(self, step: Step, table: Table) -> Layout:
         name, data = _name(step, table), _data_in(step)
         if not data and step.name.startswith(("pandas.", "seaborn.")):
-            is_numbered = step.call.keywords.keys().isdisjoint({"index", "index_col"})
+            given = (step.call.keywords.get(name, NONE).fingerprint for name in ("index", "index_col"))
+            is_numbered = all(each is None or each is False for each in given)
             return Layout(table.sequence, Container.PANDAS, table.sequence if is_numbered else None)
         if not data:
             return Layout(table.sequence, Container.ARRAY) if step.name.startswith("numpy.") else self._loaded(table)

@@ -28,7 +28,7 @@ def first_divisions(writer: Writer, remedy: Remedy) -> list[Step]:
 def repair(writer: Writer, remedy: Remedy) -> None:
     splits = first_divisions(writer, remedy)
     if isinstance(remedy.cause, Resampling):
-        later_uses.check_row_counts(writer.record, remedy.cause, keeps_test_index=False)
+        later_uses.check_row_counts(writer.record, remedy.cause)
     elif isinstance(remedy.cause, Learning) and splits:
         later_uses.check_learning(writer.record, remedy.cause)
         later_uses.check_asserts(writer, remedy.cause, keeps_whole=False)

@@ -14,7 +14,7 @@ from leakcheck.lint import engine
 from leakcheck.lint.finding import Finding
 from leakcheck.lint.programs import Workbench
 from leakcheck.remedies import Kind, Remedy, remedies
-from leakcheck.rewrite import counterparts, experiments, folds, forward, moving, replay, sampling
+from leakcheck.rewrite import counterparts, experiments, folds, forward, moving, relearning, replay, sampling
 from leakcheck.rewrite.draft import Draft, Line
 from leakcheck.rewrite.editor import Editor
 from leakcheck.rewrite.outline import Outline
@@ -39,6 +39,7 @@ STRATEGIES: dict[Strategy, set[Kind]] = {
     forward.repair: {LEARN},
     replay.repair: {LEARN},
     replay.name_first: {LEARN},
+    relearning.allow_unseen: {LEARN},
 }
 """In the order in which they are tried. In one round, only one of them touches a data set."""
 MAX_ROUNDS = 24

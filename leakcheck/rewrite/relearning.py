@@ -13,6 +13,7 @@ from leakcheck.domain.values import Const, List, text_of
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.libraries.tables.grouping import Groups
 from leakcheck.libraries.tables.statistics import LABELS
+from leakcheck.remedies import Remedy
 from leakcheck.rewrite import later_uses
 from leakcheck.rewrite.layouts import Container, Layout, row_key
 from leakcheck.rewrite.record import Decline, bare, require
@@ -80,6 +81,15 @@ def relearn(writer: Writer, cause: Operation, restrict: Restrict) -> None:
         for part in writer.record.parts_of(writer.record.use_of(step)):
             if type(part.value) is Table:
                 writer.editor.replace(part.site, restrict(part))
+
+
+def allow_unseen(writer: Writer, remedy: Remedy) -> None:
+    """Have each one-hot encoder in a step pass over a category that it wasn't fitted on, for the next round."""
+    step = require(remedy.cause.step if isinstance(remedy.cause, Learning) else None, "")
+    for each in members(step):
+        if each.facts.fails_on_unseen and each.label == "OneHotEncoder" and "handle_unknown" not in each.parameters:
+            require(writer.is_private(each.call.site), "")
+            writer.editor.add_argument(each.call.site, 'handle_unknown="ignore"')
 
 
 def rename_method(writer: Writer, step: Step, text: str) -> None:

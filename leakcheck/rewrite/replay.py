@@ -5,6 +5,7 @@ The statements stay, for all other code. The function has a copy of those that l
 
 import sys
 from collections.abc import Hashable
+from itertools import pairwise
 from typing import NamedTuple
 
 import libcst as cst
@@ -157,6 +158,8 @@ def _body(writer: Writer, statements: list[Statement], bases: Bases, layout: Lay
         is_alone = not is_in_place or getattr(cut.call.site.statement, "value", None) is cut.call.site.node
         require(is_alone and cut.when.calls == start.when.calls and len(results(cut)) == 1, CHANGED)
         editor.replace(cut.call.site, f"{table} = " * is_in_place + f"{table}.loc[{index}]")
+    for site in (site for each in statements for site in each.shows):
+        editor.replace(site, "pass")
     edits, lines = editor.take_back(count), [f"{labels} = {index}[{rows}]"] * bool(index)
     for each in statements:
         site, (low, high) = each.place.site, editor.extent(each.place.site)
@@ -167,7 +170,11 @@ def _body(writer: Writer, statements: list[Statement], bases: Bases, layout: Lay
             edits.remove(edit)
         lines += [line.removeprefix(editor.margin(site)) if n else line for n, line in enumerate(text.splitlines())]
     editor.edits |= dict.fromkeys(edits)  # those in the functions that the statements call
-    return lines
+    return [line for above, line in pairwise(["", *lines]) if line.strip() != "pass" or _margin(line) > _margin(above)]
+
+
+def _margin(line: str) -> int:
+    return len(line) - len(line.lstrip()) if line.strip()[:1] not in ("", "#") else -1
 
 
 def _index(writer: Writer, statements: list[Statement], layout: Layout, numberings: set[Hashable]) -> str:

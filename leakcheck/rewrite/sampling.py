@@ -56,7 +56,7 @@ def repair(writer: Writer, remedy: Remedy) -> None:
     if not trainings and all(score.held_out and within(cause.data.rows, score.held_out) for score in remedy.scores):
         pass_through(writer, step)
         return
-    later_uses.check_row_counts(record, cause)
+    later_uses.check_row_counts(record, cause, is_passed_through=True)
     sampler = _of_library(writer, cause, step) if cause.sampler else _by_hand(writer, cause)
     for each in (*trainings, *(score.division for score in remedy.scores if score.training is None)):
         _resample_for(writer, require(each), cause, sampler)

@@ -13,6 +13,7 @@ from leakcheck.rewrite.later_uses import SAVES
 from leakcheck.rewrite.outline import root_of
 from leakcheck.rewrite.record import CHANGES, Record, bare, earlier, identity, require
 from leakcheck.rewrite.writer import Writer
+from leakcheck.workspace.syntax import Site
 
 HAS_EFFECTS = SAVES | {"print", "display", "input", "open", "__unseen__"}
 DRAWS = frozenset({"sample", "shuffle", "resample", "train_test_split"})
@@ -29,6 +30,8 @@ class Statement(NamedTuple):
     changed: set[str]
     """The variables whose objects it may change."""
     tree: ast.stmt
+    shows: list[Site]
+    """The statements inside it that only print or plot."""
 
     @property
     def after(self) -> Use:
@@ -48,6 +51,13 @@ def _changed(tree: ast.AST) -> set[str]:
         if is_call or is_write or isinstance(node, ast.AugAssign):
             found.add(root_of(getattr(node, "target", node)))
     return found
+
+
+def _only_shows(record: Record, use: Use, inside: cst.CSTNode) -> bool:
+    step, statement = record.step_at(use), use.site.statement
+    is_shown = step is not None and (bare(step) in ("print", "display") or isinstance(step.result, Inert))
+    is_whole = isinstance(statement, cst.Expr) and statement.value is use.site.node
+    return is_shown and is_whole and inside in record.around(use.site)[2:]
 
 
 def _statements(writer: Writer, start: Use, end: Use) -> list[Statement]:
@@ -70,8 +80,11 @@ def _statements(writer: Writer, start: Use, end: Use) -> list[Statement]:
                 name for each in ast.walk(tree) if type(each) is ast.comprehension for name in ast.walk(each.target)
             }
             stored = {e.id for e in set(ast.walk(tree)) - inner if type(e) is ast.Name and type(e.ctx) is ast.Store}
-            reads = [use for use in run if isinstance(use.site.node, cst.Name)]
-            found.append(Statement(run[0]._replace(site=site), order, reads, stored, _changed(tree), tree))
+            shows = {use.site.statement: use.site for use in run if _only_shows(record, use, node)}
+            reads = [use for use in run if isinstance(use.site.node, cst.Name) and use.site.statement not in shows]
+            found.append(
+                Statement(run[0]._replace(site=site), order, reads, stored, _changed(tree), tree, [*shows.values()])
+            )
     return found
 
 
@@ -109,6 +122,8 @@ def _check_repeatable(writer: Writer, statement: Statement, frozen: list[Step]) 
     is_plain &= '"""' not in text and "'''" not in text  # such a string would change with its indentation
     steps = earlier(writer.record.steps, statement.end)
     for step in steps[len(earlier(steps, statement.place.when.order)) :]:
+        if any(step.call.site.statement is each.statement for each in statement.shows):
+            continue
         is_random = ".random." in f".{step.name}" or "random" in getattr(step.receiver, "maker", "")
         is_random |= bare(step) in DRAWS and not is_seeded(step) and step not in frozen
         is_plain &= not is_random and bare(step) not in HAS_EFFECTS and not isinstance(step.result, Inert)

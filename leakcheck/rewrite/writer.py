@@ -17,7 +17,7 @@ from leakcheck.workspace.syntax import Site
 
 SHORT_NAMES = {"numpy": "np", "pandas": "pd"}
 SAMPLING_NAMES = {"Pipeline": "SamplingPipeline", "make_pipeline": "make_sampling_pipeline"}
-PURE = frozenset("int float round len ceil floor min max dict list range isin Timestamp to_datetime".split())
+PURE = frozenset("int float round len arange ceil floor min max dict list range isin Timestamp to_datetime".split())
 REPEATABLE = (ROW_BY_ROW | PICKS_ROWS | PURE) - {"fit_transform", "fit_predict", "pop", "sample", "shuffle"}
 KEEPS_COLUMNS = CONVERSIONS | PICKS_ROWS | {"pop", "get_dummies", "reset_index", "fillna", "train_test_split"}
 SHARED = "it lies in a function that other code calls too"

@@ -20,10 +20,7 @@ DECLINED = sections(REPAIRS / "declined.py")
 HAZARDS_DECLINED = {
     "callable-refit-reads-param-key": "`refit`",
     "learning-curve-incremental": "`exploit_incremental_learning`",
-    "out-of-fold-predictions-meet-resampled-labels": "counts on the resampled rows",
     "own-scorer-reads-coefficients": "`scoring`",
-    "rare-category-in-a-fold": "would fail on a category",
-    "rare-category-in-test-part": "would fail on a category",
     "spectral-embedding-in-pipeline": "can't transform rows",
     "train-size-counts-resampled-rows": "counts resampled rows",
     "tsne-has-no-transform": "can't transform rows",
