@@ -46,7 +46,7 @@ from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import Loop, signals
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import How, Score, Training, Tuning
-from leakcheck.domain.rows import Overlap, Portion, Reordered, Role, Rows, Side, Window, overlap, related, within
+from leakcheck.domain.rows import Overlap, Portion, Role, Rows, Side, Window, overlap, related, within
 from leakcheck.domain.tables import Grain, Lost, Table
 from leakcheck.domain.values import Binding
 from leakcheck.libraries import guesses
@@ -133,7 +133,8 @@ def _is_too_unsure(training: Training, seen: Table, score: Score, held: Rows) ->
 
 def _is_fitted_on_the_part(training: Training, seen: Table, score: Score, held: Rows) -> bool:
     is_one_call = score.prediction is not None and score.prediction.site == training.site
-    if is_one_call or Role.TRAIN in (seen.rows.purpose, guesses.role_of(seen.variable or "")):
+    is_its_loss = seen.grain is Grain.BATCH and seen.loop is score.data.loop and not held.is_divided
+    if is_one_call or is_its_loss or Role.TRAIN in (seen.rows.purpose, guesses.role_of(seen.variable or "")):
         return False
     is_shown = held.is_divided or seen.grain is Grain.BATCH or not training.is_warm
     return is_shown and (not isinstance(held, Portion) or training.target is not None)
@@ -158,8 +159,7 @@ def _are_two_splits(trained: Rows, score: Score) -> bool:
     """Cuts by hand of the same rows are seldom known well enough."""
     if isinstance(trained, Portion) and trained.may_be_all:
         return True
-    is_by_hand = all(not isinstance(rows, Side | Reordered) for rows in (*trained.lineage(), *score.rows.lineage()))
-    return not is_by_hand
+    return any(isinstance(rows, Side) for rows in (*trained.lineage(), *score.rows.lineage()))
 
 
 def _is_complement(trained: Rows, held: Rows) -> bool:

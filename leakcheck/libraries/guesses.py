@@ -145,6 +145,17 @@ def is_score(name: str) -> bool:
     return not _SCORES.isdisjoint(words(name))
 
 
+def is_held_out_score(name: str) -> bool:
+    """`loss_val` is as likely the loss's value."""
+    return promises_held_out(name) and is_score(name) and words(name)[-1] != "val"
+
+
+def is_example(path: str) -> bool:
+    """Of a program that shows how a library is used."""
+    folders = re.split(r"[\\/]", path.lower())[-4:-1]
+    return any(folder.startswith(("example", "tutorial", "demo", "doc", "benchmark")) for folder in folders)
+
+
 def is_record(name: str) -> bool:
     """Of the best score so far."""
     return not {"best", "max", "min", "top", "highest", "lowest"}.isdisjoint(words(name))

@@ -119,13 +119,12 @@ def register(catalog: Catalog) -> None:
         "dataset, indices",
         lambda context, args: _subset(context, required(context, args["dataset"]), args["indices"], args),
     )
-    loaders = "DataLoader DenseDataLoader GraphDataLoader NeighborLoader"
+    signature = "dataset|data:dataset, batch_size=1, shuffle=None, sampler=None"
     catalog.function(
-        "torch torch_geometric dgl monai paddle",
-        loaders,
-        "dataset|data:dataset, batch_size=1, shuffle=None, sampler=None",
-        loader,
+        "torch torch_geometric monai paddle", "DataLoader DenseDataLoader NeighborLoader", signature, loader
     )
+    catalog.function("dgl", "GraphDataLoader", signature, loader)
+    catalog.function("dgl", "DataLoader NodeDataLoader", "graph:dataset, indices:input_nodes", loader)
     catalog.function("torch", "SubsetRandomSampler", "indices", lambda context, args: Sampler(args["indices"]))
     catalog.function(
         "torch",

@@ -226,7 +226,9 @@ def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]
 def _has_candidates(choice: Choice, scores: list[Score]) -> bool:
     last = scores[-1]
     is_within_a_batch = last.data.loop in choice.when.loops and last.data.grain is Grain.BATCH
-    if is_within_a_batch or (choice.is_only_reported and not is_one_model_learning(last)):
+    is_inside_the_metric = bool(choice.when.calls) and choice.when.calls == last.when.calls
+    is_inside_the_metric &= all(loop.site.top is not choice.site.top for loop in candidate_loops(last))
+    if is_within_a_batch or (choice.is_only_reported and (is_inside_the_metric or not is_one_model_learning(last))):
         return False
     are_several_models = len({score.training for score in scores if score.when.can_meet(last.when)}) > 1
     places = {(score.site, score.when.calls, score.prediction and score.prediction.model) for score in scores}

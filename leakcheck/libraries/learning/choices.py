@@ -9,6 +9,7 @@ from leakcheck.domain.conditions import compatible
 from leakcheck.domain.lineage import NOTHING, Node, joined, signals
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Choice, Comparison, Ranking, Score, is_judged
+from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import Call, Const, Object, Scalar, Value, options_of
 from leakcheck.interpreter.blocks import names_in
@@ -113,6 +114,8 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
         return NOTHING
     if any(isinstance(side, LITERALS) for side in sides):
         return NOTHING
+    if _speaks_of_validation(context, sides, left, right):
+        return NOTHING
     has_record = _is_the_record(context, left, sides[0]) or _is_the_record(context, right, sides[1])
     left, right = as_score(context, left, right, site, sides[0]), as_score(context, right, left, site, sides[1])
     own, rival = (
@@ -131,6 +134,17 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     return (
         Ranking(site, context.py.now(), scores=(*theirs, *mine), rival=rival) if mine and not is_pass_mark else NOTHING
     )
+
+
+def _speaks_of_validation(context: Context, sides: Sequence[cst.CSTNode], *values: Value) -> bool:
+    """A loop scores both parts, we lost which score is compared, and the names say that it is the validation one."""
+    roles = {role for side in sides for name in names_in(side) for role in guesses.roles_in(name)}
+    found = [score for value in values for score in scores_in(context, value.node)]
+    if roles != {Role.VALIDATION} or any(score.rows.purpose is Role.VALIDATION for score in found):
+        return False
+    loops = set(context.py.loops)
+    recent = context.graph.scores[-20:]
+    return any(each.rows.purpose is Role.VALIDATION and not loops.isdisjoint(each.when.loops) for each in recent)
 
 
 def running_best(context: Context, call: Call) -> Node:

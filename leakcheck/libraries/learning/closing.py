@@ -25,7 +25,7 @@ def close(context: Context) -> None:
     for score in _predicted_parts(graph, scored):
         scored.append(score.rows)
         graph.scores.append(score)
-    if source.is_notebook(context.py.program):
+    if source.is_notebook(context.py.program) or guesses.is_example(context.py.program):
         graph.scores = [score for score in graph.scores if not _is_inside_a_library(score)]
     if context.naming.has_items:
         graph.evidence = [each for each in graph.evidence if not guesses.is_user(each.entity, context.hints.groups)]
@@ -39,7 +39,7 @@ def _find_trainings(context: Context) -> None:
     for score in context.graph.scores:
         if score.fits or (model := score.model) is None:
             continue
-        own = context.trainings.get(model, [])
+        own = [each for each in context.trainings.get(model, []) if each.when.can_meet(score.when)]
         found = [each for each in own if each.is_warm and not set(each.when.loops).isdisjoint(score.when.loops)]
         is_rebuilt = not own and model.kind is Kind.NETWORK and score.held_out is not None
         if not found and (is_rebuilt or model.kind is Kind.UNKNOWN or model in context.networks.restored):

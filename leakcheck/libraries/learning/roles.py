@@ -134,8 +134,11 @@ def _is_plain_copy(table: Table, binding: Binding) -> bool:
     """Whether the code says where it comes from: a training table, or a loader over a data set that has a name."""
     role = guesses.role_of(table.variable or "")
     match binding.site.node:
-        case cst.Assign(value=cst.Call(func=callee)) if role is None and table.variable:
-            return table.form is Form.LOADER and blocks.name_of(callee).endswith("Loader")
+        case cst.Assign(value=cst.Call(func=callee, args=arguments)):
+            if any(guesses.promises_held_out(name) for each in arguments for name in blocks.names_in(each.value)):
+                return False
+            if role is None and table.variable:
+                return table.form is Form.LOADER and blocks.name_of(callee).endswith("Loader")
     return role is Role.TRAIN
 
 
@@ -144,7 +147,7 @@ def note_claim(context: Context, value: Value, binding: Binding) -> None:
     if role and isinstance(binding.site.node, cst.Assign) and type(binding.site.node.targets[0].target) is cst.Tuple:
         for score in signals(value.node, Score):
             context.naming.score_roles.setdefault(score, set()).add(role)
-    if guesses.promises_held_out(binding.name) and guesses.is_score(binding.name) and role in context.naming.parts:
+    if guesses.is_held_out_score(binding.name) and role in context.naming.parts:
         context.graph.claims += [(score, binding) for score in signals(value.node, Score)]
 
 

@@ -167,7 +167,8 @@ class Splitter(Special):
             return Scalar()
         data = call.args[0] if call.args else call.keywords.get("X", Scalar())
         groups = call.args[2] if len(call.args) > 2 else call.keywords.get("groups")
-        return Folds(self, whole(context, data), call, is_set(groups))
+        is_passed_on = type(groups) is Table and not groups.is_data and groups.name is None
+        return Folds(self, whole(context, data), call, is_set(groups) and not is_passed_on)
 
 
 UNKNOWN_SCHEME = Scheme(by_row=False)
