@@ -32,6 +32,7 @@ ROW_BY_ROW = CONVERSIONS | frozenset(
 COMBINES = frozenset({"concat", "hstack", "column_stack", "concatenate", "join", "append"})
 PICKS_ROWS = frozenset("__getitem__ drop dropna drop_duplicates query head tail sample sort_values shuffle".split())
 BY_INDEX = {"left_index", "right_index"}
+WHOLE_FILE = frozenset("index index_col sep encoding dtype parse_dates usecols columns low_memory".split())
 ONLY_IN_PANDAS = frozenset("fillna iloc loc isna isnull dropna groupby".split())
 
 
@@ -125,12 +126,24 @@ class Layouts:
             return Layout(table.sequence, Container.ARRAY)
         return Layout(table.sequence, Container.PANDAS if table.sequence in self._frames else Container.UNKNOWN)
 
+    def _as_saved(self, load: Step, table: Table) -> Layout:
+        """A file has the rows of the table that an earlier stage wrote to it, if it was written and read whole."""
+        saves = [
+            step
+            for step in self._record.named({"to_csv", "to_parquet"})
+            if step.when.order < load.when.order and getattr(step.receiver, "sequence", None) == table.sequence
+        ]
+        layouts = {self.of(step.receiver, step.when.order) for step in saves}
+        is_whole = all(step.call.keywords.keys() <= WHOLE_FILE for step in (load, *saves))
+        return layouts.pop() if len(layouts) == 1 and is_whole else Layout(object() if saves else table.sequence)
+
     def _after(self, step: Step, table: Table) -> Layout:
         name, data = _name(step, table), _data_in(step)
         if not data and step.name.startswith(("pandas.", "seaborn.")):
+            rows = self._as_saved(step, table)
             given = (step.call.keywords.get(name, NONE).fingerprint for name in ("index", "index_col"))
             is_numbered = all(each is None or each is False for each in given)
-            return Layout(table.sequence, Container.PANDAS, table.sequence if is_numbered else None)
+            return rows._replace(container=Container.PANDAS, numbering=rows.order if is_numbered else None)
         if not data:
             return Layout(table.sequence, Container.ARRAY) if step.name.startswith("numpy.") else self._loaded(table)
         first, *others = layouts = [self.of(each, step.when.order) for each in data]

@@ -147,8 +147,12 @@ class Record:
         return self._shaping[node]
 
     def step(self, operation: Operation) -> Step:
-        """The library call that an operation was part of."""
-        steps = require(self.steps_at[operation.site.node], "it is not a call of a library that leakcheck knows")
+        """The library call that an operation was part of. For a function of each group, that is the call of all."""
+        is_inner = isinstance(operation, Learning) and operation.per_group and operation.when.calls
+        outer = [s for s in self.steps_at[operation.when.calls[-1].node] if s.name == "transform"] if is_inner else []
+        steps = require(
+            outer or self.steps_at[operation.site.node], "it is not a call of a library that leakcheck knows"
+        )
         later = [step for step in steps if step.when.order > operation.order and step.name != "split"]
         return later[0] if later else require(last(steps, operation.order))
 

@@ -12,11 +12,12 @@ from leakcheck.domain.tables import Form, Table
 from leakcheck.domain.values import Const, List, text_of
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.libraries.tables.grouping import Groups
+from leakcheck.libraries.tables.names import column_keys
 from leakcheck.libraries.tables.statistics import LABELS
 from leakcheck.remedies import Remedy
 from leakcheck.rewrite import later_uses
 from leakcheck.rewrite.layouts import Container, Layout, row_key
-from leakcheck.rewrite.record import Decline, bare, require
+from leakcheck.rewrite.record import Decline, arguments, bare, require
 from leakcheck.rewrite.writer import Writer
 
 Restrict = Callable[[Use], str]
@@ -28,6 +29,8 @@ CLASSES = dict.fromkeys(("scale", "zscore"), "StandardScaler") | {
 STATISTICS = LABELS.keys() - {"describe"} | set(
     "corr corrwith chi2 f_classif f_regression r_regression mutual_info_classif mutual_info_regression".split()
 )
+BY_GROUP = "mean", "median", "std", "count"
+UNSEEN_GROUP = "it is not known what this statistic should be for a group that the training rows lack"
 CHANGED = "the rows change between here and the split, in a way that can't be repeated"
 
 
@@ -155,20 +158,31 @@ def _frequencies(writer: Writer, step: Step, restrict: Restrict) -> None:
 
 def _by_group(writer: Writer, step: Step, restrict: Restrict) -> None:
     """A group that the training rows lack gets the statistic of all of them."""
-    record, frame = writer.record, subject(writer, step)
-    name = text_of(step.call.args[0]) if step.name in ("transform", "agg") and len(step.call.args) == 1 else step.name
+    record, frame, name, is_fill = writer.record, subject(writer, step), step.name, False
+    match [each.value for each in arguments(step.call.site)]:
+        case [cst.SimpleString() as text] if name in ("transform", "agg"):
+            name = text.raw_value
+        case [cst.Lambda(cst.Parameters([cst.Param(cst.Name(x))]), body)] if name == "transform":
+            code = "".join(step.call.site.unit.code(body).split())
+            name, is_fill = next((each for each in BY_GROUP if code == f"{x}.fillna({x}.{each}())"), ""), True
     match record.owner(step).site.node:
-        case cst.Subscript(cst.Call(_, [cst.Arg(by)]), [cst.SubscriptElement(cst.Index(of))]) if all(
-            text_of(record.part(step, each).value) for each in (by, of)
-        ) and name in ("mean", "median", "std", "count", "size"):
-            key, column = (writer.text(record.part(step, each)) for each in (by, of))
+        case cst.Subscript(cst.Call(_, [cst.Arg(by)]), [cst.SubscriptElement(cst.Index(of))]) if name in BY_GROUP:
+            keys, values = record.part(step, by), record.part(step, of)
         case _:
-            raise Decline("it is not known what this statistic should be for a group that the training rows lack")
-    targets = {training.target.name for training in record.graph.trainings if training.target}
-    require(text_of(record.part(step, by).value) not in targets, later_uses.BY_CLASS)
-    some, keys = restrict(frame), f"{writer.twice(frame)}[{key}]"
-    learned = f"{some}.groupby({key})[{column}].{name}()"
-    spread = f"{keys}.map({learned}).astype(float).rename({column})"
-    text = spread if step.name == "transform" else f"{learned}.reindex(sorted({keys}.dropna().unique()))"
-    fallback = "0" if name in ("count", "size") else f"{some}[{column}].{name}()"
-    writer.editor.replace(step.call.site, f"{text}.fillna({fallback})")
+            raise Decline(UNSEEN_GROUP)
+    names, is_list = require(column_keys(keys.value), UNSEEN_GROUP), type(keys.value) is List
+    require(
+        text_of(values.value)
+        and all(isinstance(each, str) for each in names)
+        and values.value.fingerprint not in names,
+        UNSEEN_GROUP,
+    )
+    require(all(t.target is None or t.target.name not in names for t in record.graph.trainings), later_uses.BY_CLASS)
+    some, whole, key, column = restrict(frame), writer.twice(frame), writer.twice(keys), writer.twice(values)
+    text = f"{some}.groupby({key})[{column}].{name}()"
+    if step.name == "transform":
+        text = f"{whole}[{key if is_list else f'[{key}]'}].join({text}, on={key})[{column}]"
+    else:
+        text += f".reindex(sorted({require(None if is_list else whole, UNSEEN_GROUP)}[{key}].dropna().unique()))"
+    text += f".fillna({'0' if name == 'count' else f'{some}[{column}].{name}()'})"
+    writer.editor.replace(step.call.site, f"{whole}[{column}].fillna({text})" if is_fill else text)

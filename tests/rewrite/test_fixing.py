@@ -173,3 +173,13 @@ def test_a_file_that_changed_meanwhile_is_not_overwritten():
     with pytest.raises(Unreadable, match="changed while"):
         atomic.replace_all({write("a", "newer"): (b"old", b"new")})
     assert Path("a").read_text() == "newer"
+
+
+def test_a_stage_that_saves_its_table_gets_the_split_of_the_stage_that_loads_it():
+    load = "import pandas as pd\nfrom sklearn.datasets import load_wine\ndf = load_wine(as_frame=True).frame\n"
+    prepare = 'df = df[df["ash"] > 2]\ndf["hue"] = df["hue"] - df["hue"].mean()\ndf.to_csv("ready.csv", index=False)\n'
+    train = f'import pandas as pd\n{IMPORTS}X = pd.read_csv("ready.csv")\ny = X.pop("target")\n{SCORE}'
+    write("prepare.py", load + prepare), write("train.py", train + 'print(abs(X_train["hue"].mean()) < 1e-9)\n')
+    assert run(".", "--fix").returncode == 0
+    done = subprocess.run([sys.executable, "-c", "import prepare, train"], capture_output=True, text=True, check=True)
+    assert done.stdout.split()[-1] == "True"
