@@ -160,8 +160,8 @@ def _by_group(writer: Writer, step: Step, restrict: Restrict) -> None:
     """A group that the training rows lack gets the statistic of all of them."""
     record, frame, name, is_fill = writer.record, subject(writer, step), step.name, False
     match [each.value for each in arguments(step.call.site)]:
-        case [cst.SimpleString() as text] if name in ("transform", "agg"):
-            name = text.raw_value
+        case [cst.SimpleString() as quoted] if name in ("transform", "agg"):
+            name = quoted.raw_value
         case [cst.Lambda(cst.Parameters([cst.Param(cst.Name(x))]), body)] if name == "transform":
             code = "".join(step.call.site.unit.code(body).split())
             name, is_fill = next((each for each in BY_GROUP if code == f"{x}.fillna({x}.{each}())"), ""), True
