@@ -46,8 +46,21 @@ from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import Loop, signals
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import How, Score, Training, Tuning
-from leakcheck.domain.rows import Overlap, Portion, Role, Rows, Side, Window, overlap, related, within
-from leakcheck.domain.tables import Grain, Lost, Table
+from leakcheck.domain.rows import (
+    Overlap,
+    Portion,
+    Reordered,
+    Reshuffled,
+    Role,
+    Rows,
+    Side,
+    Window,
+    overlap,
+    related,
+    start_together,
+    within,
+)
+from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import Binding
 from leakcheck.libraries import guesses
 from leakcheck.lint.leak import TOO_GOOD, Leak, error_unless_guessed, named, to_score
@@ -63,7 +76,7 @@ def check(graph: Graph) -> Iterator[Leak]:
         training, claim = score.training, score.data.claim
         if training is None or score.is_cross_validation:
             continue
-        if score.held_out is None:
+        if score.held_out is None or (claim and score.how is How.EXPORT and training.site == claim.site):
             if claim and score.data.sequence == training.features.sequence and score.site not in honest:
                 yield _mistaken_identity(training, score, claim)
         elif score.how is not How.PREDICTED:
@@ -111,7 +124,7 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
         return _is_fitted_on_the_part(training, seen, score, held)
     if _may_be_apart(training, seen, score, held):
         return False
-    has_labels = training.target is not None
+    has_labels = training.target is not None or seen.form in (Form.DATASET, Form.LOADER)
     if held.is_divided:
         return has_labels or training.model.final.kind is not Kind.NETWORK
     # A few of the training rows are often predicted to show how a model behaves.
@@ -157,7 +170,10 @@ def _may_be_apart(training: Training, seen: Table, score: Score, held: Rows) -> 
 
 def _are_two_splits(trained: Rows, score: Score) -> bool:
     """Cuts by hand of the same rows are seldom known well enough."""
-    if isinstance(trained, Portion) and trained.may_be_all:
+    if (isinstance(trained, Portion) and trained.may_be_all) or start_together(trained, score.rows):
+        return True
+    orders = [{rows for rows in each.lineage() if isinstance(rows, Reordered)} for each in (trained, score.rows)]
+    if all(any(rows.is_unseeded for rows in own - other) for own, other in (orders, orders[::-1])):
         return True
     return any(isinstance(rows, Side) for rows in (*trained.lineage(), *score.rows.lineage()))
 
@@ -170,7 +186,7 @@ def _mistaken_identity(training: Training, score: Score, claim: Binding) -> Leak
     name = f"`{claim.name}`" if guesses.promises_held_out(claim.name) else "the validation set"
     message = f"{name} holds the very rows that {training.model.label} is trained on"
     advice, label = "build it from the held-out rows", "built from the training rows here"
-    story = (training.site, "trained here"), (score.site, TOO_GOOD)
+    story = () if score.how is How.EXPORT else ((training.site, "trained here"), (score.site, TOO_GOOD))
     return Leak(claim.site, "warning", message, advice, label, story, training, score, remedy="")
 
 
@@ -198,7 +214,11 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
             f"{model} is fitted on {rows}, the very rows that it is scored on",
             "fit it on the training part",
         )
-    elif not within(score.rows, seen.rows):
+    elif any(isinstance(rows, Reshuffled) for rows in seen.rows.lineage()) and score.division:
+        message = f"the rows are shuffled anew each time that they are read, so {model} is also trained on {scored}"
+        advice = "pass `reshuffle_each_iteration=False` to `shuffle`, or shuffle the training part after the split"
+        site, label, story = score.division.site, "split here", ((site, label), story[-1])
+    elif not within(score.rows, seen.rows) and not start_together(seen.rows, score.rows):
         message = f"{model} is fitted on one split and scored on another, so it has seen some rows of {scored}"
         advice = "score it on the test part of its own split, or fit it again after the new split"
     else:

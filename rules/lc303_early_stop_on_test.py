@@ -44,7 +44,7 @@ from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.operations import Choice, Score, Training
-from leakcheck.domain.rows import Overlap, overlap
+from leakcheck.domain.rows import Overlap, Role, overlap
 from leakcheck.lint.leak import Leak, test_set_of, to_score
 from leakcheck.lint.queries import (
     decided_by_test_scores,
@@ -59,7 +59,7 @@ REMEDY = "choose-on-inner-split"
 
 def check(graph: Graph) -> Iterator[Leak]:
     for score in graph.held_out_scores:
-        for training in fits_behind(score) if on_test_set(score) else ():
+        for training in fits_behind(score) if on_test_set(score) or _is_test_fold(score) else ():
             is_watched = any(overlap(table.rows, score.rows) is Overlap.YES for table in training.watched)
             if is_watched and not is_followed_by_untouched_set(graph, score, score.rows):
                 effect = "when training stops or slows, or which weights are kept"
@@ -69,6 +69,10 @@ def check(graph: Graph) -> Iterator[Leak]:
             yield _leak(choice, scores[-1], "when training stops or slows", "the test score steers training here")
         elif picks_an_epoch(choice, scores[-1]):
             yield _leak(choice, scores[-1], "which epoch counts as the best", "the best epoch is picked here")
+
+
+def _is_test_fold(score: Score) -> bool:
+    return score.on_folds and score.is_explicit and not score.is_cross_validation and score.rows.purpose is Role.TEST
 
 
 def _leak(cause: Training | Choice, score: Score, effect: str, label: str) -> Leak:

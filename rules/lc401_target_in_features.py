@@ -41,10 +41,11 @@ from typing import NamedTuple
 
 from leakcheck.domain.conditions import Condition
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.lineage import NOISE, Read, Write
+from leakcheck.domain.lineage import NOISE, Read, Write, ancestors, joined
 from leakcheck.domain.operations import (
     How,
     Reading,
+    Shift,
     Training,
     readings,
 )
@@ -86,6 +87,9 @@ def check(graph: Graph) -> Iterator[Leak]:
 
 def _faults(training: Training, condition: Condition) -> Iterator[Fault]:
     features, target = training.features, training.target
+    if target and features.span and target.span and features.span.holds(target.span) and _is_plain(features, target):
+        message = f"{named(features, 'the input')} is cut by position so that it still holds the target column"
+        yield Fault(None, features.shaped_at, message, "features taken here", "leave that column out of the slice")
     if target is None or not features.sure or not target.sure or target.node is features.node:
         return
     every, names = readings(target.node, condition), target.columns.as_dict()
@@ -107,6 +111,11 @@ def _faults(training: Training, condition: Condition) -> Iterator[Fault]:
         yield Fault(kept[0], next(stores, target.shaped_at), message, "target computed here")
     else:
         yield from _made_from_it(features, name, {each.key for each in own}, {each.key for each in inputs}, condition)
+
+
+def _is_plain(features: Table, target: Table) -> bool:
+    """Whether each row's features and target are still that row's own values."""
+    return features.grain is Grain.ALL and not ancestors(joined(features.node, target.node), Shift)
 
 
 def _made_from_it(

@@ -60,6 +60,8 @@ class Rows:
     """Whether a splitting function made it, so that the role is more than a guess."""
     passes: frozenset[object] = frozenset()
     """The loops on each pass of which it is another data set, as when each reads a file of its own."""
+    lines_up_with: Rows | None = None
+    """Another data set that has the same rows, as labels that are read from a file of their own have."""
     is_recording = False
     """They lie inside one row of another table, as the moments of one recording do."""
 
@@ -100,6 +102,9 @@ class Rows:
         portion = self._interned((Portion, key), Portion(self, key))
         portion.role = portion.role or role
         return portion
+
+    def reordered(self, seed: Hashable) -> Reordered:
+        return self._interned((Reordered, seed), Reordered(self))
 
     def where(self, mask: Mask) -> Rows:
         if mask.picks is not None:
@@ -212,9 +217,16 @@ class Drawn(Rows):
 class Reordered(Rows):
     """All of the parent's rows, in another order."""
 
+    is_unseeded = False
+    """It is known to differ from any other shuffle of them."""
+
     @property
     def size(self) -> Size:
         return self.parent.size if self.parent else ZERO
+
+
+class Reshuffled(Reordered):
+    """In a new order each time that they are read."""
 
 
 class Union(Rows):
@@ -235,6 +247,11 @@ def union(parts: Iterable[Rows]) -> Rows:
 def sources(rows: Rows) -> frozenset[Rows]:
     root = rows.root
     return root.sources if isinstance(root, Union) else frozenset({root})
+
+
+def line_up(rows: Rows, lead: Rows) -> None:
+    if type(rows) is Source and not rows.is_summary and not related(rows, lead) and rows.purpose is lead.purpose:
+        rows.lines_up_with = lead
 
 
 def related(a: Rows, b: Rows) -> bool:
@@ -320,6 +337,14 @@ def _below_fork(a: list[Rows], b: list[Rows]) -> Overlap:
     return Overlap.UNKNOWN if cuts_a and cuts_b and is_hidden else verdict
 
 
+def start_together(a: Rows, b: Rows) -> bool:
+    """Whether they are the first so many, and the first so many, of the same rows."""
+    if not (isinstance(a, Window) and isinstance(b, Window) and a.parent is b.parent and a.low == b.low == ZERO):
+        return False
+    training, other = (a, b) if a.role is Role.TRAIN else (b, a)
+    return training.role is Role.TRAIN and other.high.at_most(training.high)
+
+
 def _siblings(a: Rows, b: Rows) -> Overlap:
     if isinstance(a, Side) and isinstance(b, Side):
         return Overlap.NO if a.partition == b.partition else Overlap.YES
@@ -328,7 +353,7 @@ def _siblings(a: Rows, b: Rows) -> Overlap:
             return Overlap.NO
         # A partial overlap stays unknown: a test window rightly reaches back into the training rows for its lags.
         nested = (a.low.at_most(b.low) and b.high.at_most(a.high)) or (b.low.at_most(a.low) and a.high.at_most(b.high))
-        return Overlap.YES if nested and a.role in (b.role, None) else Overlap.UNKNOWN
+        return Overlap.YES if (nested and a.role in (b.role, None)) or start_together(a, b) else Overlap.UNKNOWN
     if isinstance(a, Masked) and isinstance(b, Masked):
         is_other_class = a.mask.key == b.mask.key and not a.mask.negated and not b.mask.negated
         is_apart = a.mask == b.mask.inverse or (is_other_class and a.mask.equals != b.mask.equals)

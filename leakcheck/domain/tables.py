@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from enum import Enum, auto
+from typing import NamedTuple
 
 from leakcheck.domain.frozen import frozen, replace
 from leakcheck.domain.lineage import NOTHING, Loop, Node, Read, blended, joined
@@ -94,6 +95,22 @@ class Columns:
 NO_COLUMNS = Columns({})
 
 
+class Span(NamedTuple):
+    """Columns that are picked by position. Negative ones count from the end."""
+
+    among: Hashable
+    low: int
+    high: int | None
+
+    def holds(self, column: Span) -> bool:
+        if column.among != self.among or column.high != (column.low + 1 or None):
+            return False
+        if column.low < 0:
+            starts_before = column.low == -1 or self.low in (0, 1) or self.low <= column.low
+            return starts_before and (self.high is None or column.low < self.high < 0)
+        return 0 <= self.low <= column.low and (self.high is None or column.low < self.high)
+
+
 @frozen
 class Table(Value):
     """Anything that has rows, or may have: a frame, a column, a tensor, a data set, an unknown object."""
@@ -112,6 +129,7 @@ class Table(Value):
     whole: Whole = Whole.ALL
     sure: bool = True
     """False once columns were picked in a way that can't be followed, so that a named one may be gone."""
+    span: Span | None = None
     history: Node = NOTHING
     """The operations that changed which rows it has."""
     form: Form = Form.OPAQUE
@@ -206,11 +224,12 @@ class Table(Value):
             name=None,
             members=None,
             shaped_at=None,
+            span=None,
         )
 
     def some_columns(self) -> Table:
         """Some of its columns, but not known which."""
-        return replace(self.derived(), sure=False, whole=Whole.NONE, shaped_at=None)
+        return replace(self.derived(), sure=False, whole=Whole.NONE, shaped_at=None, span=None)
 
     def mixed(self) -> Table:
         """New columns, each made from all of the old ones."""
@@ -243,7 +262,7 @@ class Table(Value):
         if any(name in columns for name in gone):
             columns = Columns({name: node for name, node in columns.as_dict().items() if name not in gone})
         return replace(
-            self.derived(Form.FRAME), columns=columns, dropped=self.dropped | gone, shaped_at=None, name=None
+            self.derived(Form.FRAME), columns=columns, dropped=self.dropped | gone, shaped_at=None, name=None, span=None
         )
 
     def with_columns(self, columns: Mapping[Hashable, Node]) -> Table:

@@ -391,6 +391,12 @@ def integer(value: Value | None) -> int | None:
     return value.value if type(value) is Const and isinstance(value.value, int) else None
 
 
+def as_slice(key: Slice) -> slice | None:
+    bounds = key.low, key.high, key.step
+    is_known = all(is_none(each) or integer(each) is not None for each in bounds) and integer(key.step) != 0
+    return slice(*map(integer, bounds)) if is_known else None
+
+
 def text_of(value: Value | None) -> str | None:
     """A string, where it is known or is an option's default."""
     text = value.value if type(value) is Const else value.default if type(value) is Scalar else None

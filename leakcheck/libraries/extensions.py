@@ -5,14 +5,14 @@ from leakcheck.domain.lineage import Added, joined
 from leakcheck.domain.models import Facts, Model
 from leakcheck.domain.operations import FAR
 from leakcheck.domain.tables import Form, Table
-from leakcheck.domain.values import INERT, NONE, Call, Scalar, Value, text_of
+from leakcheck.domain.values import INERT, NONE, Call, Scalar, Value, many, text_of, tuple_of
 from leakcheck.libraries import storage
 from leakcheck.libraries.context import Catalog, Context, Refine, Special
 from leakcheck.libraries.learning import estimators
 from leakcheck.libraries.learning.protocol import classes
 from leakcheck.libraries.learning.scores import metrics
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.sklearn import MIXING, MODEL, SELECTOR, STATELESS, STEP
+from leakcheck.libraries.sklearn import MIXING, MODEL, SELECTOR, STATELESS, STEP, SUPERVISED
 from leakcheck.libraries.tables import shifting, statistics
 from leakcheck.libraries.tables.conversion import as_table, data_in, required
 from leakcheck.libraries.tables.time_order import whole_series
@@ -70,7 +70,19 @@ class Decomposer(Special):
 
     def method(self, context: Context, name: str, call: Call) -> Value:
         given = call if call.values else replace(self.args.call, site=call.site)
-        return whole_series(f"`{self.args.name}`")(context, Arguments(name, self.args.signature, given))
+        parts = whole_series(f"`{self.args.name}`")(context, Arguments(name, self.args.signature, given))
+        return parts if self.args.name == "STL" else many(parts)
+
+
+class Video(Special):
+    def __init__(self, path: Value) -> None:
+        self.path = path
+
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        if name != "read":
+            return Scalar()
+        video = required(context, storage.load(context, self.path, Form.ARRAY))
+        return tuple_of(Scalar(), shifting.windows(context, video, call.site))
 
 
 def _indicator(context: Context, args: Arguments) -> Value:
@@ -85,6 +97,10 @@ def _indicator(context: Context, args: Arguments) -> Value:
         if args.name.startswith("add_")
         else lagged
     )
+
+
+def _select_features(context: Context, args: Arguments) -> Value:
+    return required(context, args["X"]).some_columns().shaped(statistics.score_against_labels(context, args).node)
 
 
 def _same_rows(context: Context, args: Arguments) -> Value:
@@ -104,6 +120,13 @@ def register(catalog: Catalog) -> None:
     )
     _register_feature_engine(catalog)
     classes(catalog, "umap", "UMAP", MIXING)
+    classes(catalog, "mne pyriemann", "CSP SPoC Xdawn XdawnTransformer XdawnCovariances ERPCovariances", SUPERVISED)
+    classes(catalog, "optbinning", "OptimalBinning BinningProcess ContinuousOptimalBinning", ENCODER)
+    classes(catalog, "fancyimpute missingpy", "KNN MissForest MICE SoftImpute", STEP)
+    classes(catalog, "skrebate", "ReliefF SURF MultiSURF", SELECTOR)
+    classes(catalog, "pytorch_tabnet", "TabNetClassifier TabNetRegressor TabNetMultiTaskClassifier", MODEL)
+    catalog.function("mrmr", "mrmr_classif mrmr_regression", "X, y", statistics.score_against_labels)
+    catalog.function("tsfresh", "select_features", "X, y", _select_features)
     classes(catalog, "mlxtend boruta", "SequentialFeatureSelector ExhaustiveFeatureSelector BorutaPy", SELECTOR)
     catalog.function(
         "mlxtend",
@@ -128,8 +151,10 @@ def register(catalog: Catalog) -> None:
     catalog.function("scipy", tests, "", statistics.statistical_test)
     filters = "filtfilt sosfiltfilt savgol_filter gaussian_filter1d medfilt detrend seasonal_decompose hpfilter VMD"
     catalog.function("scipy statsmodels vmdpy", filters, "", whole_series("a two-way filter"))
+    catalog.function("pywt", "wavedec swt dwt", "", whole_series("a wavelet transform"))
     catalog.function("PyEMD statsmodels", "EMD EEMD CEEMDAN STL", "", _decomposer)
     catalog.function("talib ta pandas_ta finta tulipy", "*", "", _indicator)
+    catalog.function("cv2", "VideoCapture", "filename", lambda context, args: Video(args["filename"]))
     catalog.function(SHOWING, "*", "", lambda context, args: INERT)
     catalog.function(
         "matplotlib", "imread", "fname:path", lambda context, args: storage.load(context, args["path"], Form.ARRAY)

@@ -137,6 +137,11 @@ def is_generator(name: str) -> bool:
     return name in ("rng", "random_state", "rs")
 
 
+def is_transform(name: str) -> bool:
+    """Of what a data set applies to each sample."""
+    return any(word.startswith(("transform", "augment", "tfm")) for word in words(name))
+
+
 def is_loader(name: str) -> bool:
     return "loader" in name.lower()
 
@@ -245,6 +250,20 @@ def may_leak(function: str) -> bool:
     """Of an unknown function that is given rows before any split."""
     starts = "fit", "resampl", "oversampl", "smote", "augment", "impute", "standardi", "normali"
     return any(word.startswith(starts) for word in words(function))
+
+
+def oversamples(name: str) -> bool:
+    return any(sign in name.lower().replace("_", "") for sign in ("smote", "adasyn", "oversampl", "smogn"))
+
+
+def is_objective(function: str) -> bool:
+    """Of one that is handed to unknown code."""
+    return not {"objective", "fitness", "obj"}.isdisjoint(words(function))
+
+
+def optimises(function: str) -> bool:
+    """Of an unknown one that is given a function."""
+    return function in ("optimize", "optimise", "minimize", "maximize")
 
 
 def prepares_data(function: str) -> bool:

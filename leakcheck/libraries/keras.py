@@ -1,12 +1,14 @@
 """Keras and TensorFlow."""
 
+from collections.abc import Hashable
+
 import libcst as cst
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import joined, loops_in
 from leakcheck.domain.models import INHERITED, Facts, Kind, Model
-from leakcheck.domain.operations import How
-from leakcheck.domain.rows import Role
+from leakcheck.domain.operations import Division, How, Shuffle
+from leakcheck.domain.rows import Partition, Reshuffled, Role
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import (
     NONE,
@@ -30,7 +32,7 @@ from leakcheck.libraries.learning import estimators, networks, protocol, scores,
 from leakcheck.libraries.learning.protocol import classes
 from leakcheck.libraries.python import scalars, strings
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables import arrays, indexing, shifting
+from leakcheck.libraries.tables import arrays, indexing, sampling, shifting
 from leakcheck.libraries.tables.conversion import as_table, data_in, dataset, required
 
 KERAS = "keras tensorflow tf_keras"
@@ -78,21 +80,30 @@ def _windows(context: Context, args: Arguments) -> Value:
     return indexing.pick_rows(context, table, Slice(args["start_index"], args["end_index"]), args.site)
 
 
-def from_folder(context: Context, folder: Value, subset: Value) -> Value:
+def from_folder(context: Context, folder: Value, call: Call, seed: Hashable = None) -> Value:
     """Pictures or texts with their labels, or the two sides of those that `subset` names."""
     table = required(
         context, strings.listing(context, folder) if type(folder) is not Table or not folder.is_data else folder
     )
     table = replace(table.some_columns(), form=Form.LOADER)
-    part = text_of(subset)
+    part = text_of(call.keywords.get("subset"))
     if part is None:
         return table
-    sides = [table.with_rows(table.rows.called(role, role)) for role in (Role.TRAIN, Role.VALIDATION)]
+    parts = table.rows.side(Partition(seed), 0), table.rows.side(Partition(seed), 1)
+    parts[0].role, parts[1].role = Role.TRAIN, Role.VALIDATION
+    division = Division(call.site, context.py.now(), data=table, parts=parts, by_row=False)
+    sides = [table.with_rows(rows, division) for rows in parts]
     return tuple_of(*sides) if part == "both" else sides[part != "training"]
 
 
+def _dataset_from_folder(context: Context, args: Arguments) -> Value:
+    """The files are shuffled before they are divided."""
+    seed = (args["seed"].fingerprint,) if args["shuffle"].fingerprint is not False else None
+    return from_folder(context, args["directory"], args.call, seed)
+
+
 def _flow_from(context: Context, model: Model, call: Call) -> Value:
-    return from_folder(context, next(iter(call.values), NONE), call.keywords.get("subset", NONE))
+    return from_folder(context, next(iter(call.values), NONE), call)
 
 
 def _load_data(context: Context, args: Arguments) -> Value:
@@ -105,6 +116,17 @@ def _load_data(context: Context, args: Arguments) -> Value:
 def _batch(context: Context, table: Table, args: Arguments) -> Value:
     is_dataset = table.form in (Form.DATASET, Form.LOADER)
     return replace(table, slots={}, form=Form.LOADER if is_dataset and "batch" in args.name else table.form)
+
+
+def _shuffle(context: Context, table: Table, args: Arguments) -> Value:
+    """Of TensorFlow's data sets, which take the size of a buffer, and of Hugging Face's, which take a seed."""
+    if args.is_set("buffer_size") and table.form in (Form.DATASET, Form.LOADER) and table.rows.purpose is None:
+        is_stream = not args.call.args and "seed" in args.call.keywords
+        if args.constant("reshuffle_each_iteration") in (None, True) and not is_stream:
+            return table.with_rows(Reshuffled(table.rows), Shuffle(args.site, context.py.now()))
+    if args.is_set("seed") or args.is_set("buffer_size"):
+        return sampling.shuffled(context, [table], args)[0] if table.grain is Grain.ALL else table.copy()
+    return table.copy()
 
 
 class Tape(Special):
@@ -210,12 +232,14 @@ def register(catalog: Catalog) -> None:
     catalog.function(
         KERAS,
         "image_dataset_from_directory text_dataset_from_directory",
-        "directory",
-        lambda context, args: from_folder(context, args["directory"], args["subset"]),
+        "directory, *, shuffle=True, seed=None",
+        _dataset_from_folder,
     )
-    catalog.function(KERAS, "load_data", "", _load_data)
+    data_sets = "mnist fashion_mnist cifar10 cifar100 imdb reuters boston_housing california_housing"
+    catalog.function(KERAS, " ".join(f"{name}.load_data" for name in data_sets.split()), "", _load_data)
     catalog.function(KERAS, "GradientTape", "", lambda context, args: Tape(), "trains")
     catalog.function(KERAS, "Session InteractiveSession get_default_session", "", _session, "trains")
     catalog.function(KERAS, "pad_sequences img_to_array", "sequences|img:data", arrays.array)
     catalog.function("tensorflow", "*", "", _tensors)
-    catalog.method("batch padded_batch shuffle repeat unbatch", "", _batch)
+    catalog.method("batch padded_batch repeat unbatch", "", _batch)
+    catalog.method("shuffle", "buffer_size=None, seed=None, reshuffle_each_iteration=None", _shuffle)

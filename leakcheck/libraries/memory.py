@@ -44,6 +44,12 @@ class Naming:
         """The `sequence` of the table by whose name each set of rows got its role."""
         self.score_roles: dict[Score, set[Role]] = {}
         """The parts by whose names one assignment keeps a score. With several, we lost which one it is of."""
+        self.training_loaders: set[object] = set()
+        """The `sequence` of each loader that is named as one for training."""
+        self.misnamed: list[Table] = []
+        """Loaders over the training rows that are named as held out."""
+        self.as_built: dict[Value, list[Value]] = {}
+        """The attributes with which each of the user's objects began."""
         self.has_items = False
         """Whether the code reads the columns of a recommender."""
 

@@ -10,6 +10,7 @@ from leakcheck.domain.operations import How, Score
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import (
     NONE,
+    Binding,
     Call,
     Function,
     Object,
@@ -21,10 +22,10 @@ from leakcheck.interpreter import calls
 from leakcheck.interpreter.classes import find_member
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
-from leakcheck.libraries.learning import estimators, evaluations, networks, protocol, scores, unknown
+from leakcheck.libraries.learning import estimators, evaluations, networks, protocol, roles, scores, unknown
 from leakcheck.libraries.memory import Export
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables.conversion import as_table, data_in, is_dataset
+from leakcheck.libraries.tables.conversion import as_table, data_in, is_dataset, note_built
 
 Body = Callable[[], Value]
 TRAINER = object()
@@ -60,6 +61,10 @@ def enter(context: Context, function: Function, receiver: Value | None, call: Ca
             context.exports.append(Export(value, call.site, guesses.is_score(name) or guesses.evaluates(name)))
     before = evaluations.mark(context)
     result = body()
+    if name == "__init__" and type(receiver) is Object:
+        note_built(context, receiver)
+    if guesses.is_loader(name) and type(result) is Table and result.form is Form.LOADER and context.py.last_return:
+        result = roles.as_returned(context, result, Binding(name, context.py.last_return))
     if guesses.evaluates(name):
         return evaluations.of_call(context, name, call, result, before)
     return result

@@ -231,7 +231,7 @@ def _register_splits(catalog: Catalog) -> None:
     catalog.function(
         SKLEARN, "resample", "*arrays, replace=True, n_samples=None, random_state:seed=None", sampling.resample
     )
-    catalog.function(SKLEARN, "shuffle", "*arrays", sampling.shuffle)
+    catalog.function(SKLEARN, "shuffle", "*arrays, random_state:seed=None", sampling.shuffle)
 
 
 def register(catalog: Catalog) -> None:

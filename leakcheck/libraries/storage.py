@@ -6,7 +6,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Loop, joined, loops_in
 from leakcheck.domain.operations import Resampling
 from leakcheck.domain.rows import Drawn
-from leakcheck.domain.tables import Form, Grain, Table, Whole
+from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
 from leakcheck.domain.values import NONE, Call, Const, Dict, List, Scalar, Value, is_none, options_of, text_of
 from leakcheck.interpreter.joining import join
 from leakcheck.libraries import guesses
@@ -133,6 +133,8 @@ def _read_table(context: Context, args: Arguments) -> Value:
         context.note(table.rows, args.site)
     if type(table) is Table:
         context.note_hints(table, args.site)
+    if type(table) is Table and any(map(args.is_set, ("skiprows", "nrows", "sheet_name", "key", "filters"))):
+        table = replace(table, sequence=Lost())
     names = column_keys(args["usecols"])
     return table.select(names) if type(table) is Table and names else table
 

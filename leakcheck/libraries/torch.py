@@ -2,7 +2,7 @@
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.operations import How
-from leakcheck.domain.rows import Role
+from leakcheck.domain.rows import Role, Side, Window
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import NONE, Call, Const, List, Native, Scalar, Value, is_none, tuple_of
 from leakcheck.libraries.context import Catalog, Context, Special
@@ -53,9 +53,10 @@ def loader(context: Context, args: Arguments) -> Value:
         indices = sampler
     if not is_none(indices):
         table = _subset(context, table, indices, args)
-    is_lost = args.name == "NeighborLoader" or bool(args.call.spread and table.rows.role is None)
+    is_lost = args.name == "NeighborLoader" or bool(args.call.spread and table.rows.purpose is None)
     is_lost |= any(type(each) is Table and not each.is_data for each in (sampler, args["batch_sampler"]))
-    sequence = Lost() if is_lost or not is_none(indices) else table.sequence
+    is_lost |= not is_none(indices) and not isinstance(table.rows, Side | Window)
+    sequence = Lost() if is_lost else table.sequence
     return replace(table, slots={}, form=Form.LOADER, grain=Grain.ALL, loop=None, maker="", sequence=sequence)
 
 
@@ -76,18 +77,6 @@ class Schedule(Special):
 
 def _pair(context: Context, table: Table, args: Arguments) -> Value:
     return tuple_of(table.derived(), table.derived())
-
-
-class Seed(Special):
-    def __init__(self, seed: object) -> None:
-        self.seed = seed
-
-    @property
-    def fingerprint(self) -> object:
-        return (Seed, self.seed) if self.seed is not None else self
-
-    def method(self, context: Context, name: str, call: Call) -> Value:
-        return Seed(tuple(value.fingerprint for value in call.values))
 
 
 def register(catalog: Catalog) -> None:
@@ -134,7 +123,6 @@ def register(catalog: Catalog) -> None:
     )
     catalog.function("torchvision torchaudio torch_geometric", "datasets.*", "root", _vision_dataset)
     catalog.function("torch", "ReduceLROnPlateau", "", lambda context, args: Schedule())
-    catalog.function("torch", "Generator", "", lambda context, args: Seed(None))
     catalog.function(
         "torch",
         "autograd.backward autograd.grad",
@@ -151,6 +139,5 @@ def register(catalog: Catalog) -> None:
         "",
         lambda context, args: Scalar(is_something=True),
     )
-    catalog.function("torch numpy", "manual_seed seed", "", splits.seed_globally)
     catalog.method("topk", "", _pair)
     catalog.topics.update(backward="trains", optim="trains")

@@ -38,7 +38,7 @@ HOOKS = {Role.TRAIN: "train_dataloader", Role.VALIDATION: "val_dataloader", Role
 
 def _fit(context: Context, model: Value, data: Table, validation: Table | None, watches: bool, call: Call) -> Node:
     trained = networks.as_network(context, model, call)
-    features, target = features_and_target(context, data)
+    features, target = features_and_target(context, replace(data, form=Form.LOADER))
     watched = (validation,) if validation and watches else ()
     estimators.fit_model(context, trained, Lesson(call, features, target, watched))
     return (

@@ -1,38 +1,14 @@
 """Optuna, Hyperopt and the like, which call an objective for many candidates and keep the best."""
 
-from leakcheck.domain.lineage import Loop, joined
-from leakcheck.domain.models import Facts, Kind
-from leakcheck.domain.operations import Tuning
-from leakcheck.domain.values import NONE, Bound, Call, Dict, Function, Native, Object, Scalar, Value
-from leakcheck.interpreter import calls, control
+from leakcheck.domain.models import Facts, Kind, Model
+from leakcheck.domain.values import NONE, Call, Scalar, Value, many
 from leakcheck.libraries.context import Catalog, Context, Special
-from leakcheck.libraries.learning import choices
+from leakcheck.libraries.learning import choices, estimators, protocol, stopping
 from leakcheck.libraries.learning.protocol import classes
+from leakcheck.libraries.learning.tuning import report, tune
+from leakcheck.libraries.python import deferred
 from leakcheck.libraries.signature import Arguments
 from leakcheck.workspace.syntax import Site
-
-
-def tune(context: Context, call: Call) -> Value:
-    """Returns the winning parameters."""
-    py = context.py
-    objective = next((value for value in call.values if isinstance(value, Function | Native | Bound | Object)), None)
-    if objective is None:
-        return Scalar()
-    loop, results = Loop(call.site, py.now().order), []
-    py.last_return = None
-    candidate = Scalar(loop, name="trial", is_something=True)
-    control.repeat(
-        py, loop, lambda: results.append(calls.call(py, objective, Call(call.site, [candidate], {}, [candidate]))), ()
-    )
-    result = results[0].slots.get("loss", results[0]) if type(results[0]) is Dict else results[0]
-    scores = choices.scores_in(context, result.node)
-    choices.choose(context, scores, py.last_return or call.site, is_tuner=True)
-    searches = [
-        Tuning(score.site, score.when, search=score.training, data=score.division.data)
-        for score in scores
-        if score.training and score.division and score.is_cross_validation
-    ]
-    return Scalar(joined(*searches), is_something=True)
 
 
 class Study(Special):
@@ -49,6 +25,24 @@ class Study(Special):
         return Scalar(self.best.node, is_something=True)
 
 
+class KerasTuner(Special):
+    """`search` is `fit` for many candidates, of which the validation data picks one."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        if name == "search" and call.values:
+            training = estimators.fit_model(context, self.model, protocol.lesson_of(context, call))
+            logged = stopping.log_scores(context, self.model, training, call)
+            choices.choose(context, choices.scores_in(context, logged), call.site, is_tuner=True)
+        return many(self.model) if name == "get_best_models" else Scalar()
+
+
+def _keras_tuner(context: Context, args: Arguments) -> Value:
+    return KerasTuner(estimators.new_model(context, Facts(Kind.NETWORK), "the tuned network", args.call.on()))
+
+
 def _minimise(context: Context, args: Arguments) -> Value:
     return tune(context, args.call)
 
@@ -63,6 +57,13 @@ def register(catalog: Catalog) -> None:
         "",
         _minimise,
     )
+    catalog.function(
+        "keras_tuner kerastuner", "RandomSearch Hyperband BayesianOptimization GridSearch", "", _keras_tuner, "trains"
+    )
+    catalog.function("ray", "tune.run tune.Tuner", "", _minimise)
+    catalog.function("ray", "report", "", lambda context, args: report(context, args.call))
+    catalog.function("ray", "with_parameters", "x", deferred.partial_function)
+    catalog.function("ray", "with_resources", "trainable", lambda context, args: args["trainable"])
     classes(
         catalog,
         "optuna optuna_integration skopt",

@@ -24,6 +24,8 @@ class Reach(Enum):
 def reach(seen: Rows, score: Score) -> Reach | None:
     if score.held_out is None:
         return None
+    if seen.lines_up_with and not related(seen, score.rows):
+        seen = seen.lines_up_with
     if within(seen, score.held_out):
         return Reach.HELD_OUT_ONLY
     if overlap(seen, score.rows) is not Overlap.YES:
@@ -201,7 +203,8 @@ def is_one_model_learning(score: Score) -> bool:
 def picks_an_epoch(choice: Choice, score: Score) -> bool:
     """Whether it steers one model's training, and doesn't choose among candidates."""
     is_curve_point = score.how is How.CURVE and choice.when.calls == score.when.calls
-    return choice.steers_training or (is_one_model_learning(score) and not choice.is_tuner and not is_curve_point)
+    is_over_epochs = is_one_model_learning(score) or (score.how is How.LOGGED and not candidate_loops(score))
+    return choice.steers_training or (is_over_epochs and not choice.is_tuner and not is_curve_point)
 
 
 def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]:
@@ -213,7 +216,7 @@ def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]
         marks = {(score, choice.when.calls, choice.when.loops) for score in scores}
         if marks <= decided:
             continue  # one cause, although the code may test the score and then keep it
-        if not all(on_test_set(score) or _is_named_test_fold(score, choice) for score in scores):
+        if not all(on_test_set(s) or _is_named_test_fold(s, choice) or _is_logged_on_test_set(s) for s in scores):
             continue
         last = scores[-1]
         if _has_candidates(choice, scores) and not is_followed_by_untouched_set(
@@ -225,16 +228,25 @@ def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]
 
 def _has_candidates(choice: Choice, scores: list[Score]) -> bool:
     last = scores[-1]
+    if last.how is How.LOGGED:
+        return True
     is_within_a_batch = last.data.loop in choice.when.loops and last.data.grain is Grain.BATCH
     is_inside_the_metric = bool(choice.when.calls) and choice.when.calls == last.when.calls
     is_inside_the_metric &= all(loop.site.top is not choice.site.top for loop in candidate_loops(last))
-    if is_within_a_batch or (choice.is_only_reported and (is_inside_the_metric or not is_one_model_learning(last))):
+    is_a_pick = is_one_model_learning(last) or last.metric == "precision_recall_curve"
+    if is_within_a_batch or (choice.is_only_reported and (is_inside_the_metric or not is_a_pick)):
         return False
     are_several_models = len({score.training for score in scores if score.when.can_meet(last.when)}) > 1
     places = {(score.site, score.when.calls, score.prediction and score.prediction.model) for score in scores}
     is_repeated = len(places) < len({score.order for score in scores if score.when.condition == last.when.condition})
     is_varied = any(score.how is How.CURVE or score.varies or candidate_loops(score) for score in scores)
     return are_several_models or is_repeated or is_varied or choice.is_tuner
+
+
+def _is_logged_on_test_set(score: Score) -> bool:
+    """A fit reports it after each epoch."""
+    held = score.held_out
+    return score.how is How.LOGGED and held is not None and held.role is Role.TEST and held.is_named
 
 
 def _is_named_test_fold(score: Score, choice: Choice) -> bool:

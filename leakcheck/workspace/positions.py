@@ -1,5 +1,8 @@
 """Where the nodes of a statement lie. libcst's `PositionProvider` gives the same at four times the cost."""
 
+from bisect import bisect_right
+from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 import libcst as cst
@@ -36,8 +39,15 @@ class Layout(CodegenState):
         return len(split_lines("".join(self.tokens)))
 
     def _place(self, token: int) -> tuple[int, int]:
-        lines = split_lines("".join(self.tokens[:token]) + " ")
-        return len(lines), len(lines[-1]) - 1
+        tokens, lines = self._offsets
+        line = bisect_right(lines, tokens[token])
+        return line, tokens[token] - lines[line - 1]
+
+    @cached_property
+    def _offsets(self) -> tuple[list[int], list[int]]:
+        """Where each token starts, and each line."""
+        lines = split_lines("".join(self.tokens) + " ")
+        return [0, *accumulate(map(len, self.tokens))], [0, *accumulate(map(len, lines[:-1]))]
 
     def before_codegen(self, node: cst.CSTNode) -> None:
         self._starts.append(len(self.tokens))

@@ -185,6 +185,8 @@ def _of_other_object(context: Context, table: Table, name: str, call: Call) -> V
     """It may be a splitter, a random generator, an accelerator or a path."""
     if name == "split" and data_in(context, call.args[:1]):
         return splits.Splitter(splits.UNKNOWN_SCHEME).method(context, name, call)
+    if name == "sample" and guesses.oversamples(table.maker):
+        return unknown.call(context, table.maker.rpartition(".")[2].lower(), call)
     if guesses.is_generator(scalars.name_of(table)) or table.maker.endswith("check_random_state"):
         return _by_name(context, f"numpy.random.{name}", call)
     if name in MOVES:

@@ -4,7 +4,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import DATE, NOTHING, blended
 from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import latest_learnings
-from leakcheck.domain.tables import Form, Grain, Table
+from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import (
     Axes,
     Bound,
@@ -101,6 +101,8 @@ def set_attribute(context: Context, owner: Value, name: str, value: Value, site:
             py.semantics.set_item(owner, Const(name), value, site)
         else:
             py.state.write(owner.slots, name, value)
+            if owner.form is Form.DATASET and not guesses.is_transform(name):
+                py.change(owner, replace(owner, sequence=Lost()))  # it may now have other samples
 
 
 def item(context: Context, owner: Value, key: Value, site: Site) -> Value:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from leakcheck.domain.graph import Doubt, Graph
 from leakcheck.domain.models import Kind
-from leakcheck.domain.operations import Division, How, Score
+from leakcheck.domain.operations import Division, How, Score, Training
 from leakcheck.domain.rows import Role, Rows, related
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
@@ -30,6 +30,7 @@ def close(context: Context) -> None:
     if context.naming.has_items:
         graph.evidence = [each for each in graph.evidence if not guesses.is_user(each.entity, context.hints.groups)]
     graph.scores += exports.supposed_scores(context, scored)
+    graph.scores += list(exports.misnamed_scores(context))
     _note_doubts(context)
     graph.reopen()
 
@@ -37,6 +38,8 @@ def close(context: Context) -> None:
 def _find_trainings(context: Context) -> None:
     """A loop may score before it trains, and a model may be built anew to load the weights of one that was trained."""
     for score in context.graph.scores:
+        if score.fits and score.when.loops:
+            score.fits.extend(_on_earlier_epochs(context, score))
         if score.fits or (model := score.model) is None:
             continue
         own = [each for each in context.trainings.get(model, []) if each.when.can_meet(score.when)]
@@ -46,6 +49,24 @@ def _find_trainings(context: Context) -> None:
             alike = (each for each in context.graph.trainings if model.kind in (Kind.UNKNOWN, each.model.kind))
             found = own or [each for each in alike if each.order < score.order and each.rows.purpose is Role.TRAIN]
         score.fits.extend(found[-1:])
+
+
+def _on_earlier_epochs(context: Context, score: Score) -> list[Training]:
+    """What a model learns from the scored part after the score, it knows in the next epoch."""
+    division, held = score.division, score.held_out
+    if division is None or held is None or not held.is_divided or score.model is None:
+        return []
+    epochs = {loop for loop in score.when.loops if not loop.over_rows and not loop.is_unrolled}
+    epochs.difference_update(division.when.loops)
+    return [
+        each
+        for each in context.trainings.get(score.model, [])
+        if each.is_warm
+        and each.rows is held
+        and each.target is not None
+        and each not in score.fits
+        and epochs.intersection(each.when.loops).difference(each.restarts_in)
+    ]
 
 
 def _predicted_parts(graph: Graph, scored: list[Rows]) -> Iterator[Score]:

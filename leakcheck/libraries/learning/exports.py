@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from leakcheck.domain.conditions import ALWAYS
+from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import ancestors
 from leakcheck.domain.models import Facts, Kind
 from leakcheck.domain.operations import Division, How, Score, Training
@@ -69,6 +70,16 @@ def supposed_scores(context: Context, scored: list[Rows]) -> Iterator[Score]:
         when = when._replace(condition=division.when.condition, loops=division.when.loops) if division else when
         for fits in [[each] for each in trainings] or [[]]:
             yield Score(site, when, how=How.EXPORT, metric="", data=features, target=target, fits=fits)
+
+
+def misnamed_scores(context: Context) -> Iterator[Score]:
+    """A loader over the training rows that is named as held out will be scored, whether we see that or not."""
+    for table in context.naming.misnamed:
+        if table.claim:
+            site, when = table.claim.site, context.py.now()._replace(condition=ALWAYS, loops=())
+            training = _supposed_training(context, replace(table, claim=None, members=None), [], site)
+            yield Score(site, when, how=How.EXPORT, metric="", data=table, fits=[replace(training, site=site)])
+    context.naming.misnamed.clear()
 
 
 def _is_labels(table: Table, unnamed: str = "") -> bool:

@@ -2,7 +2,7 @@
 
 from leakcheck.domain.conditions import ALWAYS
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import ancestors, blended, joined, loops_in
+from leakcheck.domain.lineage import Loop, ancestors, blended, joined, loops_in
 from leakcheck.domain.models import INHERITED, Facts, Kind, Model, Part
 from leakcheck.domain.operations import How, Learning, latest_learnings
 from leakcheck.domain.tables import Form, Table
@@ -19,11 +19,12 @@ from leakcheck.domain.values import (
     Value,
     integer,
     is_none,
+    items_of,
     lineage_of,
     options_of,
     text_of,
 )
-from leakcheck.interpreter import calls
+from leakcheck.interpreter import assignment, calls, containers, control
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Entry, Refine
 from leakcheck.libraries.learning import estimators, scores, stopping
@@ -177,7 +178,6 @@ def _fit(context: Context, model: Model, name: str, call: Call) -> Value:
     lesson = lesson_of(context, call)
     if name in RESAMPLES:
         return estimators.resample(context, model, lesson)
-    is_unknown = model.final.kind is Kind.UNKNOWN
     if (
         name == "fit_transform"
         or name == "adapt"
@@ -192,6 +192,32 @@ def _fit(context: Context, model: Model, name: str, call: Call) -> Value:
         if model.slots.get("copy", NONE).fingerprint is False and type(given) is Table and type(result) is Table:
             context.py.change(given, result)
         return _clusters(result) if name == "fit_predict" else result
+    if callbacks := [each for each in items_of(call.keywords.get("callbacks", NONE)) if _ends_epochs(context, each)]:
+        return _fit_by_epochs(context, model, lesson, callbacks)
+    return _fit_model(context, model, name, lesson)
+
+
+def _ends_epochs(context: Context, callback: Value) -> bool:
+    return calls.defines(context.py, callback, "on_epoch_end")
+
+
+def _fit_by_epochs(context: Context, model: Model, lesson: Lesson, callbacks: list[Value]) -> Value:
+    """Keras calls the user's own callbacks after each epoch."""
+    py, call, histories = context.py, lesson.call, []
+    loop = Loop(call.site, py.now().order)
+
+    def epoch() -> None:
+        histories.append(_fit_model(context, model, "fit", lesson))
+        for callback in callbacks:
+            assignment.set_attribute(py, callback, "model", model, call.site)
+            calls.call_method(py, callback, "on_epoch_end", call.on(containers.position(loop), histories[0]))
+
+    control.repeat(py, loop, epoch, ())
+    return histories[0]
+
+
+def _fit_model(context: Context, model: Model, name: str, lesson: Lesson) -> Value:
+    call, is_unknown = lesson.call, model.final.kind is Kind.UNKNOWN
     lesson = stopping.with_watched(context, model, lesson)
     training = estimators.fit_model(context, model, lesson, is_warm=name in ("partial_fit", "train_on_batch"))
     if is_unknown:

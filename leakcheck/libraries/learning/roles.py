@@ -50,7 +50,13 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Table:
         return _as_loss(context, table, binding)
     if table.grain is not Grain.ALL and not (table.form is Form.FRAME and binding.is_assignment):
         return table
-    role, is_copy = guesses.role_of(binding.name), _is_plain_copy(table, binding)
+    role = guesses.role_of(binding.name)
+    is_copy = role is not None and _is_plain_copy(context, table, binding)
+    if role is Role.TRAIN and table.form is Form.LOADER:
+        context.naming.training_loaders.add(table.sequence)
+    elif is_copy and table.sequence in context.naming.training_loaders and _is_misnamed_loader(table, binding):
+        context.naming.misnamed.append(table := replace(table, claim=table.claim or binding))
+        return _with_name(context, table, binding)
     table = _with_name(context, table, binding)
     if role and table.grain is Grain.ROW and table.rows.purpose is None:
         # One of several files, which is a part by itself.
@@ -60,6 +66,16 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Table:
         return table
     context.naming.parts.add(role)
     return _with_role(context, table, binding, role, is_copy=is_copy)
+
+
+def _is_misnamed_loader(table: Table, binding: Binding) -> bool:
+    is_for_training = Role.TRAIN in (table.rows.role, guesses.role_of(table.variable or ""))
+    return (
+        table.form is Form.LOADER
+        and is_for_training
+        and binding.is_assignment
+        and guesses.promises_held_out(binding.name)
+    )
 
 
 def _as_loss(context: Context, predicted: Table, binding: Binding) -> Table:
@@ -126,19 +142,22 @@ def _may_be_other_rows(context: Context, table: Table, role: Role, *, is_copy: b
     if rows.purpose and Role.TRAIN not in (role, rows.purpose):
         return False  # a test set is often called a validation set, and the other way round
     has_changed = context.naming.sequences.get(rows, table.sequence) != table.sequence
+    has_changed &= table.sequence not in context.naming.training_loaders
     is_unproven = rows.is_named and (has_changed or (rows.role is Role.TRAIN and not is_copy))
     return type(table.sequence) is Lost or (is_unproven and table.mask is None and table.claim is None)
 
 
-def _is_plain_copy(table: Table, binding: Binding) -> bool:
-    """Whether the code says where it comes from: a training table, or a loader over a data set that has a name."""
+def _is_plain_copy(context: Context, table: Table, binding: Binding) -> bool:
+    """Whether the code says where it comes from: a training table or file, or a loader over a known data set."""
     role = guesses.role_of(table.variable or "")
-    match binding.site.node:
-        case cst.Assign(value=cst.Call(func=callee, args=arguments)):
-            if any(guesses.promises_held_out(name) for each in arguments for name in blocks.names_in(each.value)):
-                return False
-            if role is None and table.variable:
-                return table.form is Form.LOADER and blocks.name_of(callee).endswith("Loader")
+    node = binding.site.node.value if isinstance(binding.site.node, cst.Assign) else binding.site.node
+    if isinstance(node, cst.Call):
+        if any(guesses.promises_held_out(name) for each in node.args for name in blocks.names_in(each.value)):
+            return False
+        if role is None and table.form is Form.LOADER and blocks.name_of(node.func).endswith("Loader"):
+            return table.variable is not None or table.sequence in context.naming.training_loaders
+        if table.variable is None and not table.maker and table.form in (Form.FRAME, Form.DATASET, Form.LOADER):
+            return table.sequence is context.first_sequence(table.rows)
     return role is Role.TRAIN
 
 
@@ -169,6 +188,14 @@ def name_rows(rows: Rows, role: Role, is_assignment: bool) -> None:
         rows.role is not None and rows.role is not Role.TRAIN and role is not Role.TRAIN and rows.is_divided
     ):
         rows.role = role
+
+
+def as_returned(context: Context, loader: Table, function: Binding) -> Table:
+    """A function such as `val_dataloader` says what its result is for, if that is known to be a training set."""
+    if loader.rows.role is not Role.TRAIN or not loader.rows.is_named or not guesses.role_of(function.name):
+        return loader
+    named = _bind_table(context, loader, function)
+    return replace(loader, claim=named.claim)
 
 
 def as_held_out(table: Table, site: Site) -> Table:

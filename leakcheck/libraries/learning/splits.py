@@ -6,16 +6,14 @@ from typing import NamedTuple
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, Loop, loops_in
 from leakcheck.domain.operations import Division
-from leakcheck.domain.rows import Partition, Role, Rows, Side
+from leakcheck.domain.rows import Partition, Role, Rows, Side, line_up
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import (
-    NONE,
     Call,
     Const,
     Dict,
     List,
-    Ref,
     Scalar,
     Value,
     is_none,
@@ -23,6 +21,7 @@ from leakcheck.domain.values import (
     lineage_of,
     tuple_of,
 )
+from leakcheck.libraries import seeds
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.arithmetic import in_step
@@ -59,26 +58,6 @@ def whole(context: Context, value: Value) -> Table:
     return replace(context.opened(table), grain=Grain.ALL, loop=None)
 
 
-def _seed(args: Arguments) -> Hashable:
-    """Equal for calls that shuffle alike. None where the shuffle is a fresh one each time."""
-    seed = args["seed"]
-    if args.call.spread and is_none(seed):
-        return tuple(value.fingerprint for value in args.call.spread)
-    is_generator = type(seed) is Ref and seed.name == "numpy.random"
-    return None if is_none(seed) or is_generator else (seed.fingerprint,)
-
-
-def seed_globally(context: Context, args: Arguments) -> Value:
-    context.memo[_global_seed] = tuple_of(*args.call.values)
-    return NONE
-
-
-def _global_seed(context: Context) -> Hashable:
-    """The seed that was set since the last split."""
-    seed = context.memo.pop(_global_seed, None)
-    return seed and seed.fingerprint
-
-
 def _sizes(args: Arguments) -> Hashable:
     test, train = args["test_size"].fingerprint, args["train_size"].fingerprint
     if isinstance(train, float) and (test is None or isinstance(test, float)):
@@ -98,8 +77,8 @@ def split_arrays(context: Context, args: Arguments) -> Value:
     first, when = tables[0], context.py.now()
     is_known, shuffles = args.name == "train_test_split", args["shuffle"].fingerprint is not False
     if shuffles:
-        seed = _seed(args)
-        seed = seed or _global_seed(context)
+        seed = seeds.given(args)
+        seed = seed or seeds.take_global(context)
         partition = Partition((_sizes(args), seed, args.is_set("stratify")) if seed else args.call.serial)
         parts: tuple[Rows, ...] = first.rows.side(partition, 0), first.rows.side(partition, 1)
     else:
@@ -107,9 +86,11 @@ def split_arrays(context: Context, args: Arguments) -> Value:
         parts = first.rows.between(None, cut), first.rows.between(cut, None)
     division = Division(
         args.site, when, data=first, parts=parts, call=args.call, at_random=shuffles and is_known, by_row=is_known,
-        is_labelled=len(tables) > 1, varies=_varying(context, args, shuffles and not _seed(args)),
+        is_labelled=len(tables) > 1, varies=_varying(context, args, shuffles and not seeds.given(args)),
     )  # fmt: skip
     divide(context, division)
+    for table in tables:
+        line_up(table.rows, first.rows)
     tables = [in_step(context, table, first, args.site) for table in tables]
     return context.new_list(in_part(table, rows, division) for table in tables for rows in parts)
 
@@ -123,7 +104,7 @@ def in_part(table: Table, rows: Rows, division: Division) -> Table:
 def split_by_lengths(context: Context, args: Arguments) -> Value:
     table, lengths, when = whole(context, args["dataset"]), args["lengths"], context.py.now()
     count = len(lengths.items) if type(lengths) is List and lengths.exact else 2
-    seed = _global_seed(context) if is_none(args["generator"]) else args["generator"].fingerprint
+    seed = seeds.take_global(context) if is_none(args["generator"]) else args["generator"].fingerprint
     partition = Partition((count, seed) if seed else args.call.serial)
     parts = tuple(table.rows.side(partition, position) for position in range(count))
     division = Division(args.site, when, data=table, parts=parts, call=args.call, at_random=True, is_labelled=True)
@@ -151,10 +132,10 @@ class Splitter(Special):
         self.args = args
         self.is_single = args is not None and args.constant("n_splits") == 1
         self.key: Hashable = object()
-        if args is not None and (not scheme.shuffles or _seed(args)):
+        if args is not None and (not scheme.shuffles or seeds.given(args)):
             self.key = (
                 args.name,
-                _seed(args),
+                seeds.given(args),
                 *(args[role].fingerprint for role in args.signature.parameters if role != "*"),
             )
 

@@ -89,7 +89,7 @@ def with_watched(context: Context, model: Model, lesson: Lesson, settings: Value
     sets = [features for features, _ in evaluation_sets(context, call)]
     stoppers = stoppers_in(options.get("callbacks", NONE))
     by_default = model.final.library.startswith("catboost") and is_none(options.get("use_best_model"))
-    by_default |= "X_val" in call.keywords
+    by_default |= "X_val" in call.keywords or model.final.library.startswith("pytorch_tabnet")
     if not sets or not (stoppers or by_default or any(is_set(options.get(name)) for name in PATIENCE)):
         return lesson._replace(earlier=earlier)
     number = next((each.data_name.rpartition("_")[2] for each in stoppers if each.data_name), "")

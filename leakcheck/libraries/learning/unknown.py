@@ -4,14 +4,14 @@ from collections.abc import Hashable, Sequence
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, blended, joined, loops_in, signals
-from leakcheck.domain.models import Kind, Model
+from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import How, Score
 from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole, leading, stack
-from leakcheck.domain.values import Call, Const, Object, Scalar, Value, lineage_of, options_of
+from leakcheck.domain.values import Call, Const, Object, Scalar, Value, items_of, lineage_of, options_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
-from leakcheck.libraries.learning import choices, estimators, networks, protocol, scores, splits
+from leakcheck.libraries.learning import choices, estimators, networks, protocol, scores, splits, tuning
 from leakcheck.libraries.memory import Export
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import data_in, role_in_arguments, tables_in
@@ -46,6 +46,14 @@ def call(
     if models and (result := _given_model(context, bare, arguments, models[0], given)) is not None:
         return result
     role = role_in_arguments(context, arguments) or (guesses.role_of(bare) if len(guesses.words(bare)) > 1 else None)
+    if tuning.is_search(bare, arguments):
+        return tuning.tune(context, arguments)
+    if given and given[0].grain is Grain.ALL and guesses.oversamples(bare) and not bare[:1].isupper():
+        sampler = estimators.new_model(context, Facts(Kind.UNKNOWN, is_guess=True), f"`{bare}`", arguments.on())
+        drawn = estimators.resample(
+            context, sampler, estimators.Lesson(arguments, given[0], next(iter(given[1:]), None))
+        )
+        return drawn if len(given) > 1 else items_of(drawn)[0]
     if given:
         return _from_data(context, name, arguments, given, role)
     is_class = bare[:1].isupper()

@@ -34,6 +34,7 @@ from leakcheck.domain.values import (
     Scalar,
     Slice,
     Value,
+    as_slice,
     integer,
     is_none,
     items_of,
@@ -239,7 +240,7 @@ def list_item(context: Context, sequence: List, key: Value, site: Site) -> Value
         choices.take_first(context, contents.guard, site)
     if sequence.exact and position is not None and -len(items) <= position < len(items):
         return py.present(items[position])
-    if type(key) is Slice and sequence.exact and (known := _as_slice(key)):
+    if type(key) is Slice and sequence.exact and (known := as_slice(key)):
         return List(Contents(items[known], True, contents.guard), py.now())
     first = as_table(context, items[0], 1) if items and not sequence.exact else None
     is_rows = first is not None and (first.grain is not Grain.ALL or type(items[0]) is Object)
@@ -259,12 +260,6 @@ def list_item(context: Context, sequence: List, key: Value, site: Site) -> Value
     if type(key) is Table and key.is_data:
         return key.shaped(blended(sequence.node))
     return _any(context, items, key, contents.guard)
-
-
-def _as_slice(key: Slice) -> slice | None:
-    bounds = key.low, key.high, key.step
-    is_known = all(is_none(each) or integer(each) is not None for each in bounds) and integer(key.step) != 0
-    return slice(*map(integer, bounds)) if is_known else None
 
 
 def _one_of_the_files(item: Value, key: Value) -> Value:

@@ -16,7 +16,7 @@ from leakcheck.libraries.python.builtins import mapped
 from leakcheck.libraries.signature import Arguments
 
 
-def _partial(context: Context, args: Arguments) -> Value:
+def partial_function(context: Context, args: Arguments) -> Value:
     fixed = args.call
 
     def run(call: Call) -> Value:
@@ -77,7 +77,7 @@ def _spawn(context: Context, args: Arguments) -> Value:
 
 
 def register(catalog: Catalog) -> None:
-    catalog.function("functools", "partial", "x", _partial)
+    catalog.function("functools", "partial", "x", partial_function)
     catalog.function("functools joblib dask", "lru_cache cache wraps delayed", "x", _same_function)
     pools = "Parallel Memory ThreadPoolExecutor ProcessPoolExecutor Pool ThreadPool"
     catalog.function("joblib concurrent multiprocessing", pools, "", lambda context, args: Pool())

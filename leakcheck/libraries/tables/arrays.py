@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import DATE, NOISE, NOTHING, REPEATED, Write, blended, joined, loops_in
+from leakcheck.domain.rows import line_up
 from leakcheck.domain.sizes import ZERO
 from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Grain, Lost, Table, Whole, leading, stack
 from leakcheck.domain.values import (
@@ -146,6 +147,8 @@ def _arange(context: Context, args: Arguments) -> Value:
 
 def side_by_side(context: Context, parts: Sequence[Table], site: Site) -> Table:
     lead = leading(*parts)
+    for part in parts:
+        line_up(part.rows, lead.rows)
     table, *others = [arithmetic.in_step(context, part.as_frame(), lead, site) for part in parts]
     for other in others:
         table = table.beside(other)

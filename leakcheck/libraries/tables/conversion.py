@@ -271,7 +271,21 @@ def _distinguishing(call: Call) -> list[object]:
     """The arguments that may tell a data set from its siblings. A transform doesn't."""
     named = [*enumerate(call.args), *sorted(call.keywords.items())]
     plain = [(key, value) for key, value in named if type(value) in (Const, Scalar, List) or _is_setting(value)]
-    return [(key, value.fingerprint) for key, value in plain if "transform" not in str(key)]
+    return [(key, value.fingerprint) for key, value in plain if not guesses.is_transform(str(key))]
+
+
+def _identifying(call: Call) -> list[object]:
+    """Two data sets of one class that agree in these hold the same samples."""
+    named = [*enumerate(call.args), *sorted(call.keywords.items()), *enumerate(call.spread)]
+    return [(key, value.fingerprint) for key, value in named if not guesses.is_transform(f"{key} {name_of(value)}")]
+
+
+def _attributes(instance: Object) -> list[Value]:
+    return [value for name, value in instance.slots.items() if isinstance(name, str) and not guesses.is_transform(name)]
+
+
+def note_built(context: Context, instance: Object) -> None:
+    context.naming.as_built[instance] = _attributes(instance)
 
 
 def _told_apart(context: Context, instance: Object, table: Table, is_given_rows: bool) -> Table:
@@ -288,7 +302,9 @@ def _told_apart(context: Context, instance: Object, table: Table, is_given_rows:
         table = table.with_rows(part)
     if name and guesses.role_of(name) and not table.rows.is_named and table.rows.role:
         table.rows.role, table.rows.is_named = guesses.role_of(name), True
-    sequence = context.memo.setdefault((instance, "sequence"), Scalar())
+    is_as_built = context.naming.as_built.get(instance) == _attributes(instance)
+    alike = (instance.of, rows, *_identifying(instance.call)) if is_as_built else instance
+    sequence = context.memo.setdefault((alike, "sequence"), Scalar())
     return replace(table, variable=name or None, sequence=sequence)
 
 

@@ -6,12 +6,14 @@ from leakcheck.domain.lineage import (
     DTYPE,
     Blend,
     Loop,
+    ancestors,
     blended,
     has_marks,
     joined,
     signals,
 )
-from leakcheck.domain.operations import Ranking
+from leakcheck.domain.operations import Division, Ranking
+from leakcheck.domain.rows import Reordered, Reshuffled
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Columns, Form, Grain, Table
 from leakcheck.domain.values import (
@@ -76,6 +78,8 @@ def attribute(context: Context, table: Table, name: str, site: Site) -> Value:
             return length(context, table)
         case "plot" | "style":
             return INERT
+        case "dataset" if table.form is not Form.LOADER and (whole := _whole_of_subset(table)):
+            return whole
     if (
         name in ACCESSORS
         or (table.form in (Form.SERIES, Form.ARRAY) and table.grain is Grain.ALL)
@@ -84,6 +88,13 @@ def attribute(context: Context, table: Table, name: str, site: Site) -> Value:
         is_part_of_date = DATE in table.node.signals
         return table.holding(_undated(table)) if is_part_of_date else table.derived(table.form)
     return indexing.member(context, table, name)
+
+
+def _whole_of_subset(table: Table) -> Table | None:
+    for division in ancestors(table.history, Division)[-1:]:
+        if table.sequence == (division.data.sequence, table.rows) and table.maker == division.data.maker:
+            return division.data.copy()
+    return None
 
 
 def _undated(table: Table) -> Blend:
@@ -114,6 +125,8 @@ def _same(context: Context, table: Table, args: Arguments) -> Value:
     if args.name == "astype" and "datetime" in (text_of(args["dtype"]) or ""):
         context.note(table.rows, args.site)
         return table.shaped(DATE)
+    if args.name == "cache" and isinstance(table.rows, Reshuffled):
+        return table.with_rows(Reordered(table.rows))
     if args.name == "requires_grad_":
         context.networks.explaining.add(args.site.top)
     return converted(table)

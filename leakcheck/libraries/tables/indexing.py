@@ -6,11 +6,24 @@ import libcst as cst
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Loop, Node, ancestors, blended, joined, loops_in, signals
-from leakcheck.domain.operations import FAR, Division, Score, Shuffle, latest_learnings
+from leakcheck.domain.operations import FAR, Division, Resampling, Score, Shuffle, latest_learnings
 from leakcheck.domain.rows import Mask, Rows, related
 from leakcheck.domain.sizes import ONE, ZERO, Size
-from leakcheck.domain.tables import Form, Grain, Table
-from leakcheck.domain.values import Axes, Const, List, Range, Scalar, Slice, Symbol, Value, integer, is_none, text_of
+from leakcheck.domain.tables import Form, Grain, Span, Table
+from leakcheck.domain.values import (
+    Axes,
+    Const,
+    List,
+    Range,
+    Scalar,
+    Slice,
+    Symbol,
+    Value,
+    as_slice,
+    integer,
+    is_none,
+    text_of,
+)
 from leakcheck.interpreter.blocks import name_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
@@ -64,6 +77,9 @@ def _read(context: Context, table: Table, key: Value, site: Site, rows_first: bo
 
 
 def _inside_rows(context: Context, table: Table, keys: list[Value], site: Site) -> Table:
+    is_recording = table.grain is Grain.ROW or bool(table.rows.root.passes.intersection(context.py.loops))
+    if is_recording and table.grain is not Grain.BATCH and any(_slides(table, key) for key in keys):
+        return windows(context, table.some_columns(), site)
     for key in keys[:1]:
         compared = (
             scores.compared(context, table, other, site)
@@ -71,8 +87,34 @@ def _inside_rows(context: Context, table: Table, keys: list[Value], site: Site) 
             else NOTHING
         )
         if not is_none(key) and not (type(key) is Const and key.value is ...):
-            table = pick_columns(table, key).shaped(compared)
+            table = replace(
+                pick_columns(table, key).shaped(compared), span=_span(table, key) if len(keys) == 1 else None
+            )
     return table
+
+
+def _span(table: Table, key: Value) -> Span | None:
+    if table.span is not None or not table.sure or table.grain is not Grain.ALL:
+        return None
+    among = table.origin, table.dropped, table.rows
+    if (position := integer(key)) is not None:
+        return Span(among, position, position + 1 or None)
+    known = as_slice(key) if type(key) is Slice and is_none(key.step) else None
+    return known and Span(among, known.start or 0, known.stop)
+
+
+def _slides(recording: Table, key: Value) -> bool:
+    """Whether a loop inside the one over recordings moves both ends of a slice."""
+    if type(key) is not Slice:
+        return False
+    outer = max(
+        (loop.order for loop in (recording.loop, *recording.rows.root.passes) if isinstance(loop, Loop)), default=0
+    )
+    moved_by = [
+        {each.loop for each in size_of(bound).unknowns if isinstance(each, Symbol)} | loops_in(bound.node)
+        for bound in (key.low, key.high)
+    ]
+    return any(loop and not loop.is_unrolled and loop.order > outer for loop in moved_by[0] & moved_by[1])
 
 
 def member(context: Context, table: Table, name: str) -> Table:
@@ -258,12 +300,20 @@ def cut(
         carried = replace(division, parts=tuple(table.rows.at(part) for part in division.parts))
         same = table.with_rows(rows, index.history, carried if carried.parts != division.parts else NOTHING)
         return replace(same, sequence=(table.sequence, index.sequence), claim=index.claim)
+    if index is not None and not related(index.rows, table.rows):
+        index = replace(index, history=joined(index.history, *_drawn_from(table, index)))
     shuffles = ancestors(table.history, Shuffle)
     at_random = bool(shuffles) and shuffles[-1].makes_positions
     division = Division(site, context.py.now(), data=table, parts=(rows,), at_random=at_random, varies=varies, by=by)
     return replace(
         table.with_rows(rows, division, index.history if index else NOTHING), sequence=(table.sequence, rows)
     )
+
+
+def _drawn_from(table: Table, index: Table) -> list[Resampling]:
+    """Positions that were drawn by the labels pick the same rows of the features."""
+    events = ancestors(index.history, Resampling)
+    return [replace(event, data=table.with_rows(table.rows.at(event.data.rows))) for event in events]
 
 
 def _by_table(context: Context, table: Table, index: Table, site: Site) -> Value:

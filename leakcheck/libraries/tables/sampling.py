@@ -12,9 +12,9 @@ from leakcheck.domain.operations import Division, Resampling, Shift, Shuffle, re
 from leakcheck.domain.rows import Drawn, Masked, Partition, Reordered, Rows, Source, within
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Table, Whole
-from leakcheck.domain.values import CONTENTS, NONE, Const, Contents, List, Range, Ref, Scalar, Value, constant, is_none
+from leakcheck.domain.values import CONTENTS, NONE, Const, Contents, List, Range, Scalar, Value, constant, is_none
 from leakcheck.interpreter.blocks import name_of
-from leakcheck.libraries import guesses
+from leakcheck.libraries import guesses, seeds
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.python.scalars import is_share, size_of
 from leakcheck.libraries.signature import Arguments
@@ -80,9 +80,13 @@ def draw(
     return [replace(table.with_rows(rows, event), sequence=sequence) for table in tables]
 
 
-def shuffled(context: Context, tables: Sequence[Table], site: Site, *, makes_positions: bool = False) -> list[Table]:
-    event = Shuffle(site, context.py.now(), makes_positions=makes_positions)
-    rows, sequence = Reordered(tables[0].rows), object()
+def shuffled(
+    context: Context, tables: Sequence[Table], args: Arguments, *, makes_positions: bool = False
+) -> list[Table]:
+    event = Shuffle(args.site, context.py.now(), makes_positions=makes_positions)
+    seed = seeds.given(args) or seeds.take_global(context)
+    rows, sequence = tables[0].rows.reordered(seed or event), object()
+    rows.is_unseeded = seed is None and not context.in_library
     return [replace(table.with_rows(rows, event), variable=table.variable, sequence=sequence) for table in tables]
 
 
@@ -92,7 +96,7 @@ def _sample(context: Context, table: Table, args: Arguments) -> Value:
     table = context.opened(table)
     if args.constant("frac") == 1 and not args.is_set("replace"):
         keeps_order = "fraction" in args.call.keywords and not args.is_set("shuffle")
-        return table.derived() if keeps_order else shuffled(context, [table], args.site)[0]
+        return table.derived() if keeps_order else shuffled(context, [table], args)[0]
     return draw(context, [table], args, copies=args.is_set("replace"), by_count=is_none(args["frac"]))[0]
 
 
@@ -149,7 +153,7 @@ def shuffle(context: Context, args: Arguments) -> Value:
     if not tables or tables[0].grain is Grain.BATCH:
         return args.rest[0] if args.rest else Scalar()
     is_count = type(args.rest[0]) not in (Table, List)
-    results = shuffled(context, tables, args.site, makes_positions=is_count)
+    results = shuffled(context, tables, args, makes_positions=is_count)
     return results[0] if len(results) == 1 else context.new_list(results)
 
 
@@ -158,13 +162,13 @@ def _shuffle_in_place(context: Context, args: Arguments) -> Value:
     if type(value) is Table and value.grain is Grain.ALL:
         is_mask = value.mask is not None
         context.py.change(
-            value, shuffled_mask(context, value, args.site) if is_mask else shuffled(context, [value], args.site)[0]
+            value, shuffled_mask(context, value, args.site) if is_mask else shuffled(context, [value], args)[0]
         )
     elif type(value) is List and (table := as_table(context, value)) and table.grain is Grain.ALL and not value.exact:
         context.py.state.write(
             value.slots,
             CONTENTS,
-            Contents([replace(shuffled(context, [table], args.site)[0], grain=Grain.BATCH)], exact=False),
+            Contents([replace(shuffled(context, [table], args)[0], grain=Grain.BATCH)], exact=False),
         )
     return NONE
 
@@ -290,7 +294,7 @@ def register(catalog: Catalog) -> None:
     )
     catalog.function("numpy jax", "choice", "a, size=None, replace=True", _choice)
     catalog.function("numpy torch", "randint integers", "low, high=None, size=None", _random_integers)
-    catalog.function("numpy torch", "permutation randperm", "*x", shuffle)
+    catalog.function("numpy torch", "permutation randperm", "*x, generator:seed=None", shuffle)
     catalog.function("numpy random", "shuffle", "x", _shuffle_in_place)
     catalog.function("numpy", "repeat tile", "a|A, repeats|reps, axis=None", _repeat)
     catalog.function("random", "sample choices", "population:a, k", _sample_of_list)
@@ -301,7 +305,6 @@ def register(catalog: Catalog) -> None:
         "",
         lambda context, args: Scalar(joined(NOISE, *context.py.loops)),
     )
-    catalog.function("numpy", "default_rng RandomState Generator", "", lambda context, args: Ref("numpy.random"))
     draws = "rand randn normal uniform random random_sample standard_normal multivariate_normal binomial poisson "
     draws += "exponential gamma beta lognormal logistic laplace rand_like randn_like"
     catalog.function("numpy torch", draws, "", _draws)

@@ -9,7 +9,7 @@ from leakcheck.domain.lineage import (
     signals,
 )
 from leakcheck.domain.operations import Division, Score, latest_learnings
-from leakcheck.domain.rows import Mask, Side, related
+from leakcheck.domain.rows import Mask, Partition, Reshuffled, Side, related
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import (
     NONE,
@@ -35,8 +35,16 @@ from leakcheck.workspace.syntax import Site
 
 def _end(context: Context, table: Table, args: Arguments) -> Value:
     count = args["n"]
+    if isinstance(table.rows, Reshuffled):
+        return _of_new_order(context, table, args)
     cut = Slice(NONE, count) if args.name in ("head", "limit") else Slice(scalars.negated(context, count))
     return indexing.pick_rows(context, table, Slice(count) if args.name == "skip" else cut, args.site)
+
+
+def _of_new_order(context: Context, table: Table, args: Arguments) -> Table:
+    """Each reading is a split of its own."""
+    side = table.rows.side(Partition(args.call.serial), 0)
+    return table.with_rows(side, Division(args.site, context.py.now(), data=table, parts=(side,), at_random=True))
 
 
 def _slice(context: Context, table: Table, args: Arguments) -> Value:
@@ -52,6 +60,8 @@ def _take(context: Context, table: Table, args: Arguments) -> Value:
     key = args["indices"]
     if along_columns(args["axis"]):
         return pick_columns(table, key)
+    if isinstance(table.rows, Reshuffled):
+        return _of_new_order(context, table, args)
     is_count = table.form not in (Form.FRAME, Form.SERIES, Form.ARRAY) and type(key) in (Const, Scalar)
     return indexing.pick_rows(context, table, Slice(NONE, key) if is_count else key, args.site)
 
