@@ -18,6 +18,10 @@ def _listed(values: str | Iterable[str]) -> list[str]:
     return [values] if isinstance(values, str) else list(values)
 
 
+def _paths(paths: StrPath | Iterable[StrPath]) -> list[str]:
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
 def check(
     paths: StrPath | Iterable[StrPath] = ".",
     *,
@@ -28,10 +32,7 @@ def check(
 ) -> Report:
     """Lint files and folders, under the settings of their `pyproject.toml`."""
     settings = SettingsFinder({"select": _listed(select), "ignore": _listed(ignore)})
-    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return runner.lint(
-        selection.select([os.fspath(path) for path in listed], settings), settings, cache=cache, since=since
-    )
+    return runner.lint(selection.select(_paths(paths), settings), settings, cache=cache, since=since)
 
 
 def check_source(
@@ -43,17 +44,32 @@ def check_source(
 
 
 def audit_file(
-    path: StrPath,
+    path: StrPath | Iterable[StrPath],
     *,
     arguments: Sequence[str] = (),
+    groups: str | None = None,
+    time: str | None = None,
+    fix: bool = False,
     repeats: int = 10,
     select: Iterable[str] = (),
     timeout: float | None = None,
     python: StrPath | None = None,
     fail_above: float | None = None,
 ) -> "Audit":
-    """Run a file as written and repaired, and compare its scores. This executes the file's code."""
-    from leakcheck.audit.auditor import Request, audit
+    """RUN a file, or several in their order, as written and repaired, and compare the scores."""
+    from leakcheck.audit.auditor import audit
+    from leakcheck.audit.result import Request
 
-    interpreter = None if python is None else os.fspath(python)
-    return audit(Request(os.fspath(path), tuple(arguments), repeats, _listed(select), timeout, interpreter, fail_above))
+    request = Request(
+        tuple(_paths(path)),
+        tuple(arguments),
+        groups=groups,
+        time=time,
+        fix=fix,
+        repeats=repeats,
+        select=_listed(select),
+        timeout=timeout,
+        python=None if python is None else os.fspath(python),
+        fail_above=fail_above,
+    )
+    return audit(request)

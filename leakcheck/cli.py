@@ -89,8 +89,8 @@ def audit(html: str | None, json_path: str | None, **options: Any) -> int:
 
     Several files are one program, run in that order. A folder is each program in it.
     """
-    from leakcheck.audit.auditor import Request
     from leakcheck.audit.console import run_audit
+    from leakcheck.audit.result import Request
 
     return run_audit(Request(**options), html, json_path)
 

@@ -3,51 +3,72 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from leakcheck.audit import summary
-from leakcheck.audit.auditor import Listener, Request, audit
-from leakcheck.audit.result import Audit, Score
+from leakcheck.audit.auditor import audit_each, is_folder
+from leakcheck.audit.program import Listener
+from leakcheck.audit.result import Audit, Request
 from leakcheck.errors import LeakcheckError
+from leakcheck.lint.finding import JSON_VERSION
 from leakcheck.output.progress import ProgressBar
 from leakcheck.output.terminal import paint, printable, show, wants_colour
+from leakcheck.workspace import source
 from leakcheck.workspace.atomic import write_atomically
 
 MAX_MESSAGE = 300
 
 
-def run_audit(request: Request, html: str | None, json_path: str | None) -> int:
-    html = html or f"{Path(request.path).stem}.leakcheck.html"
-    for target in filter(None, (html, json_path)):
-        _check_target(target, request.path)
-    to_stderr = json_path == "-"
-    colour = wants_colour(sys.stderr if to_stderr else sys.stdout)
-    bar = ProgressBar("Running", at_once=True)
+class _Progress:
+    """The time left is told from the repeats that are done."""
 
-    def show_first(scores: list[Score]) -> None:
-        bar.clear()
-        show(_text(_first_table(request.path, scores, colour)), err=to_stderr)
+    def __init__(self) -> None:
+        self.bar, self.start = ProgressBar("Running", at_once=True), time.monotonic()
+
+    def __call__(self, done: int, total: int) -> None:
+        self.start = self.start if done else time.monotonic()
+        left = (time.monotonic() - self.start) * (total - done) / max(done, 1)
+        amount = f"{left / 60:.0f} min" if left > 100 else f"{left:.0f} s"
+        self.bar.label = f"Running, about {amount} left" if done else "Running"
+        self.bar(done, total)
+
+
+def run_audit(request: Request, html: str | None, json_path: str | None) -> int:
+    html = html or f"{Path(os.path.abspath(request.paths[-1])).stem}.leakcheck.html"
+    for target in filter(None, (html, json_path)):
+        _check_target(target, request.paths)
+    to_stderr, progress, audits = json_path == "-", _Progress(), []
+    colour = wants_colour(sys.stderr if to_stderr else sys.stdout)
+
+    def say(lines: Iterator[str], err: bool = to_stderr) -> None:
+        progress.bar.clear()
+        show("".join(line + "\n" for line in lines), err=err)
 
     try:
-        result = audit(request, Listener(bar, show_first))
+        for result in audit_each(request, Listener(progress, lambda first: say(_first_table(first, colour)))):
+            audits.append(result)
+            say(_problems(result), err=True)
+            say(_outcome(result, colour, is_named=is_folder(request)))
     finally:
-        bar.clear()
-    show(_text(_problems(result)), err=True)
-    show(_text(_outcome(result, colour)), err=to_stderr)
+        progress.bar.clear()
     from leakcheck.audit import report
 
-    _write(html, report.render(result))
+    audits, is_one = summary.worst_first(audits), len(audits) == 1 and not is_folder(request)
+    _write(html, report.render(audits[0]) if is_one else report.render_all(request.paths[0], audits))
     if json_path:
-        text = json.dumps(result.as_json(), indent=2) + "\n"
-        show(text) if to_stderr else _write(json_path, text)
-    show(printable(f"The report is in {html}") + "\n", err=to_stderr)
-    return result.exit_status
+        every = {"version": JSON_VERSION, "path": request.paths[0], "programs": [each.as_json() for each in audits]}
+        text = json.dumps(audits[0].as_json() if is_one else every | {"exit_status": audits[0].exit_status}, indent=2)
+        show(text + "\n") if to_stderr else _write(json_path, text + "\n")
+    say(iter(()) if is_one else _overview(audits, colour))
+    say(iter([printable(f"The report is in {html}")]))
+    return audits[0].exit_status
 
 
-def _check_target(target: str, audited: str) -> None:
+def _check_target(target: str, audited: Sequence[str]) -> None:
     """Found out before the runs, which may take long."""
-    if os.path.realpath(target) == os.path.realpath(audited) or target.endswith((".py", ".ipynb")):
+    if os.path.realpath(target) in map(os.path.realpath, audited) or target.endswith(source.SUFFIXES):
         raise LeakcheckError(f"{target}: a report must not take the place of code")
     if os.path.isdir(target) or not os.path.isdir(os.path.dirname(target) or "."):
         raise LeakcheckError(f"{target}: can't be written: give a file's name in a folder that exists")
@@ -61,10 +82,6 @@ def _write(path: str, text: str) -> None:
             write_atomically(path, text.encode(errors="replace"))
     except OSError as error:
         raise LeakcheckError(f"{path}: can't be written: {error.strerror}") from error
-
-
-def _text(lines: Iterator[str]) -> str:
-    return "".join(line + "\n" for line in lines)
 
 
 def _table(heading: tuple[str, ...], body: Sequence[tuple[str, ...]], numeric: range, colour: bool) -> Iterator[str]:
@@ -83,25 +100,26 @@ def _name(path: str, row: summary.Row) -> tuple[str, str, str]:
     return summary.where(path, score.path, score.cell, score.line), model, score.metric
 
 
-def _first_table(path: str, scores: list[Score], colour: bool) -> Iterator[str]:
+def _first_table(result: Audit, colour: bool) -> Iterator[str]:
+    path, scores = result.path, result.scores
     if scores:
         body = [
             (
                 *_name(path, row),
                 *(summary.figure(row.score, value) for value in (row.score.as_written, row.score.repaired)),
                 summary.figure(row.score, row.score.gap, signed=True),
-                " ".join(row.score.codes),
+                " ".join(row.score.codes)
+                + f" ({' '.join(row.score.still_leaky)} left in)" * bool(row.score.still_leaky),
             )
             for row in summary.rows(scores)
         ]
         yield printable(f"{path}, with its own seeds:")
-        yield from _table(
-            ("score", "model", "metric", "as written", "repaired", "gap", "leaks"), body, range(3, 6), colour
-        )
+        after = "repaired" if not any(score.still_leaky for score in scores) else "after"
+        yield from _table(("score", "model", "metric", "as written", after, "gap", "leaks"), body, range(3, 6), colour)
         yield ""
 
 
-def _outcome(result: Audit, colour: bool) -> Iterator[str]:
+def _outcome(result: Audit, colour: bool, *, is_named: bool) -> Iterator[str]:
     listed = summary.rows(result.scores)
     body = [
         (
@@ -120,8 +138,16 @@ def _outcome(result: Audit, colour: bool) -> Iterator[str]:
             ("score", "model", "metric", "mean gap", "95% interval", "from", "verdict"), body, range(3, 5), colour
         )
         yield ""
-    notes = [(*_name(result.path, row), text) for row in listed if (text := summary.balance(row.score))]
-    details = [f"{place}, {metric}: {text}" for place, _, metric, text in notes]
+    notes: dict[str, dict[str, None]] = {}
+    for row in listed:
+        score, (place, _, metric) = row.score, _name(result.path, row)
+        for text in score.change, summary.caveats(score), summary.balance(score), summary.costs(result.path, score):
+            notes.setdefault(text, {})[f"{place}, {metric}"] = None
+    details = [
+        text if len(listed) == 1 or len(names) == len(listed) else f"{'; '.join(names)}: {text}"
+        for text, names in notes.items()
+        if text
+    ]
     details += [
         f"Data check {c.check} at {summary.where(result.path, *c[1:4])}: {c.message}." for c in result.data_checks
     ]
@@ -129,10 +155,24 @@ def _outcome(result: Audit, colour: bool) -> Iterator[str]:
         f"Not measured: {n.code} at {summary.where(result.path, *n[1:4])}: {n.reason}." for n in result.not_measured
     ]
     details += [f"Not run: {command}" for command in result.not_run]
+    details += [f"Wrote the repair to {path}" for path in result.fixed]
     yield from map(printable, details)
     yield from [""] * bool(details)
     headline = summary.headline(result)
-    yield f"{paint(headline.title + '.', headline.tone, colour)} {printable(headline.detail)}"
+    name = f"{printable(result.path)}: " * is_named
+    yield f"{name}{paint(headline.title + '.', headline.tone, colour)} {printable(headline.detail)}"
+    yield from [""] * is_named
+
+
+def _overview(audits: list[Audit], colour: bool) -> Iterator[str]:
+    body = []
+    for result in audits:
+        top = summary.headline(result)
+        values = (top.score.as_written, top.score.repaired) if top.score else ()
+        shown = [top.score.metric, *(summary.figure(top.score, each) for each in values)] if top.score else [""] * 3
+        body.append((result.path, *shown, top.title))
+    yield from _table(("program", "metric", "as written", "after", "result"), body, range(2, 4), colour)
+    yield ""
 
 
 def _problems(result: Audit) -> Iterator[str]:

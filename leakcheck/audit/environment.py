@@ -1,6 +1,7 @@
 """The interpreter that runs the user's code, and its environment variables."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -28,6 +29,11 @@ def interpreter(asked: str | None, path: str) -> str:
     return os.path.abspath(next(filter(None, programs), sys.executable))
 
 
+def with_hint(text: str, asked: str | None) -> str:
+    is_ours = asked is None and re.search(r"the package `(?:sklearn|imblearn|pandas|numpy)` is not installed", text)
+    return f'{text}; use --python, or run `pip install ".[audit]"` in a clone of leakcheck' if is_ours else text
+
+
 def _project_folders(path: str) -> list[Path]:
     """From the file's folder up to the project's root. Outside a project, a folder above may be anyone's."""
     above = list(Path(os.path.abspath(path)).parents)
@@ -36,10 +42,15 @@ def _project_folders(path: str) -> list[Path]:
     return [above[0], Path.cwd()] if root is None else above[: root + 1]
 
 
-def variables(threads: int) -> dict[str, str]:
+def variables() -> dict[str, str]:
+    """One thread a run: a fork after OpenMP has started threads would hang, and the runs share the cores."""
     inherited = {key: value for key, value in os.environ.items() if key not in ("DISPLAY", "WAYLAND_DISPLAY")}
-    defaults = dict.fromkeys(THREAD_LIMITS, str(threads)) | {"PYTHONHASHSEED": "0"}
-    forced = {"MPLBACKEND": "Agg", "QT_QPA_PLATFORM": "offscreen", "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"}
+    defaults = {"PYTHONHASHSEED": "0"}
+    forced = dict.fromkeys(THREAD_LIMITS, "1") | {
+        "MPLBACKEND": "Agg",
+        "QT_QPA_PLATFORM": "offscreen",
+        "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",
+    }
     if "PYTHONPATH" in inherited:
         forced["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, inherited["PYTHONPATH"].split(os.pathsep)))
     return defaults | inherited | forced

@@ -1,133 +1,272 @@
-"""Decide how each finding is repaired for the audit: by rewriting the code, at run time, or not at all."""
+"""From the remedies, which are stated on the graph, to the repairs that the probe carries out while the code runs."""
 
-import os
-from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 
 import libcst as cst
 
-from leakcheck.audit.instrument import Watches
-from leakcheck.audit.probe.messages import Program, Watch
-from leakcheck.flow.trace import How, Learned, Resampled, Score, Training
-from leakcheck.lint.engine import Analysis
-from leakcheck.lint.finding import Finding
-from leakcheck.lint.leak import Leak
-from leakcheck.lint.queries import varies_the_split
-from leakcheck.repair.engine import Wanted
+from leakcheck.audit.marking import Marks
+from leakcheck.audit.probe.messages import Entry, Form, Repair, Way
+from leakcheck.domain.graph import Graph
+from leakcheck.domain.lineage import ancestors, joined, loops_in, signals
+from leakcheck.domain.models import Kind as ModelKind
+from leakcheck.domain.operations import (
+    Choice,
+    Comparison,
+    Division,
+    How,
+    Learning,
+    Resampling,
+    Score,
+    Shift,
+    Shuffle,
+    Training,
+)
+from leakcheck.domain.tables import Grain, Table
+from leakcheck.domain.values import Scalar
+from leakcheck.lint.queries import Reach, evidence_for, features_of, reach, varies_the_split
+from leakcheck.remedies import Kind, Remedy
+from leakcheck.workspace.syntax import Site
 
-RESTRICTED = ("LC101", "LC102", "LC104", "LC301")
-RESAMPLING = ("LC201", "LC202", "LC203")
-CHOOSING = "LC302"
-NO_NUMBER = "no call computes a number from the rows that it reaches"
-WHY_NOT = {
-    "LC103": "no fit on the training rows is at hand to use in its place",
-    "LC201": "the sampling is done by hand, in a way that can't be moved behind the split",
-    "LC202": "the sampling is done by hand, in a way that can't be moved into the folds",
-    "LC203": "the resampling can't be taken out without changing other code",
-    "LC301": "the model would have to be built anew in each fold",
-    "LC302": "the candidates' predictions can't be recorded",
-    "LC303": "it takes a validation set, and making one changes the training rows too",
-    "LC304": "only rows that were never scored can tell what the reuse has cost",
-    "LC305": "it takes nested cross-validation, which is a different experiment",
-    "LC401": "only you can say which features are known at prediction time",
-    "LC402": "a split by time scores other rows, so the two scores would not be comparable",
-    "LC403": "only you can say which features are known at prediction time",
-    "LC404": "a split by group scores other rows, so the two scores would not be comparable",
-}
+FOLD_SCORERS = frozenset({"cross_val_score", "cross_validate", "fit"})
+MEANS = frozenset({"mean", "nanmean", "average", "fmean"})
 
 
-class Plan:
-    def __init__(self, before: Analysis, after: Analysis, wanted: Wanted, arguments: list[str]) -> None:
-        self.before, self.after = before, after
-        self.findings = [finding for finding in before.leaks if wanted(finding)]
-        self.watches = Watches(before)
-        self.codes: dict[Score, set[str]] = defaultdict(set)
-        """The kinds of leak that reach each score, and are gone in the repaired runs."""
-        self.at_run_time: set[str] = set()
-        """The scoring calls whose repair is, at least in part, not in the diff."""
-        self.reaches: dict[Finding, set[str]] = {}
-        self.contests: dict[str, Finding] = {}
-        self._original = {
-            new: old
-            for traces in zip(before.traces, after.traces, strict=True)
-            for old, new in zip(traces[0].scores, traces[1].scores, strict=True)
+def _callee(site: Site) -> str:
+    function = site.node.func if isinstance(site.node, cst.Call) else None
+    name = function.attr if isinstance(function, cst.Attribute) else function
+    return name.value if isinstance(name, cst.Name) else ""
+
+
+def _is_division(site: Site) -> bool:
+    return isinstance(site.node, cst.BinaryOperation) and isinstance(site.node.operator, cst.Divide)
+
+
+class Planner:
+    """Numbers the scores of one program's graph, and states each remedy in terms of them."""
+
+    def __init__(self, graph: Graph, marks: Marks, time: Iterable[str], groups: Iterable[str]) -> None:
+        self.graph, self.marks, self.time, self.groups = graph, marks, list(time), list(groups)
+        self.entries: list[Entry] = []
+        self._numbers: dict[Score, int] = {}
+        self._scalars = {use.site for use in graph.uses if type(use.value) is Scalar}
+        self._averaged = self._find_averaged()
+        numeric = {
+            s.training
+            for s in graph.held_out_scores
+            if s.how not in (How.TABLE, How.CURVE, How.LOGGED) and self._how(s)
         }
-        remaining = [(f.code, leak) for f, leaks in after.leaks.items() if wanted(f) for leak in leaks]
-        is_one_program = after.source == before.source and not any(_can_postpone(leak) for _, leak in remaining)
-        self._repaired = self.watches if is_one_program else Watches(after)
-        unrepaired = {
-            (code, self._original[leak.score]) for code, leak in remaining if leak.score and not self._mend(code, leak)
+        contested = {score for choice in graph.choices for score in choice.scores}
+        known: dict[Hashable, int] = {}
+        for score in graph.scores:
+            is_stand_in = score.how in (How.TABLE, How.CURVE, How.LOGGED, How.TAIL)
+            is_spare = is_stand_in and score.training in numeric
+            if (how := self._how(score)) and (not is_spare or (score in contested and score.how is How.CURVE)):
+                site, calls = self._place(score)
+                number = self._numbers[score] = known.setdefault((site, calls), len(self.entries))
+                self.entries[number:] = self.entries[number:] or [self._entry(score, how, site, calls)]
+                self._add(self.entries[number], score)
+        for prediction in graph.predictions:
+            marks.number(prediction.site, "predicts")
+        for table in (use.value for use in graph.uses if type(use.value) is Table):
+            for comparison in signals(table.node, Comparison):
+                marks.number(comparison.site, "compares")
+
+    def _find_averaged(self) -> set[Score]:
+        """The scores whose mean the code takes after their loop."""
+        return {
+            score
+            for use in self.graph.uses
+            if _callee(use.site) in MEANS or _is_division(use.site)
+            for score in signals(use.value.node, Score)
+            if score.training and not set(score.training.when.loops) & set(score.when.loops) <= set(use.when.loops)
         }
-        for finding in self.findings:
-            self._follow(finding, unrepaired)
-        is_notebook = before.source.is_notebook
-        folder = os.path.dirname(os.path.abspath(before.source.path)) if is_notebook else os.getcwd()
-        self.written = self.watches.program(folder, arguments)
-        self.repaired: Program | None = None if is_one_program else self._repaired.program(folder, arguments)
-        self._mark_scores()
 
-    def _mend(self, code: str, leak: Leak) -> bool:
-        """Have the probe repair a leak that the rewrite has left."""
-        cause, score = leak.cause, leak.score
-        watch = self._repaired.of(score) if score else None
-        if not score or not watch or not cause or not isinstance(cause.site.node, cst.Call):
-            return False
-        name = f"cause {cause.site.unit.path} {cause.site.unit.cell.number} {cause.site.span}"
-        is_fit = isinstance(cause, Training) and not (cause.is_warm and score.on_folds)
-        if code in RESTRICTED and (isinstance(cause, Learned) or is_fit):
-            site = self._repaired.at(cause.site, name)
-            site["restricted"] = True
-            _add(watch["restrictions"], site["name"])
-        elif code in RESAMPLING and _can_postpone(leak) and score.training:
-            site = self._repaired.at(cause.site, name)
-            site["postponed"] = True
-            if cause in score.training.features.history:
-                _add(self._repaired.at(score.training.site, name)["samplers"], site["name"])
-        else:
-            return False
-        self.at_run_time.add(watch["name"])
-        return True
+    def _how(self, score: Score) -> Form | None:
+        if score.how in (How.CROSS_VALIDATION, How.FOLD_TABLE, How.SEARCH):
+            return "folds" if _callee(score.site) in FOLD_SCORERS else None
+        if score.how in (How.LOGGED, How.TAIL):
+            return "logged" if score.model and score.model.final.kind is ModelKind.NETWORK else None
+        if score.how in (How.TABLE, How.CURVE):
+            return "metric"
+        if score.how is How.METRIC:
+            is_tensor = score.prediction and not _callee(score.prediction.site).startswith(("predict", "decision"))
+            is_loss = is_tensor and score.higher_is_better is False and not score.metric.endswith("_error")
+            return (
+                "by hand"
+                if is_loss or (score.data.grain is Grain.BATCH and score.data.loop in score.when.loops)
+                else "metric"
+            )
+        return "method" if score.how is How.METHOD else "by hand" if score.how is How.BY_HAND else None
 
-    def _follow(self, finding: Finding, unrepaired: set[tuple[str, Score]]) -> None:
-        reached = self.reaches[finding] = set()
-        for leak in self.before.leaks[finding]:
-            watch = self.watches.of(leak.score) if leak.score else None
-            if watch is None or leak.score is None:
-                continue
-            if finding.code == CHOOSING and leak.score.how is not How.CURVE:
-                self.contests[f"{finding.order}"] = finding
-                reached.add(watch["name"])
-            elif (finding.code, leak.score) not in unrepaired:
-                self.codes[leak.score].add(finding.code)
-                reached.add(watch["name"])
+    def _place(self, score: Score) -> tuple[Site, tuple[Site, ...]]:
+        """A function of the user's that is given predictions and returns a number is a metric like any other."""
+        calls, made = score.when.calls, score.prediction.when.calls if score.prediction else score.when.calls
+        for depth, call in enumerate(calls if score.how is How.BY_HAND else ()):
+            if call not in made and call in self._scalars and isinstance(call.node, cst.Call):
+                return call, calls[:depth]
+        if score.how is How.BY_HAND and not isinstance(score.site.node, cst.Call):
+            uses = (use for use in self.graph.uses if _is_division(use.site) and score in use.value.node.signals)
+            if share := next((use for use in uses if len(use.when.loops) < len(score.when.loops)), None):
+                return share.site, share.when.calls
+        return score.site, calls
 
-    def _mark_scores(self) -> None:
-        reached = {watch["name"] for score in self.codes if (watch := self.watches.of(score))}
-        for program in filter(None, (self.written, self.repaired)):
-            for watch in program["sites"]:
-                watch["is_reached"] = watch["name"] in reached
-                watch["keeps_predictions"] = self.is_resampled(watch)
-            for name, finding in self.contests.items():
-                is_split_chosen = any(
-                    leak.score and varies_the_split(leak.score) for leak in self.before.leaks[finding]
+    def _entry(self, score: Score, how: Form, site: Site, calls: tuple[Site, ...]) -> Entry:
+        path = [(call.unit.path, call.unit.cell.number, call.span.line, call.span.end_line) for call in calls]
+        is_counted = _is_division(site) and site != score.site
+        if is_counted:
+            self.marks.number(score.site, "counts")
+        own_name = _callee(site) if site != score.site and not is_counted else "score"
+        return Entry(
+            site=self.marks.number(site),
+            calls=path,
+            how="counted" if is_counted else how,
+            metric=own_name if score.how is How.BY_HAND else score.metric,
+            model=score.training.model.final.label if score.training else "",
+            higher_is_better=score.higher_is_better,
+            is_held_out=False,
+            may_be_training=False,
+            is_averaged=False,
+            is_ordered=False,
+            divisions=[],
+            contest=None,
+            is_table=score.how in (How.TABLE, How.CURVE) or score.metric == "classification_report",
+            is_silent=False,
+            varies_split=False,
+            steers=False,
+            decides=False,
+        )
+
+    def _add(self, entry: Entry, score: Score) -> None:
+        if score.held_out is None:
+            entry["may_be_training"] = True
+            return
+        entry["is_held_out"] = True
+        entry["is_averaged"] |= (score.on_folds and not score.is_cross_validation) or score in self._averaged
+        division = score.division
+        entry["is_ordered"] |= bool(evidence_for(self.graph, score.rows, of_groups=False)) and not (
+            division and division.at_random
+        )
+        entry["divisions"] += [number for number in self._divisions(score) if number not in entry["divisions"]]
+        if score.prediction and score.on_folds and not set(score.prediction.when.loops) <= set(score.when.loops):
+            self.marks.number(score.prediction.site, "pools")
+            entry["is_averaged"] = score in self._averaged
+
+    def _divisions(self, score: Score) -> Iterator[int]:
+        """The calls that decide which rows are scored. With `sample` and `drop`, that is in the training rows' past."""
+        history, last = joined(score.data.history, features_of(score).history), score.division
+        own = ancestors(score.data.history, Division)
+        for division in ancestors(history, Division, score.when.condition):
+            is_outer = division in own and any(rows.role for rows in division.parts)
+            if division.call and (is_outer or score.held_out in division.parts):
+                last = division if score.held_out in division.parts else last
+                yield self.marks.number(division.site, "divides")
+        if last and not last.call:
+            shuffles = ancestors(last.data.history, Shuffle)[-1:] or ancestors(score.data.history, Shuffle)[-1:]
+            yield self.marks.number(shuffles[0].site, "shuffles") if shuffles else self.marks.number(last.site)
+
+    def repair(self, number: int, remedy: Remedy, columns: list[str]) -> Repair:
+        cause, scores = remedy.cause, list(remedy.scores) if remedy.graph is self.graph else []
+        way: Way = "none"
+        sites = [self.marks.number(cause.site)] if cause else []
+        fits = [self.marks.number(s.training.site) for s in scores if s.training and _is_fit(s.training)]
+        if not scores or cause is None:
+            pass
+        elif remedy.kind is None:
+            way = "restart" if isinstance(cause, Training) and cause.is_warm and scores[0].on_folds else "none"
+        elif remedy.kind is Kind.LEARN_FROM_TRAINING_ROWS:
+            way = "restrict"
+            for score in (s for s in scores if isinstance(cause, Learning) and _on_held_out(cause.data, s)):
+                for twin in ancestors(features_of(score).node, Learning):
+                    self.marks.number(twin.site, "twin")
+        elif isinstance(cause, Resampling):
+            way = "spare" if _on_held_out(cause.data, scores[0]) else "postpone" if cause.sampler else "redraw"
+            self.marks.number(cause.site, "copies")
+        elif remedy.kind in (Kind.SPLIT_BY_GROUP, Kind.SPLIT_BY_TIME):
+            way = "group" if remedy.kind is Kind.SPLIT_BY_GROUP else "time"
+            columns = [*(self.groups if way == "group" else self.time), *columns]
+            sites = [site for score in scores for site in self._regrouped(score, way)]
+        elif remedy.kind is Kind.DROP_FEATURE:
+            trainings = {score.training for score in scores}
+            scores = [score for score in self.graph.scores if score.training in trainings]
+            if isinstance(cause, Shift) and not cause.is_fill:
+                columns = [
+                    str(n)
+                    for s in scores
+                    for n, node in features_of(s).columns.as_dict().items()
+                    if cause in ancestors(node, Shift)
+                ]
+                # A column that was smoothed in its own place is kept, and smoothed from earlier rows only.
+                columns = (
+                    []
+                    if cause.low < 0
+                    and len(features_of(scores[0]).columns.as_dict()) == len(set(columns))
+                    and features_of(scores[0]).rest is None
+                    else columns
                 )
-                program["contests"][name] = sorted(self.reaches[finding]), is_split_chosen
+            if isinstance(cause, Shift) and cause.is_fill:  # as in `interpolate().bfill()`
+                sites += [
+                    self.marks.number(each.site) for each in ancestors(cause, Shift) if each.is_fill and each.high > 0
+                ]
+            way, sites = ("blank", []) if columns else ("causal", sites) if isinstance(cause, Shift) else ("none", [])
+        elif isinstance(cause, Score):
+            way, sites, scores = "luck", [], [s for s in self.graph.held_out_scores if s.held_out is cause.held_out]
+        elif isinstance(cause, Training) and not cause.watched:
+            way, fits = "nest", [self.marks.number(s.training.site) for s in scores if s.training]
+        elif isinstance(cause, Training | Choice):
+            fits = sites if isinstance(cause, Training) else []
+            if isinstance(cause, Choice):
+                scores = self._contest(cause)
+            way = "average" if isinstance(cause, Choice) and varies_the_split(cause.scores[-1]) else "inner"
+            splits = (s.division for s in scores if s.division and not s.on_folds and way == "inner")
+            sites = [self.marks.number(d.site) for d in splits if d.call and not d.is_sample and len(d.parts) == 2]
+        entries = sorted({self._numbers[s] for s in scores if s in self._numbers and s.held_out is not None})
+        return Repair(
+            finding=number, way=way, sites=sites, fits=fits, entries=entries, columns=list(dict.fromkeys(columns))
+        )
 
-    def is_resampled(self, watch: Watch) -> bool:
-        scores = self.watches.scores.get(watch["name"], ())
-        return any(code in RESAMPLING for score in scores for code in self.codes.get(score, ()))
+    def _regrouped(self, score: Score, way: Way) -> list[int]:
+        """A split by time also needs each earlier shuffle undone."""
+        for window in ancestors(features_of(score).node, Shift):
+            self.marks.number(window.site, *["windows"] * bool(window.recordings and way == "group"))  # type: ignore[arg-type]
+        shuffles = ancestors(score.data.history, Shuffle) if way == "time" else []
+        return [*(self.marks.number(each.site, "shuffles") for each in shuffles), *list(self._divisions(score))[-1:]]
 
-    def why_not(self, finding: Finding) -> str:
-        """Why a finding reaches no score that can be measured."""
-        is_scored = any(leak.score and self.watches.of(leak.score) for leak in self.before.leaks[finding])
-        if finding.code in (*RESTRICTED, *RESAMPLING, "LC103") and not is_scored:
-            return NO_NUMBER
-        return WHY_NOT.get(finding.code, "the audit has no repair for it")
+    def _contest(self, choice: Choice) -> list[Score]:
+        """Marks the rival scores. Gives them with the scores that report on the winner."""
+        rivals = [score for score in choice.scores if score.held_out is not None]
+        last, loops = rivals[-1], {loop for score in rivals for loop in score.when.loops} - set(choice.when.loops[:-1])
+        own = [self.entries[self._numbers[score]] for score in rivals if score in self._numbers]
+        contest = next((entry["contest"] for entry in own if entry["contest"] is not None), choice.order)
+        found = list(rivals)
+        for score in (s for s in self.graph.held_out_scores if s.held_out is last.held_out and s not in rivals):
+            inputs = joined(*score.inputs, score.model.node if score.model else None, features_of(score).node)
+            is_built = not loops.isdisjoint(loops_in(inputs)) or not set(rivals).isdisjoint(signals(inputs, Score))
+            is_beside = (
+                score.training is last.training and score.when.loops[: len(last.when.loops)] == last.when.loops != ()
+            )
+            is_later = score.order > choice.order and (
+                is_built or score.training in [s.training for s in rivals] or score.model is last.model
+            )
+            found += [score] * (is_beside or is_later)
+            if is_beside and score in self._numbers and self.entries[self._numbers[score]]["contest"] is None:
+                self.entries[self._numbers[score]]["contest"] = contest
+        for entry in own:
+            entry.update(
+                {
+                    "contest": contest,
+                    "decides": True,
+                    "steers": choice.steers_training,
+                    "varies_split": varies_the_split(last),
+                }
+            )
+            entry["is_averaged"] &= not entry["varies_split"]
+            entry["is_silent"] = last.how is How.CURVE
+        return found
 
 
-def _add(names: list[str], name: str) -> None:
-    if name not in names:
-        names.append(name)
+def _is_fit(training: Training) -> bool:
+    return training.model.final.kind is not ModelKind.NETWORK or _callee(training.site) == "fit"
 
 
-def _can_postpone(leak: Leak) -> bool:
-    return isinstance(leak.cause, Resampled) and leak.cause.sampler is not None
+def _on_held_out(data: Table, score: Score) -> bool:
+    return reach(data.rows, score) is Reach.HELD_OUT_ONLY

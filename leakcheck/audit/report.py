@@ -1,10 +1,12 @@
 """The audit's HTML report."""
 
 import math
+import os
 from typing import NamedTuple
 
 from leakcheck.audit import summary
-from leakcheck.audit.result import MARGIN, Audit, Score
+from leakcheck.audit.probe.messages import MARGIN
+from leakcheck.audit.result import Audit, Score
 from leakcheck.output.html import page
 
 TICKS = 5
@@ -40,7 +42,16 @@ def chart(score: Score) -> Chart:
     return Chart(ticks, (across(score.as_written), across(score.repaired)), repeats)
 
 
-def render(audit: Audit) -> str:
+def _section(audit: Audit) -> dict[str, object]:
     headline = summary.headline(audit)
     rows = sorted(summary.rows(audit.scores), key=lambda row: row.score is not headline.score)
-    return page("audit.html", audit=audit, headline=headline, rows=rows, summary=summary, chart=chart)
+    return {"audit": audit, "headline": headline, "rows": rows}
+
+
+def render(audit: Audit) -> str:
+    return page("audit.html", folder=None, sections=[_section(audit)], summary=summary, chart=chart)
+
+
+def render_all(folder: str, audits: list[Audit]) -> str:
+    name = os.path.basename(os.path.abspath(folder))
+    return page("audit.html", folder=name, sections=list(map(_section, audits)), summary=summary, chart=chart)

@@ -2,14 +2,35 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from leakcheck.audit.result import MARGIN, Audit, Score
+from leakcheck.audit.probe.messages import MARGIN
+from leakcheck.audit.result import COMPARISONS, Audit, Score
 from leakcheck.lint.finding import in_file, in_words
 
 MAX_ALIKE = 3
 TONES = {"inflated": "error", "inconclusive": "warning", "deflated": "note", "negligible": "good"}
 """The verdicts, the one of most concern first."""
+
+CHANGES = {
+    "restrict": "each step learned from the training rows only",
+    "restart": "each fold got a model that had seen no other",
+    "postpone": "only the training rows were resampled",
+    "redraw": "only the training rows were resampled",
+    "spare": "the scored rows were not resampled",
+    "group": "the rows were split by {}",
+    "time": "the model was trained on earlier rows and scored on later ones, by {}",
+    "blank": "the model did without {}",
+    "causal": "the features read no later rows",
+    "inner": "the choice was made on a quarter of the training rows, set aside for it",
+    "halves": "the choice was made on one half of the test rows and scored on the other, both ways round",
+    "nest": "the search was run anew inside each fold",
+    "average": "the mean over the splits took the place of the best",
+    "luck": "the best model was picked on a resample of the test rows and scored on the rest, many times",
+}
+NO_SCORE = "no score on held-out rows was seen, so the data wasn't checked"
+UNNAMED = {"group": "group", "time": "their order"}
 
 
 class Row(NamedTuple):
@@ -51,7 +72,7 @@ def _concern(score: Score) -> tuple[bool, int, bool, float]:
     return not score.is_flattered(), list(TONES).index(score.verdict), score.margin != MARGIN, -size
 
 
-def rows(scores: list[Score]) -> list[Row]:
+def rows(scores: Sequence[Score]) -> list[Row]:
     groups: dict[object, list[Score]] = defaultdict(list)
     for score in scores:
         groups[score[:7]].append(score)
@@ -74,35 +95,91 @@ def balance(score: Score) -> str:
     )
 
 
-def unmeasured(audit: Audit) -> list[str]:
-    """The leaks that may still be in the repaired scores. Comparing models on one test set changes none of them."""
-    return sorted({item.code for item in audit.not_measured} - {"LC304"})
+def costs(audit_path: str, score: Score) -> str:
+    listed = (f"{c.code} at {where(audit_path, *c[1:4])} {figure(score, c.gap, signed=True)}" for c in score.costs)
+    return f"Left in by itself, each leak gives a gap of: {'; '.join(listed)}." if score.costs else ""
+
+
+def caveats(score: Score) -> str:
+    texts = [f"This is still not an honest score: {', '.join(score.still_leaky)} is left in."] * bool(score.still_leaky)
+    failed = ", ".join(score.failed_before)
+    return " ".join(texts + [f"Before it, the code fails alike in both versions at {failed}."] * bool(failed))
+
+
+def is_honest(audit: Audit, score: Score) -> bool:
+    """Whether nothing that we know of leaks into the repaired score."""
+    is_copied = any(check.check == "duplicate-rows" for check in audit.data_checks)
+    is_given_away = any(check.check == "give-away-feature" for check in audit.data_checks)
+    are_mended = (is_copied and not any(code.startswith(("LC2", "LC301")) for code in score.codes)) or (
+        is_given_away and not any(code in ("LC401", "LC403") for code in score.codes)
+    )
+    return not (score.still_leaky or are_mended or score.codes == (COMPARISONS,))
+
+
+def label(audit: Audit, score: Score) -> str:
+    return "without luck" if score.codes == (COMPARISONS,) else "repaired" if is_honest(audit, score) else "still leaky"
 
 
 def headline(audit: Audit) -> Headline:
+    if audit.error:
+        return Headline("warning", "Not audited", f"{audit.error[0].upper()}{audit.error[1:]}.")
     score = min(audit.scores, key=_concern, default=None)
-    rest = f" Not everything was measured: see {', '.join(unmeasured(audit))}." if unmeasured(audit) else ""
+    codes = ", ".join(sorted({item.code for item in audit.not_measured} - {COMPARISONS}))
+    rest = (
+        ""
+        if audit.is_complete
+        else f" {codes} could not be measured."
+        if codes
+        else " Part of it could not be checked."
+    )
     if audit.data_checks and not (score and score.is_flattered()):
         message = audit.data_checks[0].message
         return Headline("error", "The data leaks", f"{message[0].upper()}{message[1:]}.{rest}")
     if score is None:
-        if audit.exit_status == 2:
-            cause = "Leaks were found, and none could be measured." if audit.findings else "The code gave no score."
-            return Headline("warning", "Nothing was measured", cause)
-        partly = " Part of the code failed, so the data checks may not have seen all of it." * bool(audit.failures)
-        return Headline("good", "No leak to measure", "No leak was found that reaches a score." + partly)
+        if not audit.is_complete:
+            return Headline(
+                "warning",
+                "Nothing was measured",
+                rest.strip() if codes or not audit.failures else "The code gave no score.",
+            )
+        if NO_SCORE in audit.notices:
+            return Headline(
+                "note", "Nothing to measure", "It computes no score on held-out rows that the audit can follow."
+            )
+        unseen = " Not all of the program could be checked." * bool(audit.failures or audit.notices)
+        return Headline(
+            "note" if unseen else "good", "No leak to measure", "No leak was found that reaches a score." + unseen
+        )
+    after = {"still leaky": "with only part of the leakage removed"}.get(label(audit, score), label(audit, score))
     both = (
-        f"{score.metric} is {figure(score, score.as_written)} as written and {figure(score, score.repaired)} repaired."
+        f"{score.metric} is {figure(score, score.as_written)} as written and {figure(score, score.repaired)} {after}."
     )
     both = f"{score.model}'s {both}" if score.model else f"The {both}"
-    if (score.gap > score.margin) != (score.typical_gap > score.margin):
+    if score.repeats and (score.gap > score.margin) != (score.typical_gap > score.margin):
         both += f" Over {score.repeats} fresh splits the gap averages {figure(score, score.typical_gap, signed=True)}."
     if score.verdict == "inflated":
         return Headline("error", "The score is inflated", both + rest, score)
     if score.is_flattered():
         return Headline("warning", "The score may be inflated", both + rest, score)
+    if rest or any(each.still_leaky for each in audit.scores if each.codes != (COMPARISONS,)):
+        left = ", ".join(sorted({code for each in audit.scores for code in each.still_leaky}))
+        return Headline(
+            "warning", "Not every leak was measured", f"{rest.strip() or left + ' was not selected.'} {both}", score
+        )
     if score.verdict == "inconclusive":
-        return Headline("note", "No inflation shown", f"{both} The runs can't rule a small gap out.{rest}", score)
+        return Headline("note", "No inflation shown", f"{both} The runs can't rule a small gap out.", score)
     if score.verdict == "deflated":
-        return Headline("note", "The leak makes the score worse", both + rest, score)
-    return Headline("note" if rest else "good", "The measured leaks make no difference", both + rest, score)
+        return Headline("note", "The leak makes the score worse", both, score)
+    return Headline("good", "The measured leaks make no difference", both, score)
+
+
+def worst_first(audits: list[Audit]) -> list[Audit]:
+    def badness(audit: Audit) -> tuple[object, ...]:
+        top = headline(audit)
+        return (
+            [1, 2, 0].index(audit.exit_status),
+            ["error", "warning", "note", "good"].index(top.tone),
+            _concern(top.score) if top.score else (),
+        )
+
+    return sorted(audits, key=badness)

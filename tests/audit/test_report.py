@@ -1,10 +1,6 @@
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 from support import FIXTURES, run, write
 
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 
 
@@ -22,22 +18,19 @@ def test_report_holds_no_script_link_data_or_local_path(report):
     assert text.index("The score is inflated") < text.index("0.450") < text.index("<svg") < text.index("ValueError")
 
 
-@pytest.mark.skipif(BROWSER is None, reason="needs Chromium or Chrome on PATH")
-def test_report_in_a_browser(report):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=BROWSER)
-        page = browser.new_page(viewport={"width": 360, "height": 640})
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(report.as_uri())
-        assert requests == [report.as_uri()]
-        assert page.inner_text(".honest dd") == "0.450"
-        assert page.locator(".honest").bounding_box()["y"] < 500
-        assert page.locator("svg .repeat").count() == 4
-        assert HOSTILE in page.inner_text(".path")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        inks = []
-        for media, scheme in ("screen", "light"), ("screen", "dark"), ("print", "dark"):
-            page.emulate_media(media=media, color_scheme=scheme)
-            inks.append(page.evaluate("getComputedStyle(document.body).color"))
-        assert inks[0] == inks[2] != inks[1]
+def test_report_in_a_browser(report, browser):
+    page = browser.new_page(viewport={"width": 360, "height": 640})
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(report.as_uri())
+    assert requests == [report.as_uri()]
+    assert page.inner_text(".honest dd") == "0.450"
+    assert page.locator(".honest").bounding_box()["y"] < 500
+    assert page.locator("svg .repeat").count() == 4
+    assert HOSTILE in page.inner_text(".path")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    inks = []
+    for media, scheme in ("screen", "light"), ("screen", "dark"), ("print", "dark"):
+        page.emulate_media(media=media, color_scheme=scheme)
+        inks.append(page.evaluate("getComputedStyle(document.body).color"))
+    assert inks[0] == inks[2] != inks[1]

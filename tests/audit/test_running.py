@@ -16,8 +16,8 @@ from support import IMPORTS, LEAK, LEAKY, LOAD, SCORE, notebook, run, write
 
 import leakcheck
 from leakcheck.audit.environment import interpreter
-from leakcheck.audit.probe import landlock
-from leakcheck.audit.probe.mirror import MAX_COPIED_FILE_BYTES
+from leakcheck.audit.probe import guards
+from leakcheck.audit.probe.mirror import MAX_COPIED_BYTES
 
 
 def audit(path, **options):
@@ -68,7 +68,7 @@ except PermissionError:
 
 def test_writes_are_redirected_and_read_back(tmp_path):
     for base in "project", "outside":
-        write(f"{base}/data/big.txt", "x" * (MAX_COPIED_FILE_BYTES + 1))
+        write(f"{base}/data/big.txt", "x" * (MAX_COPIED_BYTES + 1))
         for name in "table.csv", "gone.txt", "old/a/b.txt", "keep/a/deep.txt":
             write(f"{base}/data/{name}", "old")
         sqlite3.connect(f"{base}/data/store.db").executescript(
@@ -130,20 +130,18 @@ assert os.path.exists("src/a.py") and os.path.exists(os.path.join(os.path.dirnam
 
 
 @pytest.mark.parametrize(
-    ("failing", "error", "is_measured"),
+    ("failing", "error"),
     [
-        ("print(X.shape)\nundefined.plot()", "NameError", True),
-        ("pass\nname = input()", "it asks for input", True),
-        ("pass\nimport no_such_package", "the package `no_such_package` is not installed", True),
-        ("pass\nopen('data/private.csv')\nX = X[:, :2]", "the file `data/private.csv` is missing", False),
-        ("pass\nX[:, 0] = float('Ada Lovelace')", "ValueError", False),
+        ("pass\nname = input()", "it asks for input"),
+        ("pass\nimport no_such_package", "the package `no_such_package` is not installed"),
+        ("pass\nopen('data/private.csv')\nX = X[:, :2]", "the file `data/private.csv` is missing"),
+        ("pass\nX[:, 0] = float('Ada Lovelace')", "ValueError"),
     ],
 )
-def test_failing_cell_is_named_and_withholds_what_it_may_have_bent(failing, error, is_measured):
+def test_cell_that_fails_in_both_versions_is_named_beside_the_score(failing, error):
     result = audit(write("a.ipynb", notebook(IMPORTS + LOAD, failing, LEAK + SCORE)))
-    [failure] = result.failures
-    assert (failure.cell, failure.line, error in failure.error, bool(result.scores)) == (2, 2, True, is_measured)
-    assert ["cell 2:2 fails" in item.reason for item in result.not_measured] == [True] * (not is_measured)
+    [failure], [score] = result.failures, result.scores
+    assert (failure.cell, failure.line, error in failure.error, score.failed_before) == (2, 2, True, ("cell 2:2",))
     assert "Lovelace" not in str(result.as_json())
 
 
@@ -181,7 +179,8 @@ def processes_with(word):
 def test_no_process_or_file_is_left(ending, tmp_path):
     (temp := tmp_path / "temp").mkdir()
     sleeper = [sys.executable, "-c", "import time; time.sleep(600)", f"{temp}/sleeper"]
-    write("a.py", f"import subprocess\nsubprocess.run({sleeper!r})\n")
+    is_detached = sys.platform == "linux"
+    write("a.py", f"import subprocess\nsubprocess.run({sleeper!r}, start_new_session={is_detached})\n")
     arguments = [sys.executable, "-m", "leakcheck", "audit", "a.py", "--timeout", "4" if ending == "timeout" else "600"]
     with subprocess.Popen(arguments, env=os.environ | {"TMPDIR": str(temp)}) as process:
         while process.poll() is None and not processes_with(sleeper[-1]):
@@ -196,18 +195,22 @@ def test_no_process_or_file_is_left(ending, tmp_path):
     assert left == []
 
 
-@pytest.mark.skipif(landlock.version() < 3, reason="needs Linux 6.2 with Landlock")
-def test_kernel_refuses_other_programs_writes(tmp_path):
+def test_other_programs_changes_stay_in_the_mirror(tmp_path):
+    """By a relative path anywhere; by an absolute one as far as the kernel can be asked to see to it."""
     target = Path(write(tmp_path / "data.csv", "old"))
-    code = f"import subprocess\nsubprocess.run('echo new > {target}; rm {target}; echo own > own', shell=True)\n"
+    commands = ["echo new > data.csv", "chmod 600 data.csv", "echo own > own"]
+    commands += [f"chmod 600 {target}"] * (sys.platform == "linux")
+    commands += [f"echo new > {target}", f"rm {target}"] * (guards.landlock_version() >= 3)
+    mode, code = target.stat().st_mode, f"import subprocess\nsubprocess.run({'; '.join(commands)!r}, shell=True)\n"
     result = audit(write("a.py", code + "assert open('own').read()\n" + LEAKY))
     assert (result.failures, target.read_text(), os.path.exists("own")) == ([], "old", False)
+    assert target.stat().st_mode == mode
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["gone.py"], "no such file"), (["."], "folder"), (["broken.py"], "doesn't parse"),
+        (["gone.py"], "no such file"), (["broken.py"], "doesn't parse"),
         (["a.py", "--python", "nowhere"], "no interpreter"), (["a.py", "-o", "a.py"], "place of code"),
         (["a.py", "--json", "no/x.json"], "can't be written"), (["a.py", "--python", "false"], "stopped"),
     ],

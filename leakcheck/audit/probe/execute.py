@@ -1,168 +1,168 @@
-"""Run one version of the user's code, statement by statement, and report what the watched calls did."""
+"""Run one version of the user's code, statement by statement, and report what its scores did."""
 
 import __future__
 
+import argparse
 import ast
 import builtins
 import inspect
 import os
 import platform
+import re
 import resource
 import sys
 import tempfile
+import threading
 import traceback
 import types
 from importlib.machinery import SourceFileLoader
-from typing import Any
+from typing import Any, NoReturn
 
-from . import landlock, redirect, seeds
-from .messages import HOOK, Failure, Job, Outcome, no_outcome
+from . import guards, processes, workers
+from .hooks import Hooks
+from .instrument import HOOK, PATIENCE, Instrumenter
+from .messages import Failure
 from .mirror import Mirror
 from .patching import Function, patch
-from .recorder import Recorder
-from .statements import Doubts, Names
+from .redirect import Redirection
+from .session import Session
 
 REPORTED = "numpy pandas scipy sklearn imblearn xgboost lightgbm catboost statsmodels keras torch".split()
-Position = tuple[int, int]
-
-
-def answer(job: Job, folder: str) -> Outcome:
-    return _Run(job, folder).outcome()
+DEEPER = 5
+"""The probe's frames come between the code's own."""
 
 
 class _Shell:
     """What `get_ipython()` gives: exported notebooks call it for their magics and shell lines."""
 
-    def __init__(self, namespace: dict[str, Any]) -> None:
-        self._namespace = namespace
+    def __init__(self, namespace: dict[str, Any], commands: list[str]) -> None:
+        self._namespace, self._commands = namespace, commands
 
     def run_cell_magic(self, name: str, line: str, cell: str) -> None:
-        if name in ("time", "capture"):
-            exec(cell, self._namespace)
-        else:
-            redirect.commands.append(f"%%{name}")
+        exec(cell, self._namespace) if name in ("time", "capture") else self.system(f"%%{name}")
 
     def run_line_magic(self, name: str, line: str = "") -> None:
-        if name == "time":
-            exec(line, self._namespace)
-        elif name != "matplotlib":
-            redirect.commands.append(f"%{name} {line}")
+        if name != "matplotlib":
+            exec(line, self._namespace) if name == "time" else self.system(f"%{name} {line}")
 
     def system(self, command: str) -> list[str]:
-        redirect.commands.append(command)
+        self._commands.append(command)
         return []
 
     magic, getoutput = run_line_magic, system
 
 
-class _Run:
-    def __init__(self, job: Job, folder: str) -> None:
-        self.job, self.program = job, job["program"]
-        self.mirror = Mirror(os.path.join(folder, "mirror"))
-        self.main = types.ModuleType("__main__")
-        self.is_script = any(number is None for number, _ in self.program["cells"])
+def display(*values: Any, **options: Any) -> None:
+    pass
+
+
+class Run:
+    def __init__(self, task: processes.Task, redirection: Redirection, snapshot: processes.Slots) -> None:
+        self.plan, self.task, self.redirection, self.snapshot = task.job.plan, task, redirection, snapshot
+        self.session, self.code = Session(task.job), Instrumenter()
         self.places: dict[str, tuple[str, int | None]] = {}
         """The file and cell of each code object's file name."""
-        self.recorder = Recorder(job, folder, self.places)
-        self.failures: list[Failure] = []
-        self.flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        self.hooks = Hooks(self.session, self.code, self.places)
+        self.hooks.at_first_difference, self.hooks.when_all_is_read = self._branch, self._finish
+        self.flags, self.pid, self.threads = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, os.getpid(), guards.thread_count()
+        self.complaint, self.early = "", set(sys.modules)
 
-    def outcome(self) -> Outcome:
+    def to_the_end(self) -> NoReturn:
         self._prepare()
-        cells = [self._parse(position) for position in range(len(self.program["cells"]))]
-        names = Names(statement for cell in cells for statement in cell.values())
-        doubts = Doubts(names)
-        for cell in self._needed(cells, names):
-            self._run_cell(cell, doubts)
-            if pyplot := sys.modules.get("matplotlib.pyplot"):
-                pyplot.close("all")
-        outcome = no_outcome()
-        self.recorder.finish(outcome)
-        outcome["failures"], outcome["commands"] = self.failures, list(dict.fromkeys(redirect.commands))
-        versions = {
-            name: str(getattr(sys.modules[name], "__version__", "")) for name in REPORTED if name in sys.modules
-        }
-        outcome["versions"] = {"Python": platform.python_version(), **versions}
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        outcome["peak_bytes"] = peak if sys.platform == "darwin" else peak * 1024
-        return outcome
+        for stage in self.plan["stages"]:
+            if not self._run_stage(stage):
+                break
+        self._finish()
 
     def _prepare(self) -> None:
-        path = self.mirror.root + self.program["path"]
-        self.mirror.enter(self.program["folder"])
-        os.environ["TMPDIR"] = tempfile.tempdir = tempfile.mkdtemp(dir=self.mirror.root)
+        texts = [*self.plan["arguments"], *(code for cells in self.plan["files"].values() for _, code in cells)]
+        spelled = {name for text in texts for name in re.findall(r"""(?<=["'/])[^"'/\n]+(?=["'/])""", f"'{text}'")}
+        self.mirror = Mirror(os.path.dirname(self.task.folder), self.plan["folder"], spelled - {".", ".."})
+        self.redirection.activate(self.mirror)
+        self.redirection.add_layer(self.task.folder, is_lazy=False)
+        os.makedirs(scratch := os.path.dirname(self.task.folder) + "/temporary")
+        os.environ["TMPDIR"] = tempfile.tempdir = self.mirror.root + scratch
         sys.dont_write_bytecode = True
-        sys.argv = [path, *self.program["arguments"]]
-        sys.path.insert(0, os.path.dirname(path))
-        sys.modules["__main__"] = self.main
-        shell = _Shell(vars(self.main))
-        vars(self.main).update({"__file__": path} if self.is_script else {}, get_ipython=lambda: shell)
-        vars(builtins).update({HOOK: self.recorder.hook, "display": print})
+        sys.setrecursionlimit(sys.getrecursionlimit() * DEEPER)
+        sys.path += self.plan["search_path"]
+        vars(builtins).update({HOOK: self.hooks.hook, PATIENCE: self.code.patience, "display": display})
         patch("importlib.machinery:SourceFileLoader.get_code", self._loading)
-        seeds.start()
-        landlock.allow_writes_only_in(os.path.dirname(self.mirror.root))
-        redirect.activate(self.mirror)
+        patch("argparse:ArgumentParser.error", self._complaining)
+        workers.start()
+
+    def _branch(self) -> None:
+        """Here the versions begin to differ, so the first run leaves a snapshot from which the others go on."""
+        session = self.session
+        monitors = sum(type(thread).__name__ == "TMonitor" for thread in threading.enumerate())
+        is_alone = max(guards.thread_count() - self.threads, threading.active_count() - 1) <= monitors
+        if session.job.is_first and is_alone and not self.redirection.has_database:
+            if task := self.snapshot.open():
+                session.job, self.task, self.pid = task.job, task, os.getpid()
+            session.outcome.has_snapshot = True
+            self.redirection.add_layer(self.task.folder, is_lazy=task is not None)
+        session.seeds.repeat = session.job.repeat
+        session.seeds.states |= session.job.states
+        session.rows.links.update(session.job.links)
 
     def _loading(self, original: Function) -> Function:
-        """The project's modules are imported with their calls watched too."""
-        modules = self.program["modules"]
-        file_names = set(map(os.path.basename, modules))
+        """The project's modules are instrumented too."""
 
         def get_code(loader: SourceFileLoader, name: str) -> Any:
-            with redirect.suspended():
-                path = self.mirror.real(loader.path) if os.path.basename(loader.path) in file_names else ""
-            if path not in modules:
+            path = os.path.realpath(loader.path) if "site-packages" not in loader.path else ""
+            if path not in self.plan["files"]:
                 return original(loader, name)
             self.places[loader.path] = path, None
-            return compile(modules[path], loader.path, "exec")
+            body = self.code.statements(self.plan["files"][path][0][1], path, None, loader.path)
+            return compile(ast.Module(body, []), loader.path, "exec", dont_inherit=True)
 
         return get_code
 
-    def _file_name(self, position: int) -> str:
-        number = self.program["cells"][position][0]
-        name = self.mirror.root + self.program["path"] if number is None else f"<cell {number}>"
-        self.places[name] = self.program["path"], number
-        return name
+    def _complaining(self, original: Function) -> Function:
+        def error(parser: argparse.ArgumentParser, message: str) -> Any:
+            self.complaint = message
+            return original(parser, message)
 
-    def _parse(self, position: int) -> dict[Position, ast.stmt]:
-        try:
-            body = ast.parse(self.program["cells"][position][1], self._file_name(position)).body
-        except SyntaxError as error:
-            self._fail(error, (position, 0), error.lineno or 1)
-            return {}
-        if body and isinstance(body[0], ast.Expr) and self.main.__doc__ is None:
-            self.main.__doc__ = ast.get_docstring(ast.Module(body, []), clean=False)
-        return {(position, index): statement for index, statement in enumerate(body)}
+        return error
 
-    def _needed(self, cells: list[dict[Position, ast.stmt]], names: Names) -> list[dict[Position, ast.stmt]]:
-        until, failed = self.job["until"], dict(self.job["failed"])
-        if until is None:
-            return cells
-        wanted = [
-            statement
-            for cell in cells
-            for (number, index), statement in cell.items()
-            if (number, index) <= tuple(until) and index <= failed.get(number, index)
-        ]
-        # With the user's own seeds nothing is left out, since drawing may use up random numbers.
-        kept = set(names.lean(wanted) if self.job["repeat"] else wanted)
-        return [{at: statement for at, statement in cell.items() if statement in kept} for cell in cells]
+    def _run_stage(self, path: str) -> bool:
+        """As a program of its own. Gives whether the next may follow."""
+        for name, module in list(sys.modules.items()):
+            if vars(module).get("__file__") in self.places if type(module) is types.ModuleType else False:
+                del sys.modules[name]
+        sys.modules["__main__"] = self.main = types.ModuleType("__main__")
+        shell, folder = _Shell(vars(self.main), self.redirection.commands), os.path.dirname(path)
+        is_script, failures = self.plan["files"][path][0][0] is None, len(self.session.outcome.failures)
+        vars(self.main).update({"__file__": path} if is_script else {}, get_ipython=lambda: shell)
+        sys.argv = [path, *self.plan["arguments"]]
+        sys.path[:0] = [folder, self.mirror.root + folder]
+        self._run_file(path)
+        return not is_script or len(self.session.outcome.failures) == failures
 
-    def _run_cell(self, cell: dict[Position, ast.stmt], doubts: Doubts) -> None:
-        failure = None
-        for position, statement in cell.items():
-            if failure is None:
-                self.recorder.statement, self.recorder.bent_by = position, doubts.run(statement)
-                try:
-                    self._execute(statement, self._file_name(position[0]))
-                except BaseException as error:
-                    if isinstance(error, SystemExit) and not error.code:
-                        return
-                    failure = self._fail(error, position, statement.lineno)
-            if failure is not None:
-                doubts.skip(statement, failure)
+    def _run_file(self, path: str) -> None:
+        included = {tuple(place): file for place, file in self.plan["included"]}
+        for cell, code in self.plan["files"][path]:
+            file_name = path if cell is None else f"<{path}: cell {cell}>"
+            self.places[file_name] = path, cell
+            try:
+                body = self.code.statements(code, path, cell, file_name)
+                self.main.__doc__ = self.main.__doc__ or ast.get_docstring(ast.Module(body, []), clean=False)
+                for statement in body:
+                    if isinstance(statement, ast.Pass) and (path, cell, statement.lineno) in included:
+                        self._run_file(included[path, cell, statement.lineno])
+                    self._execute(statement, file_name)
+            except BaseException as error:
+                if os.getpid() != self.pid:
+                    os._exit(0)
+                if not isinstance(error, SystemExit) or error.code:
+                    self._fail(error, (path, cell, getattr(error, "lineno", None) or 1))
+            if pyplot := sys.modules.get("matplotlib.pyplot"):
+                pyplot.close("all")
 
     def _execute(self, statement: ast.stmt, file_name: str) -> None:
+        scorer, until = self.hooks.scorer, self.session.job.until
+        if until is not None and scorer.statement >= until:
+            self._finish()
+        scorer.statement += 1
         if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
             return  # on its own, a string would become the module's docstring
         code = compile(ast.Module([statement], []), file_name, "exec", self.flags, dont_inherit=True)
@@ -173,22 +173,42 @@ class _Run:
 
             asyncio.run(result)
 
-    def _fail(self, error: BaseException, position: Position, line: int) -> Failure:
-        path, cell = self.places[self._file_name(position[0])]
-        for frame, number in traceback.walk_tb(error.__traceback__):
+    def _fail(self, error: BaseException, place: tuple[str, int | None, int]) -> None:
+        for frame, line in traceback.walk_tb(error.__traceback__):
             if frame.f_code.co_filename in self.places:
-                (path, cell), line = self.places[frame.f_code.co_filename], number
-        missing = ""
+                place = *self.places[frame.f_code.co_filename], line
+        missing, message = "", str(error).strip()
         if isinstance(error, ModuleNotFoundError) and error.name:
-            missing = f"the package `{error.name}` is not installed"
+            missing, message = f"the package `{error.name}` is not installed", ""
         elif isinstance(error, FileNotFoundError) and error.filename:
-            missing = f"the file `{error.filename}` is missing"
-        elif isinstance(error, EOFError) and "reading a line" in str(error):
-            missing = "it asks for input, and the audit has none to give"
-        message, missing = (text.replace(self.mirror.root, "") for text in (str(error).strip(), missing))
-        failure = Failure(
-            path=path, cell=cell, line=line, statement=position, kind=type(error).__name__, message=message,
-            missing=missing,
-        )  # fmt: skip
-        self.failures.append(failure)
-        return failure
+            missing, message = f"the file `{error.filename}` is missing", ""
+        elif isinstance(error, EOFError) and "reading a line" in message:
+            missing, message = "it asks for input, and the audit has none to give", ""
+        elif isinstance(error, SystemExit) and self.complaint:
+            missing, message = "it needs other arguments, which go after `--`: `-- ARGS`", self.complaint
+        outside = self.mirror.outside
+        failure = Failure(place=place, kind=type(error).__name__, message=outside(message), missing=outside(missing))
+        self.session.outcome.failures.append(failure)
+
+    def _finish(self) -> NoReturn:
+        if os.getpid() != self.pid:
+            os._exit(0)
+        outcome = self.session.outcome
+        self.hooks.scorer.finish()
+        outcome.commands, outcome.links = list(dict.fromkeys(self.redirection.commands)), self.session.rows.links
+        if self.session.job.is_first:
+            outcome.states = self.session.seeds.states
+            files = {
+                name: str(getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items())
+            }
+            outcome.modules = [name for name, file in files.items() if "-packages/" in file and name not in self.early]
+            versions = {
+                name: str(sys.modules[name].__version__)
+                for name in REPORTED
+                if hasattr(sys.modules.get(name), "__version__")
+            }
+            outcome.versions = {"Python": platform.python_version(), **versions}
+            outcome.peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+                1 if sys.platform == "darwin" else 1024
+            )
+        self.task.report(outcome)

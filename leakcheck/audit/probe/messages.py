@@ -1,141 +1,137 @@
 """What the auditor and the probe tell each other, as JSON."""
 
-import re
 from typing import Literal, TypedDict
 
-HOOK = "__leakcheck__"
-"""`f(x)` at a watched call is rewritten to `__leakcheck__(site number, f)(x)`."""
-MAX_READINGS = 500
+MARK = "__site__"
+"""The auditor rewrites a watched expression to `__site__(number, expression)`."""
+MARGIN = 0.01
+"""The least gap that matters: in a bounded score, or as a share of a loss."""
 
-HeldRows = dict[str, dict[str, list[int]]]
-"""By site, then by the length of the table that the site is given: the positions to leave out."""
+Place = tuple[str, int | None, int]
+Way = Literal[
+    "none", "restrict", "restart", "postpone", "redraw", "spare", "group", "time", "blank", "causal", "inner", "nest",
+    "average", "luck",
+]  # fmt: skip
+"""The ways to carry a remedy out while the code runs. `summary.CHANGES` puts each into words."""
+Form = Literal["metric", "method", "by hand", "counted", "folds", "logged"]
+"""How the code computes a score."""
+Role = Literal["divides", "shuffles", "predicts", "compares", "copies", "twin", "windows", "pools", "counts"]
 
 
-class Watch(TypedDict):
-    """One watched call. Sites are named so that a name means the same call in both versions of the code."""
+class Entry(TypedDict):
+    """A score as the analysis knows it: an expression, and the calls that lead to it."""
 
-    name: str
-    score: Literal["", "metric", "method", "number", "folds", "search"]
+    site: int
+    calls: list[tuple[str, int | None, int, int]]
+    how: Form
     metric: str
-    divides: bool
-    trains: bool
-    predicts: bool
-    restricted: bool
-    """Its fit or statistic is to leave out the held-out rows."""
-    postponed: bool
-    """Its sampler is to wait until a model is fitted."""
-    divisions: list[str]
-    trainings: list[str]
-    predictions: list[str]
-    restrictions: list[str]
-    samplers: list[str]
-    """The postponed sites whose sampling is done at this fit."""
-    is_reached: bool
-    """A leak that is being measured reaches this score."""
-    in_folds: bool
-    keeps_predictions: bool
+    model: str
+    higher_is_better: bool | None
+    is_held_out: bool
+    may_be_training: bool
+    is_averaged: bool
+    """Over the passes of a loop, as folds are."""
+    is_ordered: bool
+    divisions: list[int]
+    """Where its rows were set apart, the last place last."""
+    contest: int | None
+    """The same for the scores among which the code picks a winner."""
+    is_table: bool
+    """It gives a table, a curve or a plot, for which a number stands in."""
+    is_silent: bool
+    """It is a curve from which a point is picked, and no score of its own."""
+    varies_split: bool
+    steers: bool
+    """The contest steers training, and the last score is the one reported."""
+    decides: bool
+    """False for a score that is only reported along with the winner."""
 
 
-class Program(TypedDict):
-    path: str
+class Repair(TypedDict):
+    finding: int
+    way: Way
+    sites: list[int]
+    """The cause, or the splits to change."""
+    fits: list[int]
+    """The calls that fit the scored models."""
+    entries: list[int]
+    columns: list[str]
+
+
+class Plan(TypedDict):
+    stages: list[str]
     folder: str
+    search_path: list[str]
     arguments: list[str]
-    cells: list[tuple[int | None, str]]
-    modules: dict[str, str]
-    sites: list[Watch]
-    contests: dict[str, tuple[list[str], bool]]
-    """For each choice by test scores: the scores' sites, and whether it is the split that varies."""
+    files: dict[str, list[tuple[int | None, str]]]
+    """The cells of each of the program's files."""
+    included: list[tuple[Place, str]]
+    """Each `%run` line, and its file."""
+    rewritten: dict[str, list[tuple[int | None, str]]]
+    """For `--fix`, the files to try out."""
+    roles: list[list[Role]]
+    """By site."""
+    entries: list[Entry]
+    repairs: list[Repair]
+    unselected: list[int]
+    """The findings that are to stay as they are."""
+    findings: int
+    groups: list[str]
+    time: list[str]
+    repeats: int
 
 
 class Failure(TypedDict):
-    path: str
-    cell: int | None
-    line: int
-    statement: tuple[int, int]
+    place: Place
     kind: str
     message: str
     """It may quote the user's data, so it is shown in the terminal only."""
     missing: str
-    """The package or file that was not found."""
+    """What the code lacks, in words."""
 
 
-class Job(TypedDict):
-    program: Program
-    repeat: int
-    """0 keeps the user's own seeds."""
-    until: tuple[int, int] | None
-    """The cell's and the statement's position after which nothing is needed."""
-    failed: list[tuple[int, int]]
-    held: HeldRows | None
-    """None asks the run to find out which rows are held out."""
-    one_fold: list[tuple[str, int, int]]
-    """Cross-validations of which one fold is needed: the site, how often it has run before, and the fold."""
-    checks_data: bool
-
-
-class Reading(TypedDict):
-    """One execution of a scoring call."""
-
-    site: str
-    statement: tuple[int, int]
-    model: str
-    settings: str
-    values: dict[str, float]
-    by_fold: dict[str, list[list[float]]]
-    """For cross-validation, each fold's score of each candidate."""
-    rows: int
-    truth: str
-    ranks: str
-    """Like `truth` a digest of the scored labels, but the same after a change of units."""
-    is_training_score: bool
-    can_redraw: bool
-    held: list[HeldRows]
-    problem: str
-    bent_by: Failure | None
-
-
-class Winner(TypedDict):
-    reading: int
+class Measurement(TypedDict):
+    place: Place
     metric: str
-    best: float
-    without_luck: float
-    spread: tuple[float, float] | None
-    candidates: int
+    model: str
+    findings: list[int]
+    unrepaired: list[int]
+    written: float
+    repaired: float
+    direction: int
+    scale: float
+    """What the margin is a share of: 1 for a bounded score, or the size of a loss."""
+    rows: int
+    is_paired: bool
+    pairs: list[tuple[float, float]]
+    error: float | None
+    """The gap's standard error, by bootstrap."""
+    reweighted: float | None
+    alone: list[tuple[int, float]]
+    """The score with just one finding left in."""
+    failed: list[Place]
 
 
-class Outcome(TypedDict):
-    readings: list[Reading]
-    overflowing: list[str]
-    winners: dict[str, Winner]
-    data_checks: list[tuple[str, str, str]]
-    """The site, the check and a message."""
+class Account(TypedDict):
+    """It is sent after the first pair of runs, and again at the end."""
+
+    measurements: list[Measurement]
+    withheld: list[tuple[int, Place, str]]
+    suspected: list[tuple[Repair, Place, str]]
+    """The leaks that only the data shows."""
+    data_checks: list[tuple[str, Place, str]]
+    scored: int
     failures: list[Failure]
     commands: list[str]
-    problem: str
+    notices: list[str]
+    unchecked: list[tuple[Place | None, str]]
+    faults: list[str]
     versions: dict[str, str]
-    peak_bytes: int
+    rewrite_problem: str | None
+    """Empty if the rewritten program ran as well as the written one, and None if it wasn't run."""
 
 
-class Comparison(TypedDict):
-    """A question about the predictions that two runs have recorded."""
-
-    folders: tuple[str, str]
-    readings: tuple[list[int], list[int]]
-    metric: str
-    question: Literal["balance", "bootstrap", "block bootstrap"]
-
-
-def no_outcome(problem: str = "") -> Outcome:
-    return Outcome(
-        readings=[], overflowing=[], winners={}, data_checks=[], failures=[], commands=[], problem=problem,
-        versions={}, peak_bytes=0,
-    )  # fmt: skip
-
-
-def is_loss(metric: str) -> bool:
-    return re.search(r"error|loss|deviance|brier|^neg_|\b(r?ms|ma|map|msl)e\b", metric) is not None
-
-
-def direction(metric: str, value: float) -> int:
-    """1 where a higher number is better. scikit-learn's scorers negate their losses to make it so."""
-    return -1 if is_loss(metric) and value >= 0 and not metric.startswith("neg_") else 1
+def describe(failure: Failure) -> str:
+    _, cell, line = failure["place"]
+    where = f"line {line}" if cell is None else f"cell {cell}:{line}"
+    return f"{where} fails ({failure['missing'] or failure['kind']})"

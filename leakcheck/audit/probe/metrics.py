@@ -1,131 +1,171 @@
-"""Take the numbers out of what a scoring call returns, and keep what is needed to compute them again."""
+"""Take the numbers out of what a scoring call returns, each with its direction and a recipe."""
 
+import copy
+import math
 import re
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .calls import Call, is_classifier, is_search
-from .patching import Function
-from .tables import Table, array, length, take
+from .messages import Entry
+from .recipes import Leaf, Recipe, first_number, of_metric
+from .tables import Table, are_classes, array, labels, length, take
 
-StandIns = dict[str, tuple[str, dict[str, Any]]]
-
-REPORTED: StandIns = {
-    "accuracy": ("accuracy_score", {}),
-    "macro_f1": ("f1_score", {"average": "macro", "zero_division": 0}),
+STAND_INS: dict[str, tuple[str, int, dict[str, Any]]] = {
+    "accuracy": ("accuracy_score", 1, {}),
+    "macro_f1": ("f1_score", 1, {"average": "macro", "zero_division": 0}),
+    "roc_auc": ("roc_auc_score", 1, {}),
+    "average_precision": ("average_precision_score", 1, {}),
+    "brier_score_loss": ("brier_score_loss", -1, {}),
+    "r2": ("r2_score", 1, {}),
 }
-STAND_INS: dict[str, StandIns] = {
-    "classification_report": REPORTED,
-    "confusion_matrix": {"accuracy": REPORTED["accuracy"]},
-    "roc_curve": {"roc_auc": ("roc_auc_score", {})},
-    "precision_recall_curve": {"average_precision": ("average_precision_score", {})},
+SUMMED_UP_BY = {
+    "classification_report": ("accuracy", "macro_f1"),
+    "precision_recall_curve": ("average_precision",),
+    "calibration_curve": ("brier_score_loss",),
 }
-"""For calls that give text, a table or a curve: the numbers that sum it up."""
 PREDICTED = ("y_pred", "y_score", "y_proba", "y_prob", "y2")
-
-Values = dict[str, float]
-ByFold = dict[str, list[list[float]]]
-
-
-class Replay(NamedTuple):
-    """A metric with its inputs, so that it can be computed on other rows or with weights."""
-
-    function: Function
-    truth: Any
-    predicted: Any
-    options: dict[str, Any]
-    sign: int = 1
-
-    def score(self, rows: Any = slice(None), weights: Any = None) -> float:
-        options = self.options if weights is None else {**self.options, "sample_weight": weights}
-        return self.sign * float(np.mean(self.function(self.truth[rows], self.predicted[rows], **options)))
+KERAS_DIRECTIONS = {
+    1: re.compile(r"((binary_|(sparse_)?categorical_)?acc(uracy)?|auc|precision|recall|f1_score|r2_score)(_\d+)?"),
+    -1: re.compile(r"loss|ms?l?[as]p?e|(root_)?mean_\w+_error|\w+_crossentropy"),
+}
 
 
-def metric_name(name: str) -> str:
-    return name.removesuffix("_score") or name
+class Number(NamedTuple):
+    metric: str
+    values: list[float]
+    direction: int
+    """By a library's signature. 0 leaves it to an experiment."""
+    recipe: Callable[[], Recipe | None]
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float | np.number) or getattr(value, "shape", None) in ((), (1,))
-
-
-def of_number(name: str, result: Any) -> Values:
-    if _is_number(result):
-        return {name: float(array(result).item())}
-    return {f"mean {name}": float(result.mean())} if isinstance(result, np.ndarray) and result.ndim == 1 else {}
-
-
-def metric_replays(call: Call, name: str) -> dict[str, Replay]:
-    truth, predicted = (array(table).copy() for table in (call.get(0, "y_true", "y1"), call.get(1, *PREDICTED)))
-    if name not in STAND_INS:
-        options = {key: value for key, value in call.kwargs.items() if key not in ("y_true", "y1", *PREDICTED)}
-        return {metric_name(name): Replay(call.function, truth, predicted, options)}
+def standing_in(name: str, predicted: Table, truth: Table) -> Iterator[Number]:
+    """For a call that gives text, a table, a curve or a plot: the numbers that sum it up."""
     from sklearn import metrics
 
-    stand_ins = STAND_INS[name].items()
-    return {
-        key: Replay(getattr(metrics, function), truth, predicted, options) for key, (function, options) in stand_ins
-    }
+    leaf = Leaf(array(predicted).copy(), (), array(truth).copy())
+    plain = "r2" if not are_classes(labels(truth)) else "accuracy" if are_classes(labels(predicted)) else "roc_auc"
+    for metric in SUMMED_UP_BY.get(name, ["roc_auc" if name == "roc_curve" else plain]):
+        function, sign, options = STAND_INS[metric]
+        recipe = of_metric(getattr(metrics, function), leaf, options)
+        yield Number(metric, [recipe.score()], sign, partial(copy.copy, recipe))
 
 
-def scorer_name(scoring: Any, model: Any) -> str:
-    if scoring is None and is_search(model) and model.scoring is not None:
-        return scorer_name(model.refit if isinstance(model.refit, str) else model.scoring, model)
-    if scoring is None:
-        return "score" if not hasattr(model, "get_params") else "accuracy" if is_classifier(model) else "r2"
-    made = re.match(r"make_scorer\((\w+)", repr(scoring))
+def of_function(call: Call, entry: Entry, result: Any, predicted: Table, truth: Table) -> Iterator[Number]:
+    if entry["is_table"]:
+        yield from standing_in(entry["metric"], predicted, truth)
+        return
+    leaf = Leaf(array(predicted).copy(), (), array(truth).copy())
+    signed = {None: 0, True: 1, False: -1}[entry["higher_is_better"]] * (call.package == "sklearn")
+    if call.package == "sklearn" and len(call.args) <= 2 and predicted is call.get(1, *PREDICTED):
+        options = {key: each for key, each in call.kwargs.items() if each is not truth and each is not predicted}
+        recipe = of_metric(call.function, leaf, options)
+    else:
+        leaf = Leaf(predicted, (), truth)
+        own = call.mapped(lambda value: leaf if value is predicted else value)
+        recipe = Recipe(call.function, own.args, own.kwargs, leaf)
+    yield Number(entry["metric"].removesuffix("_score"), [first_number(result)], signed, lambda: recipe)
+
+
+def of_method(call: Call, result: Any) -> Iterator[Number]:
+    model = call.receiver
+    if call.name == "score":
+        scoring = _scoring(model, None)
+        value, name = first_number(result), _scorer_name(scoring, model)
+        yield Number(name, [value], _signed(scoring), partial(_scorer_recipe, name, scoring, model, *call.tables))
+        return
+    if isinstance(result, list | tuple):
+        names = [name for name in model.get_metrics_result() if name != "loss"]
+        result = dict(zip(["loss", *names], result, strict=False))
+    for name, value in (result if isinstance(result, dict) else {"loss": result}).items():
+        signed = next((sign for sign, pattern in KERAS_DIRECTIONS.items() if pattern.fullmatch(name)), 0)
+        yield Number(name, [first_number(value)], signed, lambda: None)
+
+
+def of_fold(call: Call, result: Any, position: int, fold: tuple[Any, Any]) -> Iterator[Number]:
+    search = call.receiver if is_search(call.receiver) else None
+    if search:
+        table, key = search.cv_results_, search.refit if isinstance(search.refit, str) else "score"
+        column = table.get(f"split{position}_test_{key}", table.get(f"split{position}_test_score"))
+        # A halving search's earlier rounds saw only some of the rows.
+        rounds = np.asarray(table.get("iter", np.zeros(len(column))))
+        scores = {"score": np.asarray(column)[rounds == rounds.max()].tolist()}
+    else:
+        tests = result if isinstance(result, dict) else {"test_score": result}
+        scores = {key[5:]: [float(each[position])] for key, each in tests.items() if key.startswith("test_")}
+    for key, values in scores.items():
+        scoring = _scoring(call.model, call.kwargs.get("scoring"))
+        scoring = scoring.get(key, key) if isinstance(scoring, dict) else scoring if key == "score" else key
+        name = _scorer_name(scoring, call.model) if key == "score" else key
+        yield Number(name, values, _signed(scoring), partial(_fold_recipe, call, name, scoring, fold))
+
+
+def _scoring(model: Any, given: Any) -> Any:
+    if given is not None or not is_search(model):
+        return given
+    is_several = isinstance(model.scoring, list | tuple | set | dict)
     return (
-        scoring if isinstance(scoring, str) else metric_name(made[1] if made else getattr(scoring, "__name__", "score"))
+        dict(model.scoring).get(model.refit)
+        if isinstance(model.scoring, dict)
+        else model.refit
+        if is_several
+        else model.scoring
     )
 
 
-def of_method(call: Call, result: Any) -> Values:
-    if call.name == "score":
-        return of_number(scorer_name(None, call.receiver), result)
-    if isinstance(result, list | tuple):
-        names = list(call.receiver.get_metrics_result())
-        result = dict(zip(["loss", *(name for name in names if name != "loss")], result, strict=False))
-    return {key: float(value) for key, value in (result if isinstance(result, dict) else {"loss": result}).items()}
+def _signed(scoring: Any) -> int:
+    """scikit-learn's own scorers negate their losses. One that the code makes may be either way round."""
+    return int(scoring is None or isinstance(scoring, str))
 
 
-def of_folds(call: Call, result: Any) -> ByFold:
-    if is_search(call.receiver):
-        search = call.receiver
-        key = search.refit if isinstance(search.refit, str) and search.multimetric_ else "score"
-        folds = [search.cv_results_[f"split{fold}_test_{key}"].tolist() for fold in range(search.n_splits_)]
-        return {scorer_name(None, search): folds}
-    tests = result if isinstance(result, dict) else {"test_score": result}
-    scores = {key.removeprefix("test_"): values for key, values in tests.items() if key.startswith("test_")}
-    own_name = {"score": scorer_name(call.kwargs.get("scoring"), call.model)} if "score" in scores else {}
-    return {own_name.get(key, key): [[float(value)] for value in values] for key, values in scores.items()}
+def _scorer_name(scoring: Any, model: Any) -> str:
+    if scoring is None:
+        return "score" if not hasattr(model, "get_params") else "accuracy" if is_classifier(model) else "r2"
+    if isinstance(scoring, str):
+        return scoring
+    name = str(getattr(getattr(scoring, "_score_func", scoring), "__name__", "score")).removesuffix("_score")
+    return "neg_" * (getattr(scoring, "_sign", 1) < 0) + name
 
 
-def scorer_replay(name: str, scoring: Any, model: Any, features: Table, target: Table) -> Replay:
-    from sklearn.metrics import get_scorer
-
-    scorer = scoring if callable(scoring) else get_scorer(name)
-    methods = scorer._response_method
-    method = next(each for each in ([methods] if isinstance(methods, str) else methods) if hasattr(model, each))
-    predicted = array(getattr(model, method)(features))
-    if method == "predict_proba" and predicted.shape[1] == 2:
-        predicted = predicted[:, 1]
-    return Replay(scorer._score_func, array(target).copy(), predicted, scorer._kwargs, scorer._sign)
-
-
-def fold_replays(call: Call, names: list[str], folds: list[tuple[Any, Any]]) -> dict[str, list[Replay]]:
+def _fold_recipe(call: Call, name: str, scoring: Any, fold: tuple[Any, Any]) -> Recipe | None:
     """Cross-validation keeps no predictions, so its model is fitted again."""
     from sklearn.base import clone
 
-    search = call.receiver if is_search(call.receiver) else None
-    model = clone(search.estimator).set_params(**search.best_params_) if search else call.model
-    scoring = search.scoring if search else call.kwargs.get("scoring")
-    replays: dict[str, list[Replay]] = {name: [] for name in names}
-    tables = [table if length(table) is not None else array(table) for table in call.tables]
-    for train, test in folds:
-        fitted = clone(model).fit(*(take(table, train) for table in tables))
-        for name in names:
-            scorer = scoring.get(name) if isinstance(scoring, dict) else scoring
-            named = scorer if isinstance(scorer, str) else name
-            replays[name].append(scorer_replay(named, scorer, fitted, *(take(table, test) for table in tables)))
-    return replays
+    model, tables = call.model, [table if length(table) else array(table) for table in call.tables]
+    if is_search(call.receiver):
+        best = (
+            np.nan_to_num(model.cv_results_["mean_test_score"], nan=-math.inf).argmax()
+            if not hasattr(model, "best_index_")
+            else model.best_index_
+        )
+        model = clone(model.estimator).set_params(**model.cv_results_["params"][best])
+    fitted = clone(model).fit(*(take(table, fold[0]) for table in tables))
+    return _scorer_recipe(name, scoring, fitted, *(take(table, fold[1]) for table in tables))
+
+
+def _scorer_recipe(name: str, scoring: Any, model: Any, features: Table, target: Table) -> Recipe | None:
+    from sklearn.metrics import get_scorer
+
+    if target is None or (scoring is None and name == "score"):
+        return None
+    scorer = copy.copy(scoring if callable(scoring) else get_scorer(scoring or name))
+    if not hasattr(scorer, "_score_func"):
+
+        def score(truth: Table, predicted: Table) -> Any:
+            stand_in = copy.copy(model)
+            stand_in.predict = lambda _: predicted
+            return scorer(stand_in, features, truth)
+
+        return of_metric(score, Leaf(array(model.predict(features)), (), array(target)), {})
+    recipes, function = [], scorer._score_func
+
+    def note(truth: Table, predicted: Table, **options: Any) -> int:
+        recipes.append(of_metric(function, Leaf(array(predicted), (), array(truth).copy()), options, scorer._sign))
+        return 0
+
+    note.__wrapped__, scorer._score_func = function, note  # type: ignore[attr-defined]
+    scorer(model, features, target)
+    return recipes[0]

@@ -1,7 +1,6 @@
 """Replace a library's functions as soon as the user's code imports it."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Callable
 from functools import wraps
 from importlib.machinery import ModuleSpec, PathFinder
@@ -11,8 +10,6 @@ from typing import Any
 Function = Callable[..., Any]
 Wrapper = Callable[[Function], Function]
 
-_waiting: dict[str, list[tuple[str, Wrapper]]] = defaultdict(list)
-
 
 def patch(target: str, wrapper: Wrapper) -> None:
     """`target` is `module:attribute` or `module:Class.method`. One that this version lacks is passed over."""
@@ -20,9 +17,9 @@ def patch(target: str, wrapper: Wrapper) -> None:
     if module in sys.modules:
         _replace(sys.modules[module], attribute, wrapper)
         return
-    if _AfterImport not in sys.meta_path:
-        sys.meta_path.insert(0, _AfterImport)
-    _waiting[module].append((attribute, wrapper))
+    if not (finder := next((each for each in sys.meta_path if isinstance(each, _AfterImport)), None)):
+        sys.meta_path.insert(0, finder := _AfterImport())
+    finder.waiting.setdefault(module, []).append((attribute, wrapper))
 
 
 def _replace(owner: object, attribute: str, wrapper: Wrapper) -> None:
@@ -38,16 +35,18 @@ def doing_nothing(original: Function) -> Function:
 
 
 class _AfterImport:
-    @staticmethod
-    def find_spec(name: str, path: Any = None, target: ModuleType | None = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name in _waiting else None
+    def __init__(self) -> None:
+        self.waiting: dict[str, list[tuple[str, Wrapper]]] = {}
+
+    def find_spec(self, name: str, path: Any = None, target: ModuleType | None = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name in self.waiting else None
         if spec and spec.loader:
             loader: Any = spec.loader
             execute = loader.exec_module
 
             def execute_and_patch(module: ModuleType) -> None:
                 execute(module)
-                for attribute, wrapper in _waiting.pop(name, ()):
+                for attribute, wrapper in self.waiting.pop(name, ()):
                     _replace(sys.modules.get(name, module), attribute, wrapper)
 
             loader.exec_module = execute_and_patch

@@ -1,292 +1,281 @@
-"""What happens at a watched call."""
+"""Turn each score that the code computes into readings, and check by row ids that its repairs held."""
 
-import contextlib
-import warnings
-from collections import Counter, deque
-from collections.abc import Container, Iterator, Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import checks, locate, metrics, redirect, rescoring, restrict, tables
-from .calls import Call, final, is_search
-from .messages import MAX_READINGS, Failure, HeldRows, Job, Outcome, Reading, Watch, Winner, direction
-from .patching import Function
-from .seeds import Seeds, undisturbed
-from .tables import Table, length
+from . import checks, recipes
+from .calls import final
+from .figures import winners
+from .instrument import Expression
+from .messages import Entry, Failure, Place, Repair
+from .metrics import Number
+from .recipes import Prediction, Recipe
+from .records import Ids, Impossible, Part, Reading, Turn
+from .rows import among, distinct, sources
+from .session import ALIKE, Fit, Session
+from .tables import Table, columns, digest, labels, length, sample, take
 
-REMEMBERED = 50
-MAX_DATA_CHECKS = 10
-Folds = list[tuple[Any, Any]]
+MAX_READINGS, MAX_BOOTSTRAPPED, MAX_KEPT_ROWS, MAX_DATA_CHECKS, MAX_SUSPICIONS = 5_000, 40, 3_000_000, 6, 30
+RESAMPLES, RESAMPLES_A_FOLD = 100, 30
+STRADDLING = 0.02
+"""A cut by position may pass through one group."""
+NEED_HELD_ROWS = "restrict", "restart", "spare"
 
 
-class Use(NamedTuple):
-    """A model was fitted, or asked to predict."""
+class Context(NamedTuple):
+    """Where the run stood when a score was computed."""
 
-    site: str
+    at: Expression
+    entry: int
+    path: tuple[Place, ...]
+    execution: int
+    statement: int
+    failures: list[Failure]
+
+
+class Scored(NamedTuple):
+    ids: Ids
+    truth: Table
     model: Any
-    features: Table
-    result: Any
-    """The target of a fit, or the predictions."""
-
-
-@contextlib.contextmanager
-def _aside() -> Iterator[None]:
-    """The probe's own work: whatever goes wrong in it, the user's code runs on as it would have."""
-    with contextlib.suppress(Exception), undisturbed(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
+    fit: Fit | None
+    features: Table = None
+    made: tuple[Prediction, ...] = ()
 
 
 class Recorder:
-    def __init__(self, job: Job, folder: str, user_files: Container[str]) -> None:
-        self.job, self.folder, self.user_files = job, folder, user_files
-        self.sites = job["program"]["sites"]
-        self.contested = {site for sites, _ in job["program"]["contests"].values() for site in sites}
-        self.seeds = Seeds(job["repeat"])
-        self.statement = 0, 0
-        self.bent_by: Failure | None = None
-        self.readings: list[Reading] = []
-        self.counts: Counter[str] = Counter()
-        self.replays: dict[int, rescoring.Replays] = {}
-        self.trainings: deque[Use] = deque(maxlen=REMEMBERED)
-        self.predictions: deque[Use] = deque(maxlen=REMEMBERED)
-        self.splits: list[locate.Split] = []
-        self.seen: dict[str, dict[int, locate.Seen]] = {}
-        self.samplers: dict[str, Any] = {}
-        self.checked: set[tuple[str, ...]] = set()
-        self.data_checks: dict[tuple[str, str], str] = {}
-        self.problem = ""
+    def __init__(self, session: Session) -> None:
+        self.session, self.outcome = session, session.outcome
+        self.read: set[Turn] = set()
+        self._turns: Counter[tuple[str, str]] = Counter()
+        self._directions: dict[tuple[int, str, str], int] = {}
+        self._recipes: dict[int, tuple[Recipe, Fit | None]] = {}
+        self._kept_rows = 0
+        self._suspicions: dict[tuple[Any, str], list[Any]] = {}
+        self._checked: set[tuple[str, ...]] = set()
 
-    def hook(self, number: int, function: Function) -> Function:
-        return lambda *args, **kwargs: self._call(self.sites[number], Call(function, args, kwargs))
+    @property
+    def may_check(self) -> bool:
+        return self.session.job.is_first and len(self._checked) < MAX_DATA_CHECKS
 
-    def _call(self, site: Watch, call: Call) -> Any:
-        name, splitter = site["name"], None
-        if site["postponed"]:
-            self.samplers[name] = call.receiver
-            return call.tables
-        if site["divides"] or site["trains"]:
-            self.seeds.before(name)
-        if site["divides"]:
-            with _aside():
-                splitter = self.seeds.redraw(name, call)
-        folds: Folds = []
-        if splitter is not None and (not self.job["repeat"] or self.seen or self.job["one_fold"]):
-            with _aside():
-                folds = self._folds(splitter, call)
-                self._keep_one_fold(site, call, folds)
-        samplers = [self.samplers[each] for each in site["samplers"] if each in self.samplers]
-        with restrict.resampling_each_fit(call, samplers) if samplers else contextlib.nullcontext():
-            result = self._restricted(name, call) if site["restricted"] else self._run(call)
-            with _aside():
-                if site["trains"] and not call.is_cross_validation:
-                    self.trainings.append(Use(name, call.receiver, *call.tables))
-                if site["predicts"] or call.name == "cross_val_predict":
-                    self.predictions.append(Use(name, call.model, call.tables[0], result))
-                if site["score"]:
-                    self._read(site, call, result, folds)
-        return result
+    def turn(self, at: Expression, ids: Ids, *, advance: bool = True) -> Turn:
+        key = at.name, self.session.name_of(ids)
+        self._turns[key] += advance
+        return *key, self._turns[key] + (not advance)
 
-    def _run(self, call: Call) -> Any:
-        size = length(call.get(0))
-        if call.name != "train_test_split" or not self.seen or size is None:
-            return call.run()
-        *parts, train, test = call.function(*call.args, np.arange(size), **call.kwargs)
-        self.splits.append(locate.Split(size, (test, train)))
-        return parts
-
-    def _folds(self, splitter: Any, call: Call) -> Folds:
-        if call.name == "split" and not self.seen:
-            return []
-        features, target = call.tables
-        folds = list(splitter.split(features, target, call.get(2 + call.is_cross_validation, "groups")))
-        self.splits += [locate.Split(length(features) or 0, (test, train)) for train, test in folds]
-        return folds
-
-    def _keep_one_fold(self, site: Watch, call: Call, folds: Folds) -> None:
-        for name, turn, fold in self.job["one_fold"]:
-            if (name, turn) == (site["name"], self.counts[name]):
-                (call.kwargs if call.is_cross_validation else vars(call.receiver))["cv"] = [folds[fold]]
-
-    def _restricted(self, name: str, call: Call) -> Any:
-        held = self.job["held"]
-        if held is None:
-            return self._watch_rows(name, call)
-        if name not in held:
-            return call.run()
-        try:
-            table = restrict.subject(call)
-            whole = locate.whole_table(table, self.user_files)
-            if str(length(whole)) not in held[name]:
-                raise restrict.Impossible("which rows exist depends on the leak itself")
-            is_held = np.zeros(length(whole), bool)
-            is_held[held[name][str(length(whole))]] = True
-            return restrict.without(call, is_held if whole is table else table.index.isin(whole.index[is_held]))
-        except Exception as error:
-            reason = error if isinstance(error, restrict.Impossible) else type(error).__name__
-            self.problem = f"`{call.name}` can't be limited to the training rows: {reason}"
-            raise
-
-    def _watch_rows(self, name: str, call: Call) -> Any:
-        seen, new = self.seen.setdefault(name, {}), None
-        with _aside():
-            table = locate.whole_table(restrict.subject(call), self.user_files)
-            if (size := length(table) or 0) not in seen:
-                new = seen[size] = locate.Seen(table, iter([*call.args, *locate.variables(self.user_files)]))
-        result = call.run()
-        with _aside():
-            if new and length(result) == new.size:
-                new.add(result)
-        return result
-
-    def _read(self, site: Watch, call: Call, result: Any, folds: Folds) -> None:
-        self.counts[site["name"]] += 1
-        if self.counts[site["name"]] > MAX_READINGS and not site["in_folds"]:
+    def record(self, context: Context, scored: Scored, numbers: Iterable[Number], steering: Any = None) -> None:
+        session, job, entry = self.session, self.session.job, self.session.job.plan["entries"][context.entry]
+        trained = session.trained(scored.fit)
+        if entry["may_be_training"] and _are_the_same(scored.ids, trained):
             return
-        model, features, truth = self._scored(site, call)
-        trained = _latest(self.trainings, site["trainings"], lambda use: use.model is model)
-        is_folded = site["score"] in ("folds", "search")
-        reading = Reading(
-            site=site["name"], statement=self.statement, model="" if model is None else type(final(model)).__name__,
-            settings=_settings(model) if site["in_folds"] else "", values={}, by_fold={},
-            rows=length(truth) or length(features) or 0, truth="", ranks="", is_training_score=False,
-            can_redraw=not self.seeds.redrawable.isdisjoint(site["divisions"][-1:]), held=[], problem="",
-            bent_by=self.bent_by,
-        )  # fmt: skip
-        self.readings.append(reading)
-        self._take_values(site, call, result, reading)
-        with _aside():
-            reading["truth"] = tables.digest(tables.array(truth))
-            reading["ranks"] = tables.digest(tables.ranks(tables.labels(truth)))
-        with _aside():
-            is_own_fit = trained and not is_folded and trained.site not in self.seen
-            reading["is_training_score"] = bool(is_own_fit and trained and tables.same(trained.features, features))
-        if site["restrictions"] and self.job["held"] is None:
-            parts = [test for _, test in folds] if is_folded else [None]
-            self._locate(site, reading, [locate.scored_part((features, truth), part) for part in parts])
-        is_asked = not self.job["repeat"] and (site["keeps_predictions"] or not reading["can_redraw"])
-        if site["name"] in self.contested or (is_asked and site["is_reached"]):
-            with _aside():
-                self.replays[len(self.readings) - 1] = _replays(site, call, reading, folds)
-        if self.job["checks_data"] and not reading["is_training_score"]:
-            if folds:
-                self._check(site, *(locate.scored_part((features, truth), rows) for rows in folds[0]))
-            elif trained:
-                self._check(site, [trained.features, trained.result], [features, truth])
+        turn = self.turn(context.at, scored.ids)
+        if job.wanted and turn not in job.wanted:
+            return
+        self.read.add(turn)
+        self.outcome.scored += 1
+        if job.is_first:
+            self._check_data(context, entry, scored, trained)
+        repairs = self._reaching(context.entry)
+        if len(self.outcome.readings) > MAX_READINGS and repairs:
+            raise Impossible(f"the code computes more than {MAX_READINGS:,} scores")
+        has_features = scored.fit and length(scored.fit.features) and session.has_blanks
+        for position, number in enumerate(numbers if repairs and not entry["is_silent"] else ()):
+            reading = Reading(
+                entry=context.entry,
+                place=context.at.place,
+                source=(context.at.name, context.path),
+                execution=context.execution,
+                statement=context.statement,
+                metric=number.metric,
+                model=entry["model"] if scored.model is None else type(final(scored.model)).__name__,
+                values=np.array(number.values),
+                steering=None if steering is None else steering[position],
+                direction=self._direction(context, number),
+                rows=len(scored.ids),
+                part=Part(turn, "", session.stored(trained)),
+                pooled=list(self._pooled(scored.made)),
+                truth=digest(labels(scored.truth)) if length(scored.truth) else "",
+                features=_outline(scored.fit.features) if has_features and scored.fit else "",
+                can_redraw=not session.redrawable.isdisjoint(entry["divisions"][-1:]),
+                failures=context.failures,
+                shares=recipes.shares(scored.truth) if job.is_first else {},
+                problems=self.problems(context.entry, scored.ids, trained),
+            )
+            self.outcome.readings.append(reading)
+            self._keep_recipe(reading, number, scored.fit, repairs)
 
-    def _scored(self, site: Watch, call: Call) -> tuple[Any, Table, Table]:
-        """The model, the features and the truth behind a score."""
-        if site["score"] in ("method", "folds", "search"):
-            return call.model, *call.tables
-        given = [*call.args, *call.kwargs.values()]
-        sizes = {length(value) for value in (*given, call.receiver)}
-        alike = [use for use in self.predictions if length(use.result) in sizes]
-        made = _latest(alike, site["predictions"], lambda use: any(_is_from(value, use.result) for value in given))
-        truths = [value for value in given if length(value) and not (made and _is_from(value, made.result))]
-        truth = call.kwargs.get("y_true", truths[0] if truths and site["score"] == "metric" else None)
-        if made is None:
-            return None, None, truth
-        # Predictions that the code has worked on can't be told from those that the same call made for another model.
-        made_there = sum(use.site in site["predictions"] for use in alike)
-        is_clear = any(_is_from(value, made.result) for value in given) or made_there <= self.counts[site["name"]]
-        return made.model if is_clear else None, made.features, truth
+    def _reaching(self, entry: int) -> list[Repair]:
+        suspected = [repair for repair, _, _ in self.outcome.suspected]
+        return [r for r in (*self.session.job.plan["repairs"], *suspected) if entry in r["entries"]]
 
-    def _take_values(self, site: Watch, call: Call, result: Any, reading: Reading) -> None:
-        if site["score"] in ("folds", "search"):
-            reading["by_fold"] = by_fold = metrics.of_folds(call, result)
-            best = getattr(call.receiver, "best_score_", None)
-            reading["values"] = {name: float(np.mean(each) if best is None else best) for name, each in by_fold.items()}
-        elif site["score"] == "method":
-            reading["values"] = metrics.of_method(call, result)
-        elif site["metric"] in metrics.STAND_INS:
-            reading["values"] = {
-                name: each.score() for name, each in metrics.metric_replays(call, site["metric"]).items()
-            }
-        else:
-            reading["values"] = metrics.of_number(metrics.metric_name(site["metric"]), result)
+    def _direction(self, context: Context, number: Number) -> int:
+        key = context.entry, context.at.name, number.metric
+        if not self._directions.get(key):
+            recipe = None if number.direction else number.recipe()
+            self._directions[key] = number.direction or (recipes.direction(recipe) if recipe else 0)
+        return self._directions[key]
 
-    def _locate(self, site: Watch, reading: Reading, parts: list[list[Table]]) -> None:
-        reading["problem"] = "the scored rows can't be traced back to the rows that the step saw"
-        with _aside():
-            for scored in parts:
-                held: HeldRows = {}
-                for name in filter(self.seen.__contains__, site["restrictions"]):
-                    found = {str(size): _positions(seen, scored, self.splits) for size, seen in self.seen[name].items()}
-                    if not any(found.values()):
-                        return
-                    held[name] = found
-                reading["held"].append(held)
-            reading["problem"] = "" if parts else reading["problem"]
+    def _pooled(self, made: tuple[Prediction, ...]) -> Iterator[Part]:
+        if len({id(each.fit) for each in made}) > 1 and all(each.turn for each in made):
+            ids = np.concatenate([self.outcome.ids[each.turn[1]] for each in made if each.turn])
+            for each in made if len(distinct(ids)) == len(ids) else ():
+                together = [self.outcome.ids[other.turn[1]] for other in made if other.fit is each.fit and other.turn]
+                held = self.session.stored(distinct(np.concatenate(together)))
+                yield Part(each.turn or ("", "", 0), held, self.session.stored(self.session.trained(each.fit)))
 
-    def _check(self, site: Watch, train: list[Table], scored: list[Table]) -> None:
-        key = tuple(tables.digest(tables.columns(table, 1)[0][1]) + str(np.shape(table)) for table in (*train, *scored))
-        if key not in self.checked and len(self.checked) < MAX_DATA_CHECKS:
-            self.checked.add(key)
-            for check, message in checks.check((train[0], train[1]), (scored[0], scored[1])):
-                self.data_checks.setdefault((check, message), site["name"])
-
-    def finish(self, outcome: Outcome) -> None:
-        outcome["readings"], outcome["problem"] = self.readings, self.problem
-        counted = {site["name"]: self.counts[site["name"]] for site in self.sites if not site["in_folds"]}
-        outcome["overflowing"] = [name for name, count in counted.items() if count > MAX_READINGS]
-        outcome["data_checks"] = [(site, *found) for found, site in self.data_checks.items()]
-        for name, (sites, is_split_chosen) in self.job["program"]["contests"].items():
-            with _aside():
-                outcome["winners"][name] = self._winner(sites, is_split_chosen)
-        if not self.job["repeat"]:
-            with redirect.suspended():
-                for reading, replays in self.replays.items():
-                    rescoring.save(self.folder, reading, replays)
-
-    def _winner(self, sites: list[str], is_split_chosen: bool) -> Winner:
-        entrants = {n: r for n, r in enumerate(self.readings) if r["site"] in sites and not r["is_training_score"]}
-        metric = next(iter(entrants[min(entrants)]["values"]))
-        values = {
-            number: reading["values"][metric] for number, reading in entrants.items() if metric in reading["values"]
-        }
-        sign = direction(metric, values[min(values)])
-        best = max(values, key=lambda number: sign * values[number])
-        if is_split_chosen:
-            honest, spread = float(np.mean(list(values.values()))), None
-        else:
-            rivals = [n for n in values if entrants[n]["truth"] == entrants[best]["truth"]]
-            honest, spread = rescoring.without_luck([self.replays[n][metric][0] for n in rivals], sign)
-        return Winner(
-            reading=best, metric=metric, best=values[best], without_luck=honest, spread=spread, candidates=len(values)
+    def _keep_recipe(self, reading: Reading, number: Number, fit: Fit | None, repairs: list[Repair]) -> None:
+        job, ways = self.session.job, {repair["way"] for repair in repairs}
+        reading.can_redraw &= "time" not in ways
+        is_wanted = job.may_bootstrap and ways != {"luck"} and (job.plan["repeats"] < 2 or not reading.can_redraw)
+        is_entrant = (job.is_first and "luck" in ways) or job.plan["entries"][reading.entry]["contest"] is not None
+        is_wanted = (is_wanted and (is_entrant or len(self._recipes) < MAX_BOOTSTRAPPED)) or (
+            job.is_first and "luck" in ways
         )
+        is_weighted = reading.entry in job.shares
+        if not (is_wanted or is_weighted) or self._kept_rows > MAX_KEPT_ROWS or not (recipe := number.recipe()):
+            return
+        if is_weighted:
+            reading.reweighted = recipes.reweighted(recipe, job.shares[reading.entry])
+        if is_wanted:
+            self._recipes[len(self.outcome.readings) - 1] = recipe, fit
+            self._kept_rows += reading.rows
+
+    def problems(self, entry: int | None, scored: Ids, trained: Ids) -> dict[int, str]:
+        found = {}
+        for repair in self.session.job.repairs:
+            if entry in (None, *repair["entries"]) and (
+                self.session.job.held is not None or repair["way"] not in NEED_HELD_ROWS
+            ):
+                try:
+                    self._verify(repair, scored, trained)
+                except Impossible as error:
+                    found[repair["finding"]] = self.session.blamed.get(repair["finding"], str(error))
+        return found
+
+    def _verify(self, repair: Repair, scored: Ids, trained: Ids) -> None:
+        session, way, own = self.session, repair["way"], distinct(scored)
+        if way not in ("restart", "average") and repair["finding"] not in session.applied:
+            raise Impossible(
+                "the code that would have to change didn't run, or isn't in a form that the audit can change"
+            )
+        if way not in ("restrict", "spare", "restart") and repair["finding"] in session.blamed:
+            raise Impossible
+        if way == "restrict":
+            seen = [session.rows.canonical(ids) for site in repair["sites"] for ids in session.seen[site].values()]
+            given = [session.rows.canonical(ids) for site in repair["sites"] for ids in session.given[site].values()]
+            known = set().union(*map(sources, given))
+            if known.isdisjoint(sources(own)) or not session.rows.lost.isdisjoint(known ^ sources(own)):
+                raise Impossible("the scored rows can't be traced back to the rows that the step saw")
+            if any(among(ids, own).any() for ids in seen):
+                raise Impossible("the step still saw some of the scored rows")
+        elif way in ("restart", "redraw", "postpone", "spare"):
+            if among(trained, own).any() or len(own) < len(scored) or (way == "restart" and not len(trained)):
+                raise Impossible("the scored rows can't be kept apart from those that the model is trained on")
+        elif way in ("group", "time") and len(trained):
+            theirs, ours = np.split(session.key(f"#{repair['finding']}", np.r_[trained, own]), [len(trained)])
+            is_mixed = np.isin(ours, theirs) if way == "group" else ours < theirs.max()
+            if is_mixed.mean() > STRADDLING and len(np.unique(ours[is_mixed])) > 1:
+                raise Impossible(f"the rows are still not split by {way}")
+
+    def _check_data(self, context: Context, entry: Entry, scored: Scored, trained: Ids) -> None:
+        fit, place = scored.fit, context.at.place
+        if not fit or length(fit.target) != len(trained) or length(scored.truth) != len(scored.ids):
+            return
+        key = digest(scored.ids), digest(trained), digest(labels(scored.truth))
+        if (checked := (*key, str(getattr(scored.features, "shape", "")))) not in self._checked and len(
+            self._checked
+        ) < MAX_DATA_CHECKS:
+            self._checked.add(checked)
+            found = checks.of_features((fit.features, fit.target), (scored.features, scored.truth))
+            known = [check for check, _, _ in self.outcome.data_checks]
+            self.outcome.data_checks += [(check, place, text) for check, text in found if check not in known]
+        if (division := tuple(entry["divisions"][-1:]), key[2]) not in self._suspicions and len(
+            self._suspicions
+        ) < MAX_SUSPICIONS:
+            target = np.concatenate([labels(fit.target), labels(scored.truth)])
+            self._suspicions[division, key[2]] = list(checks.of_keys(self.session, trained, scored.ids, target))
+        for way, column, message in self._suspicions.get((division, key[2]), ()):
+            if any(repair["way"] == way for repair in self._reaching(context.entry)):
+                continue
+            suspected = self.outcome.suspected
+            same = next((r for r, _, _ in suspected if (r["way"], r["columns"]) == (way, [column])), None)
+            if same is None:
+                number = self.session.job.plan["findings"] + len(suspected)
+                same = Repair(finding=number, way=way, sites=[], fits=[], entries=[], columns=[column])
+                suspected.append((same, place, message))
+            same["entries"].append(context.entry)
+            same["sites"] += entry["divisions"]
+
+    def finish(self) -> None:
+        readings, entries = self.outcome.readings, self.session.job.plan["entries"]
+        held: dict[tuple[str, str], str] = {}
+        # Sources may have been linked since these were stored.
+        self.outcome.ids = {name: self.session.rows.canonical(ids) for name, ids in self.outcome.ids.items()}
+
+        def completed(part: Part) -> Part:
+            key = part.held or part.turn[1], part.trained
+            held[key] = held.get(key) or self._held(*(self.outcome.ids[name] for name in key))
+            return part._replace(held=held[key])
+
+        for reading in readings if not self.session.job.wanted else ():
+            reading.part, reading.pooled = completed(reading.part), list(map(completed, reading.pooled))
+        best = {id(reading) for reading in winners(readings, entries)}
+        for number, (recipe, _) in self._recipes.items():
+            reading, entry = readings[number], entries[readings[number].entry]
+            is_needed = self.session.job.plan["repeats"] < 2 or not reading.can_redraw
+            is_alike = entry["how"] == "folds" or math.isclose(
+                recipe.score(), reading.values[0], rel_tol=1e-4, abs_tol=1e-9
+            )
+            is_reached = any(repair["way"] != "luck" for repair in self._reaching(reading.entry))
+            if is_needed and is_alike and is_reached and (entry["contest"] is None or id(reading) in best):
+                count = RESAMPLES_A_FOLD if entry["is_averaged"] or entry["how"] == "folds" else RESAMPLES
+                in_blocks = entry["is_ordered"] or any(
+                    reading.entry in r["entries"] for r in self.session.repairs("time")
+                )
+                reading.deviations = recipes.deviations(
+                    recipe, int(reading.part.turn[1], 16), count, in_blocks=in_blocks
+                )
+        for repair in self.session.job.plan["repairs"] if self.session.job.is_first else ():
+            if repair["way"] == "luck":
+                self._measure_luck(repair)
+
+    def _held(self, scored: Ids, trained: Ids) -> str:
+        """The scored rows, with every other part that a split has kept from their model."""
+        parts = [
+            self.outcome.ids[name] for name in {each[0] for each in self.outcome.splits.values() if len(each) == 1}
+        ]
+        ordered = distinct(trained)
+        apart = [p for p in parts if (not among(p, ordered).any() if len(trained) else np.isin(scored, p).all())]
+        return self.session.stored(distinct(np.concatenate([scored, *apart])))
+
+    def _measure_luck(self, repair: Repair) -> None:
+        rivals: dict[tuple[str, ...], dict[int, tuple[Reading, Recipe]]] = defaultdict(dict)
+        for number, (recipe, fit) in self._recipes.items():
+            reading = self.outcome.readings[number]
+            if reading.entry in repair["entries"] and reading.direction and math.isfinite(recipe.score()):
+                rivals[reading.part.turn[1], reading.truth, reading.metric][id(fit) if fit else number] = (
+                    reading,
+                    recipe,
+                )
+        entrants = list(max(rivals.values(), key=len, default={}).values())
+        if len(entrants) > 1:
+            sign = entrants[0][0].direction
+            best = max((reading for reading, _ in entrants), key=lambda reading: sign * reading.values[0])
+            gain, error = recipes.luck([recipe for _, recipe in entrants], sign)
+            self.outcome.luck.append((repair["finding"], best, best.values[0] - gain, error))
 
 
-def _latest(uses: Sequence[Use], sites: list[str], is_certain: Function) -> Use | None:
-    """The use that is known to be meant, or else the last one at a site that the analysis points to."""
-    certain = next((use for use in reversed(uses) if is_certain(use)), None)
-    return certain or next((use for use in reversed(uses) if use.site in sites), None)
+def _are_the_same(scored: Ids, trained: Ids) -> bool:
+    """Whether this is a training score."""
+    own = distinct(trained)
+    return bool(len(own) and among(scored, own).all() and len(distinct(scored)) > ALIKE * len(own))
 
 
-def _is_from(value: Any, predictions: Any) -> bool:
-    return value is predictions or (isinstance(value, np.ndarray) and value.base is predictions)
-
-
-def _settings(model: Any) -> str:
-    """What tells two models in a loop over folds apart."""
-    parameters = final(model).get_params() if hasattr(final(model), "get_params") else {}
-    plain = {key: value for key, value in parameters.items() if isinstance(value, str | int | float | tuple)}
-    return repr(plain | {"random_state": None})
-
-
-def _positions(seen: locate.Seen, scored: list[Table], splits: list[locate.Split]) -> list[int]:
-    try:
-        return seen.find(scored, splits)
-    except locate.NotFound:
-        return []
-
-
-def _replays(site: Watch, call: Call, reading: Reading, folds: Folds) -> rescoring.Replays:
-    names = list(reading["values"])
-    if site["score"] in ("folds", "search"):
-        return metrics.fold_replays(call, names, folds)
-    if site["score"] == "method":
-        scoring = call.receiver.scoring if is_search(call.receiver) else None
-        return {names[0]: [metrics.scorer_replay(names[0], scoring, call.receiver, *call.tables)]}
-    replays = metrics.metric_replays(call, site["metric"]).values()
-    return {name: [replay] for name, replay in zip(names, replays, strict=True)}
+def _outline(features: Table) -> str:
+    """Differs where any of the columns does."""
+    return "".join(
+        digest(column)[:4] for _, column in columns(take(features, sample(length(features) or 0, 50)), 5_000)
+    )

@@ -1,9 +1,12 @@
 """Send the code's writes to the mirror, and its later reads after them. This prevents accidents, not attacks."""
 
 import contextlib
+import fcntl
 import os
+import stat
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
@@ -16,7 +19,7 @@ WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 # Each entry gives the position and the keyword of the argument that is a path.
 READERS = """
-os:stat/0/path os:lstat/0/path os:access/0/path os:listxattr/0/path os:getxattr/0/path
+os:stat/0/path os:access/0/path os:listxattr/0/path os:getxattr/0/path
 xgboost.core:Booster.load_model/1/fname lightgbm.basic:Booster.__init__/3/model_file
 catboost.core:CatBoost.load_model/1/fname torch.jit:load/0/f cv2:imread/0/filename
 pyarrow.parquet:read_table/0/source pyarrow.parquet:ParquetFile.__init__/1/source pyarrow.feather:read_table/0/source
@@ -38,97 +41,158 @@ polars:DataFrame.write_csv/1/file polars:DataFrame.write_parquet/1/file polars:D
 polars:DataFrame.write_json/1/file polars:LazyFrame.sink_csv/1/path polars:LazyFrame.sink_parquet/1/path
 """
 EDITORS = """
-os:chmod/0/path os:chown/0/path os:utime/0/path os:truncate/0/path os:setxattr/0/path os:link/0/src
+os:chown/0/path os:utime/0/path os:truncate/0/path os:setxattr/0/path os:link/0/src
 duckdb:connect/0/database
 """
-ENTRIES = """
-os:mkdir/0/path os:remove/0/path os:unlink/0/path os:symlink/1/dst os:link/1/dst os:mkfifo/0/path
-os:rename/0/src os:rename/1/dst os:replace/0/src os:replace/1/dst
-"""
-FOLDERS = "os:rmdir/0/path shutil:rmtree/0/path os:chdir/0/path"
-WITH_MODE = """
-builtins:open/0/file io:open/0/file h5py:File.__init__/1/name tables:File.__init__/1/filename
-"""
+ENTRIES = "os:mkdir/0/path os:symlink/1/dst os:link/1/dst os:mkfifo/0/path os:rename/1/dst os:replace/1/dst"
+REMOVERS = "os:remove/0/path os:unlink/0/path os:rename/0/src os:replace/0/src os:rmdir/0/path shutil:rmtree/0/path"
+WITH_MODE = "builtins:open/0/file io:open/0/file h5py:File.__init__/1/name tables:File.__init__/1/filename"
 WINDOWS = """
 matplotlib:use matplotlib.pyplot:show matplotlib.pyplot:pause plotly.io:show PIL.Image:Image.show webbrowser:open
 cv2:imshow cv2:waitKey cv2:destroyAllWindows
 """
 
-Mapper = Callable[[Mirror, str, Callable[[str, Any], Any]], str]
-"""From a path to the one to use. The third argument gives the call's next argument, by keyword and default."""
-
-active: Mirror | None = None
-commands: list[str] = []
-_state = threading.local()
+Following = Callable[[str, Any], Any]
+"""Gives the argument after the path, by keyword and default."""
+Mapper = Callable[[Mirror, str, Following], str]
 
 
-@contextlib.contextmanager
-def suspended() -> Iterator[Mirror | None]:
-    """The mirror's own work sees the real file system. Gives the mirror, unless that work is already going on."""
-    was_suspended = getattr(_state, "suspended", False)
-    _state.suspended = True
-    try:
-        yield None if was_suspended else active
-    finally:
-        _state.suspended = was_suspended
+class Redirection:
+    """Patches at once, since many libraries keep their own references to these functions."""
 
+    def __init__(self) -> None:
+        self.mirror: Mirror | None = None
+        self.commands: list[str] = []
+        self.has_database = False
+        self._files: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+        self._state = threading.local()
+        mappers: dict[str, Mapper] = {
+            READERS: lambda mirror, path, _: mirror.for_reading(path),
+            "os:lstat/0/path os:readlink/0/path": lambda mirror, path, _: mirror.for_reading(path, follow=False),
+            WRITERS: _for_saving,
+            EDITORS: lambda mirror, path, _: mirror.for_writing(path, keep=True),
+            ENTRIES: lambda mirror, path, _: mirror.for_entry(path),
+            REMOVERS: _for_removing,
+            WITH_MODE: _by_mode,
+            "os:open/0/path": _by_flags,
+        }
+        for table, mapper in mappers.items():
+            for target, position, keyword in (entry.split("/") for entry in table.split()):
+                patch(target, self._mapping(int(position), keyword, mapper))
+        for target in WINDOWS.split():
+            patch(target, doing_nothing)
+        replaced: dict[str, Function] = {
+            "os:listdir": _list, "os:scandir": _scan, "os:chmod": _set_mode, "sqlite3.dbapi2:connect": self._connect,
+            "os:getcwd": lambda mirror, _: mirror.folder, "os:system": self._note_command,
+            "os:chdir": lambda mirror, _, path: mirror.enter(os.fsdecode(path)),
+        }  # fmt: skip
+        for target, function in replaced.items():
+            patch(target, self._replacing(function))
+        # These sets hold the functions by identity.
+        for supported in os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks:
+            supported |= {getattr(os, function.__name__) for function in supported}
 
-def install() -> None:
-    """Patch before any library is imported, since many keep their own references to these functions."""
-    mappers: dict[str, Mapper] = {
-        READERS: lambda mirror, path, _: mirror.for_reading(path),
-        WRITERS: _for_saving,
-        EDITORS: lambda mirror, path, _: mirror.for_writing(path, keep=True),
-        ENTRIES: lambda mirror, path, _: mirror.for_entry(path),
-        FOLDERS: _for_folder,
-        WITH_MODE: _by_mode,
-        "os:open/0/path": _by_flags,
-    }
-    for table, mapper in mappers.items():
-        for target, position, keyword in (entry.split("/") for entry in table.split()):
-            patch(target, _mapping(int(position), keyword, mapper, is_removal=target == "shutil:rmtree"))
-    for target in WINDOWS.split():
-        patch(target, doing_nothing)
-    patch("os:listdir", _listing)
-    patch("os:scandir", _listing)
-    patch("os:system", lambda original: _note_command)
-    patch("sqlite3.dbapi2:connect", _connecting)
-    # These sets hold the functions by identity.
-    for supported in os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks:
-        supported |= {getattr(os, function.__name__) for function in supported}
+    @contextlib.contextmanager
+    def suspended(self) -> Iterator[Mirror | None]:
+        """The mirror's own work sees the real file system. Gives the mirror, unless that work is already going on."""
+        was_suspended, self._state.suspended = getattr(self._state, "suspended", False), True
+        try:
+            yield None if was_suspended else self.mirror
+        finally:
+            self._state.suspended = was_suspended
 
+    def activate(self, mirror: Mirror) -> None:
+        self.mirror = mirror
+        sys.addaudithook(self._refuse_stray_write)
 
-def activate(mirror: Mirror) -> None:
-    global active
-    active = mirror
-    sys.addaudithook(_refuse_stray_write)
+    def add_layer(self, run_folder: str, *, is_lazy: bool) -> None:
+        """Files that are open are opened again, or each run would move the others' positions in them."""
+        with self.suspended() as mirror:
+            assert mirror
+            mirror.pending = run_folder
+            if not is_lazy:
+                mirror.add_layer()
+            for file, path in [(file, path) for file, path in self._files.items() if _is_open(file)]:
+                flags = fcntl.fcntl(file, fcntl.F_GETFL) & (WRITE_FLAGS | os.O_APPEND)
+                with contextlib.suppress(FileNotFoundError):
+                    own = os.open(mirror.for_writing(path, keep=True) if flags & WRITE_FLAGS else path, flags)
+                    os.lseek(own, os.lseek(file.fileno(), 0, os.SEEK_CUR), os.SEEK_SET)
+                    os.dup2(own, file.fileno(), inheritable=False)
+                    os.close(own)
 
+    def _mapping(self, position: int, keyword: str, mapper: Mapper) -> Wrapper:
+        def wrap(original: Function) -> Function:
+            def redirected(*args: Any, **kwargs: Any) -> Any:
+                def following(name: str, default: Any) -> Any:
+                    return args[position + 1] if len(args) > position + 1 else kwargs.get(name, default)
 
-def _mapping(position: int, keyword: str, mapper: Mapper, *, is_removal: bool = False) -> Wrapper:
-    def wrap(original: Function) -> Function:
-        def redirected(*args: Any, **kwargs: Any) -> Any:
-            def following(name: str, default: Any) -> Any:
-                return args[position + 1] if len(args) > position + 1 else kwargs.get(name, default)
-
-            given = args[position] if len(args) > position else kwargs.get(keyword)
-            if active is None or not isinstance(given, str | bytes | os.PathLike):
-                return original(*args, **kwargs)
-            with suspended() as mirror:
-                path = os.fsdecode(given)
-                is_relative_to_descriptor = any(key.endswith("dir_fd") and kwargs[key] is not None for key in kwargs)
-                if mirror and not is_relative_to_descriptor and "://" not in path and not path.startswith(":memory:"):
-                    mapped = mapper(mirror, path, following)
-                    if mapped != path and len(args) > position:
-                        args = (*args[:position], mapped, *args[position + 1 :])
-                    elif mapped != path:
-                        kwargs[keyword] = mapped
-                if is_removal:
+                given: Any = args[position] if len(args) > position else kwargs.get(keyword)
+                if self.mirror is None or getattr(self._state, "suspended", False) or not _is_plain_path(given, kwargs):
                     return original(*args, **kwargs)
-            return original(*args, **kwargs)
+                with self.suspended():
+                    mapped = mapper(self.mirror, os.fsdecode(given), following)
+                if len(args) > position:
+                    args = (*args[:position], mapped, *args[position + 1 :])
+                else:
+                    kwargs[keyword] = mapped
+                try:
+                    with self.suspended() if mapper is _for_removing and is_tree else contextlib.nullcontext():
+                        result = original(*args, **kwargs)
+                except OSError as error:
+                    error.filename = os.fspath(given) if error.filename == mapped else error.filename
+                    raise
+                if hasattr(result, "fileno") and "opener" not in kwargs:
+                    self._files[result] = mapped
+                return result
 
-        return _Unbound(redirected) if type(original) is type(len) else redirected
+            is_tree = original.__name__ == "rmtree"
+            return _Unbound(redirected) if type(original) is type(len) else redirected
 
-    return wrap
+        return wrap
+
+    def _replacing(self, function: Function) -> Wrapper:
+        def wrap(original: Function) -> Function:
+            def replaced(*args: Any, **kwargs: Any) -> Any:
+                with self.suspended() as mirror:
+                    if mirror is None or (args and isinstance(args[0], int)):
+                        return original(*args, **kwargs)
+                    return function(mirror, original, *args, **kwargs)
+
+            return _Unbound(replaced)
+
+        return wrap
+
+    def _connect(self, mirror: Mirror, original: Function, database: Any, *args: Any, **kwargs: Any) -> Any:
+        path, options = os.fsdecode(database), ""
+        if path.startswith("file:"):
+            path, _, options = unquote(path.removeprefix("file:")).partition("?")
+        if path in ("", ":memory:") or "mode=memory" in options:
+            return original(database, *args, **kwargs)
+        self.has_database, present = True, mirror.for_reading(path)
+        if (
+            os.path.isfile(present)
+            and not mirror.holds(present)
+            and os.path.getsize(present) > MAX_COPIED_DATABASE_BYTES
+        ):
+            path, options = present, "immutable=1"
+        else:
+            path, *_ = [mirror.for_writing(path + end, keep=True) for end in ("", "-wal", "-shm", "-journal")]
+        return original(f"file:{quote(path)}?{options}", *args, **kwargs | {"uri": True})
+
+    def _note_command(self, mirror: Mirror, original: Function, command: str | bytes) -> int:
+        self.commands.append(os.fsdecode(command))
+        return 0
+
+    def _refuse_stray_write(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Catches what goes round the patched functions, such as `io.FileIO`."""
+        if event == "subprocess.Popen":
+            with self.suspended() as mirror:
+                if mirror:
+                    mirror.add_layer()
+        elif event == "open" and arguments[2] & WRITE_FLAGS and _is_plain_path(arguments[0], {}):
+            with self.suspended() as mirror:
+                if mirror and not mirror.holds(path := os.fsdecode(arguments[0])):
+                    raise PermissionError(f"the audit can't redirect this write to {path}, and so refuses it")
 
 
 class _Unbound:
@@ -144,93 +208,93 @@ class _Unbound:
         return str(vars(self)["__qualname__"])
 
 
-def _for_saving(mirror: Mirror, path: str, following: Callable[[str, Any], Any]) -> str:
+def _is_plain_path(given: Any, kwargs: dict[str, Any]) -> bool:
+    path = os.fsdecode(given) if isinstance(given, str | bytes | os.PathLike) else ""
+    is_below_descriptor = any(key.endswith("dir_fd") and value is not None for key, value in kwargs.items())
+    return bool(path) and not (is_below_descriptor or "://" in path or path.startswith((":memory:", *DEVICES)))
+
+
+def _is_open(file: Any) -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+    except (ValueError, OSError):
+        return False
+
+
+def _for_saving(mirror: Mirror, path: str, following: Following) -> str:
     shadow = mirror.for_writing(path, keep=False)
-    if os.path.isdir(shadow) and mirror.holds(shadow):
-        # A native saver would write through the links that the folder holds.
-        for folder, folders, files in os.walk(shadow):
-            for link in filter(os.path.islink, (os.path.join(folder, name) for name in folders + files)):
-                os.unlink(link)
+    # A native saver would write through the links that a folder holds.
+    for folder, folders, files in os.walk(shadow):
+        for link in filter(os.path.islink, (os.path.join(folder, name) for name in folders + files)):
+            os.unlink(link)
     return shadow
 
 
-def _for_folder(mirror: Mirror, path: str, following: Callable[[str, Any], Any]) -> str:
-    return mirror.for_writing(path, keep=True) if os.path.isdir(mirror.for_reading(path)) else mirror.for_reading(path)
+def _for_removing(mirror: Mirror, path: str, following: Following) -> str:
+    if os.path.isdir(present := mirror.for_reading(path, follow=False)) and not os.path.islink(present):
+        mirror.open_folder(mirror.real(path))
+    return mirror.for_entry(path, removes=True)
 
 
-def _by_mode(mirror: Mirror, path: str, following: Callable[[str, Any], Any]) -> str:
+def _by_mode(mirror: Mirror, path: str, following: Following) -> str:
     mode = str(following("mode", "r") or "r")
     if set(mode).isdisjoint("wax+"):
         return mirror.for_reading(path)
     return mirror.for_writing(path, keep="w" not in mode or "-" in mode)
 
 
-def _by_flags(mirror: Mirror, path: str, following: Callable[[str, Any], Any]) -> str:
+def _by_flags(mirror: Mirror, path: str, following: Following) -> str:
     flags = following("flags", 0)
     return mirror.for_writing(path, keep=not flags & os.O_TRUNC) if flags & WRITE_FLAGS else mirror.for_reading(path)
 
 
-class _Entries:
+def _set_mode(mirror: Mirror, original: Function, path: Any, mode: int, **options: Any) -> None:
+    """By descriptor, since the kernel is told to pass over changes by path."""
+    descriptor = os.open(mirror.for_writing(os.fsdecode(path), keep=True), os.O_RDONLY)
+    os.fchmod(descriptor, mode)
+    os.close(descriptor)
+
+
+def _list(mirror: Mirror, original: Function, path: Any = ".") -> Any:
+    names = None if isinstance(path, bytes) else mirror.listing(os.fspath(path or "."))
+    return original(path) if names is None else names
+
+
+def _scan(mirror: Mirror, original: Function, path: Any = ".") -> Any:
+    names = None if isinstance(path, bytes) else mirror.listing(os.fspath(path or "."))
+    return original(path) if names is None else _Entries(lambda name: _Entry(os.path.join(path, name)), names)
+
+
+class _Entries(map):  # type: ignore[type-arg]
     """What `os.scandir` returns."""
 
-    def __init__(self, entries: list[Any]) -> None:
-        self._entries = iter(entries)
-
-    def __iter__(self) -> "_Entries":
+    def __enter__(self) -> "_Entries":
         return self
 
-    def __next__(self) -> Any:
-        return next(self._entries)
-
     def close(self, *error: object) -> None:
-        self._entries = iter(())
+        pass
 
-    __enter__, __exit__ = __iter__, close
-
-
-def _listing(original: Function) -> Function:
-    def listed(path: Any = ".") -> Any:
-        with suspended() as mirror:
-            if mirror is None or not isinstance(path, str | os.PathLike):
-                return original(path)
-            order = mirror.real_order(os.fsdecode(path))
-            found = original(mirror.for_listing(os.fsdecode(path)))
-            entries = sorted(found, key=lambda entry: order.get(str(getattr(entry, "name", entry)), len(order)))
-            return entries if isinstance(found, list) else _Entries(entries)
-
-    return _Unbound(listed)
+    __exit__ = close
 
 
-def _connecting(original: Function) -> Function:
-    def connect(database: Any, *args: Any, **kwargs: Any) -> Any:
-        path, options = os.fsdecode(database), ""
-        if path.startswith("file:"):
-            path, _, options = unquote(path.removeprefix("file:")).partition("?")
-        with suspended() as mirror:
-            if mirror is None or path in ("", ":memory:") or "mode=memory" in options:
-                return original(database, *args, **kwargs)
-            present = mirror.for_reading(path)
-            is_users = os.path.isfile(present) and not mirror.holds(os.path.realpath(present))
-            if is_users and os.path.getsize(present) > MAX_COPIED_DATABASE_BYTES:
-                path, options = os.path.realpath(present), "immutable=1"
-            else:
-                for journal in filter(os.path.exists, (path + "-wal", path + "-shm", path + "-journal")):
-                    mirror.for_writing(journal, keep=True)
-                path = mirror.for_writing(path, keep=True)
-        return original(f"file:{quote(path)}?{options}", *args, **kwargs | {"uri": True})
+class _Entry(os.PathLike[str]):
+    def __init__(self, path: str) -> None:
+        self.path, self.name = path, os.path.basename(path)
 
-    return connect
+    def __fspath__(self) -> str:
+        return self.path
 
+    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        return os.stat(self.path) if follow_symlinks else os.lstat(self.path)
 
-def _note_command(command: str | bytes) -> int:
-    commands.append(os.fsdecode(command))
-    return 0
+    def is_symlink(self) -> bool:
+        return os.path.islink(self.path)
 
+    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
+        return os.path.isdir(self.path) and (follow_symlinks or not self.is_symlink())
 
-def _refuse_stray_write(event: str, arguments: tuple[Any, ...]) -> None:
-    """Catches what goes round the patched functions, such as `io.FileIO`."""
-    if event == "open" and isinstance(arguments[0], str | bytes | os.PathLike) and arguments[2] & WRITE_FLAGS:
-        with suspended() as mirror:
-            path = os.fsdecode(arguments[0])
-            if mirror and not mirror.holds(os.path.realpath(path)) and not os.path.abspath(path).startswith(DEVICES):
-                raise PermissionError(f"the audit can't redirect this write to {path}, and so refuses it")
+    def is_file(self, *, follow_symlinks: bool = True) -> bool:
+        return os.path.isfile(self.path) and (follow_symlinks or not self.is_symlink())
+
+    def is_junction(self) -> bool:
+        return False

@@ -1,14 +1,16 @@
-"""Repairs at run time, for code with no tidy rewrite: every statement stays, but learns from the other rows only."""
+"""Learn from the training rows: every statement stays put, but its fit or statistic sees the other rows only."""
 
-import contextlib
 import copy
-from collections.abc import Iterator
+import sys
 from typing import Any
 
 import numpy as np
 
-from .calls import Call, final
-from .tables import Table, array, is_pandas, length, stack, take
+from .calls import Call
+from .records import Impossible
+from .rows import Tags, among, look_up
+from .session import Session
+from .tables import Table, array, digest, is_frame, is_pandas, length, stack, take
 
 STEP_FOR_FUNCTION = {
     "scale": "StandardScaler", "zscore": "StandardScaler", "minmax_scale": "MinMaxScaler",
@@ -18,130 +20,159 @@ STEP_FOR_FUNCTION = {
 APPLIES = {"fit_transform": "transform", "fit_predict": "predict"}
 
 
-class Impossible(Exception):
-    pass
+class Restrictor:
+    def __init__(self, session: Session, siblings: Tags) -> None:
+        self.session, self._siblings = session, siblings
+        self._twins: dict[tuple[Any, ...], tuple[Call, Any]] = {}
+        """The latest call of each kind on training rows only, with its result or its fitted step."""
+
+    def note(self, call: Call) -> None:
+        """In every run, so that the rows that it is given have the same ids in all."""
+        for table in _tables(call, self.session):
+            self.session.rows.raw(table)
+
+    def run(self, call: Call) -> Any:
+        session, repairs = self.session, self.session.repairs("restrict", at=call.at)
+        tables = _tables(call, session)
+        ids = {id(table): session.rows.of(table) for table in tables}
+        session.given[call.at.site].update((digest(own), own) for own in ids.values())
+        held = {key: among(own, session.job.held) for key, own in ids.items()}
+        if repairs and any(mask.any() for mask in held.values()):
+            try:
+                result = self._without(call, tables[0], ids, held)
+                ids = {key: own[~held[key]] for key, own in ids.items()}
+            except Exception as error:
+                session.blame(repairs, error, f"on the training rows alone, `{call.name}`")
+                result = call.run()
+        else:
+            kept = call.mapped(copy.copy) if session.has_role(call.at, "twin") and tables else None
+            result = call.run()
+            if kept and not any(mask.any() for mask in held.values()):
+                self._twins[_kind(call, tables[0])] = kept, copy.deepcopy(call.receiver) if _is_step(call) else result
+        session.seen[call.at.site].update((digest(own), own) for own in ids.values())
+        session.done(repairs if tables else [])
+        return result
+
+    def _without(self, call: Call, table: Table, ids: dict[int, Any], held: dict[int, Any]) -> Any:
+        """What the call gives for all rows when it learns nothing from the held-out ones."""
+        if all(mask.all() for mask in held.values()):
+            return self._as_twin(call, table)
+        if _is_grouped(call):
+            return _of_groups(call, call.receiver, held[id(table)])
+        keep = {key: self._in_training_order(ids[key], mask) for key, mask in held.items()}
+        fitting = call.mapped(lambda value: take(value, keep[id(value)]) if id(value) in keep else value)
+        if call.name in APPLIES:
+            rest, fitted = np.flatnonzero(held[id(table)]), fitting.run()
+            both = stack([fitted, _applier(call)(take(table, rest))])
+            return take(both, np.argsort(np.concatenate([keep[id(table)], rest])))
+        return _applied(call, table, fitting, fitting.run())
+
+    def _in_training_order(self, ids: Any, is_held: Any) -> Any:
+        """Some steps depend on the order, and a repair by hand would fit them on the training part as it is."""
+        keep, trained = np.flatnonzero(~is_held), self.session.job.trained
+        return keep[np.argsort(look_up(ids[keep], trained), kind="stable")] if len(trained) else keep
+
+    def _as_twin(self, call: Call, table: Table) -> Any:
+        """It is given none but held-out rows, so what was learned from the training rows takes its place."""
+        if twin := self._twins.get(_kind(call, table)):
+            fitting, result = twin
+            if _is_grouped(call):
+                keys = call.receiver.keys
+                both = stack([fitting.receiver._obj_with_exclusions, call.receiver._obj_with_exclusions])
+                by = [
+                    stack([_key(fitting.receiver, n), _key(call.receiver, n)]).to_numpy() for n in range(np.size(keys))
+                ]
+                result = _of_groups(call, both.groupby(by), np.arange(len(both)) >= len(both) - len(table))
+                return result.iloc[-len(table) :] if call.name == "transform" else result.rename_axis(keys)
+            if _is_step(call):
+                vars(call.receiver).update(vars(copy.deepcopy(result)))
+                result = call.receiver
+        elif self._siblings.get(table) is not None:
+            fitting = call.mapped(
+                lambda value: value if self._siblings.get(value) is None else self._siblings.get(value)
+            )
+            result = fitting.run()
+        else:
+            raise Impossible("no fit on the training rows is at hand to use in its place")
+        return _applier(call)(table) if call.name in APPLIES else _applied(call, table, fitting, result)
 
 
-def _is_grouped(receiver: Any) -> bool:
-    return type(receiver).__name__ in ("SeriesGroupBy", "DataFrameGroupBy")
+def _tables(call: Call, session: Session) -> list[Table]:
+    """Those that the call learns from. A list that has no ids is more likely a setting."""
+    if _is_grouped(call):
+        return [call.receiver.obj]
+    tables = [value for value in call.values if length(value)]
+    rows = [each for each in tables if not isinstance(each, list) or session.rows.known(each) is not None]
+    return [each for each in tables if any(length(each) == length(other) for other in rows or tables[:1])]
 
 
-def subject(call: Call) -> Table:
-    """The table that the call learns from."""
-    if _is_grouped(call.receiver):
-        return call.receiver.obj
-    tables = (value for value in (call.receiver, *call.args, *call.kwargs.values()) if length(value) is not None)
-    table = next(tables, None)
-    if table is None:
-        raise Impossible("it is not given a table")
-    return table
+def _is_grouped(call: Call) -> bool:
+    return type(call.receiver).__name__ in ("SeriesGroupBy", "DataFrameGroupBy")
 
 
-def without(call: Call, is_held: Any) -> Any:
-    """What the call gives for all rows when it learns nothing from the held-out ones."""
-    keep, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
-    if _is_grouped(call.receiver):
-        return _of_groups(call, is_held)
-    if not len(held):
-        return call.run()
+def _is_step(call: Call) -> bool:
+    return hasattr(call.receiver, "fit")
 
-    def part(value: Any, rows: Any = keep) -> Any:
-        return take(value, rows) if length(value) == len(is_held) else value
 
-    is_own_method = length(call.receiver) is not None
-    function = getattr(part(call.receiver), call.name) if is_own_method else call.function
-    fitting = Call(function, tuple(map(part, call.args)), {key: part(value) for key, value in call.kwargs.items()})
-    table = subject(call)
-    if not len(keep) and not is_own_method:
-        raise Impossible("it is given none but held-out rows")
+def _kind(call: Call, table: Table) -> tuple[Any, ...]:
+    columns = tuple(table.columns) if is_frame(table) else getattr(table, "name", None) or np.shape(table[:1])[1:]
+    settings = [value for value in call.values if isinstance(value, str | int | float)]
+    kind = type(call.receiver).__name__, "fit" if _is_step(call) else call.name
+    return *kind, str(getattr(call.receiver, "keys", "") if _is_grouped(call) else ""), columns, *settings
+
+
+def _applier(call: Call) -> Any:
+    if not hasattr(call.receiver, APPLIES[call.name]):
+        raise Impossible(f"{type(call.receiver).__name__} can't be applied to new rows")
+    return getattr(call.receiver, APPLIES[call.name])
+
+
+def _applied(call: Call, table: Table, fitting: Call, result: Any) -> Any:
+    """`result` is what `fitting`, on training rows, gave."""
     if call.name in STEP_FOR_FUNCTION:
-        return _as_step(call, table, keep)
+        from sklearn import preprocessing
+
+        options = {
+            key: each for key, each in call.kwargs.items() if key not in ("X", "a", "axis", "ddof", "nan_policy")
+        }
+        values, own = (array(each).astype(float) for each in (table, fitting.get(0, "X", "a")))
+        step = getattr(preprocessing, STEP_FOR_FUNCTION[call.name])(**options).fit(own.reshape(len(own), -1))
+        result, original = step.transform(values.reshape(len(values), -1)).reshape(values.shape), call.run()
+        return original * 0 + result if is_pandas(original) else result
     if call.name == "qcut":
-        return _bins(call, fitting, table)
-    result = fitting.run()
-    if call.name in APPLIES:
-        if not hasattr(call.receiver, APPLIES[call.name]):
-            raise Impossible(f"{type(call.receiver).__name__} can't be applied to new rows")
-        rest = getattr(call.receiver, APPLIES[call.name])(part(table, held))
-        return take(stack([result, rest]), np.argsort(np.concatenate([keep, held])))
+        binned, edges = fitting.function(*fitting.args, **fitting.kwargs | {"retbins": True})
+        names = binned.dtype.categories if hasattr(binned.dtype, "categories") else False
+        result = sys.modules["pandas"].cut(table, [-np.inf, *edges[1:-1], np.inf], labels=names)
+        return (result, edges) if call.kwargs.get("retbins") else result
     if call.name in ("boxcox", "yeojohnson"):
         return call.function(table, result[1]), result[1]
-    if call.name == "value_counts":
-        # A value that only held-out rows have must still be found in the counts.
+    if call.name == "value_counts":  # a value that only held-out rows have must still be found in the counts
         return result.reindex(result.index.append(call.run().index.difference(result.index)), fill_value=0)
+    if call.name == "fit" and hasattr(result, "labels_") and hasattr(result, "predict"):
+        result.labels_ = result.predict(table)
     return result
-
-
-def _as_step(call: Call, table: Table, keep: Any) -> Any:
-    from sklearn import preprocessing
-
-    options = {key: value for key, value in call.kwargs.items() if key not in ("X", "a", "axis", "ddof", "nan_policy")}
-    values = array(table).astype(float)
-    as_matrix = values.reshape(len(values), -1)
-    step = getattr(preprocessing, STEP_FOR_FUNCTION[call.name])(**options).fit(as_matrix[keep])
-    result, original = step.transform(as_matrix).reshape(values.shape), call.run()
-    return original * 0 + result if is_pandas(original) else result
-
-
-def _bins(call: Call, fitting: Call, table: Table) -> Any:
-    import pandas
-
-    fitting.kwargs["retbins"] = True
-    binned, edges = fitting.run()
-    names = binned.dtype.categories if hasattr(binned.dtype, "categories") else False
-    result = pandas.cut(table, [-np.inf, *edges[1:-1], np.inf], labels=names)
-    return (result, edges) if call.kwargs.get("retbins") else result
-
-
-def _of_groups(call: Call, is_held: Any) -> Any:
-    """Held-out values are blanked, which pandas passes over, so the result keeps every group and row."""
-    import pandas
-
-    groups, table = call.receiver, call.receiver.obj
-    operation = call.get(0, "func") if call.name in ("transform", "agg", "aggregate") else call.name
-    if operation in ("size", len):
-        counts = pandas.Series((~is_held).astype(int), table.index).groupby(_grouper(groups))
-        return counts.transform("sum") if call.name == "transform" else counts.sum()
-    blanked = copy.copy(groups)
-    blanked._cache = {}
-    blanked.obj = table.mask(np.broadcast_to(is_held, table.shape[::-1]).T)
-    result = getattr(blanked, call.name)(*call.args, **call.kwargs)
-    # A group with no other rows gets the statistic of all the other rows.
-    if table.ndim == 1 and result.ndim == 1 and isinstance(operation, str):
-        overall = getattr(blanked.obj, operation)()
-    else:
-        overall = result.mean(numeric_only=True)
-    return result.mask(result.isna() & call.run().notna(), overall, axis=None if result.ndim == 1 else 1)
 
 
 def _grouper(groups: Any) -> Any:
     return groups._grouper if hasattr(groups, "_grouper") else groups.grouper
 
 
-@contextlib.contextmanager
-def resampling_each_fit(call: Call, samplers: list[Any]) -> Iterator[None]:
-    """Resample what the final model is fitted on, also inside cross-validation, which fits copies of it."""
-    kind = type(final(call.model))
-    original, was_own, depth = kind.fit, "fit" in vars(kind), 0
+def _key(groups: Any, position: int) -> Any:
+    return sys.modules["pandas"].Series(_grouper(groups).groupings[position].grouping_vector)
 
-    def fit(self: Any, X: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
-        nonlocal depth
-        features = kwargs.pop("x", X)
-        for sampler in [] if depth else samplers:
-            features, y = sampler.fit_resample(features, y)
-        depth += 1
-        try:
-            return original(self, features, y, *args, **kwargs)
-        finally:
-            depth -= 1
 
-    kind.fit = fit
-    if type(call.receiver) is kind:
-        call.function = getattr(call.receiver, call.name)
-    try:
-        yield
-    finally:
-        if was_own:
-            kind.fit = original
-        else:
-            del kind.fit
+def _of_groups(call: Call, groups: Any, is_held: Any) -> Any:
+    """Held-out values are blanked, which pandas passes over, so the result keeps every group and row."""
+    table = groups.obj
+    operation = call.get(0, "func") if call.name in ("transform", "agg", "aggregate") else call.name
+    if operation in ("size", len):
+        counts = sys.modules["pandas"].Series((~is_held).astype(int), table.index).groupby(_grouper(groups))
+        return counts.transform("sum") if call.name == "transform" else counts.sum()
+    blanked = copy.copy(groups)
+    blanked._cache = {}
+    blanked.obj = table.mask(np.broadcast_to(is_held, table.shape[::-1]).T)
+    result, full = (getattr(each, call.name)(*call.args, **call.kwargs) for each in (blanked, groups))
+    # A group with no other rows gets the statistic of all the other rows.
+    is_plain = table.ndim == result.ndim == 1 and isinstance(operation, str)
+    overall = getattr(blanked.obj, operation)() if is_plain else result.mean(numeric_only=True)
+    return result.mask(result.isna() & full.notna(), overall, axis=None if result.ndim == 1 else 1)

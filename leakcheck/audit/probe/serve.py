@@ -1,96 +1,61 @@
-"""Import the libraries once, then fork a clean process for each job. No user code ever runs in this process."""
+"""The probe's start. The plan comes on standard input, and events leave on standard output, a line of JSON each."""
 
-import contextlib
-import gc
 import json
 import os
+import select
 import shutil
 import signal
 import sys
-import warnings
-from importlib import import_module
+import traceback
+from typing import Any
 
-from . import redirect
-from .messages import no_outcome
+from . import guards, processes
+from .redirect import Redirection
 
-SAFE_TO_FORK = frozenset(
-    "numpy pandas scipy sklearn imblearn matplotlib seaborn statsmodels xgboost lightgbm joblib torch".split()
-)
+FIRST_RESUMED_RUN = 1_000_000
 
 
-def serve(workspace: str, modules: list[str]) -> None:
-    """Each line of input names a job's folder, and a line of output says that the job has ended."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    requests, replies = os.fdopen(os.dup(0)), os.dup(1)
+def serve(workspace: str, cores: str, *modules: str) -> None:
+    guards.adopt_orphans()
+    if processes.fork():
+        _clean_up_afterwards(workspace)
+    plans, events = os.fdopen(os.dup(0)), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    running: set[int] = set()
+
+    def tell(kind: str, content: Any) -> None:
+        with open(events, "w", closefd=False) as stream:
+            print(json.dumps([kind, content]), file=stream)
+
     try:
-        redirect.install()
-        _preload(modules)
-        for line in requests:
-            running -= {pid for pid in running if os.waitpid(pid, os.WNOHANG)[0]}
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                pid = os.fork()
-            if pid == 0:
-                _supervise(workspace, line.strip(), replies)
-            with contextlib.suppress(OSError):
-                os.setpgid(pid, pid)
-            running.add(pid)
-    finally:
-        # The input also ends when the auditor is killed.
-        for pid in running:
-            with contextlib.suppress(OSError):
-                os.killpg(pid, signal.SIGKILL)
-                os.waitpid(pid, 0)
-        shutil.rmtree(workspace, ignore_errors=True)
-        os._exit(0)
+        guards.allow_changes_only_in(workspace)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        os.dup2(1, 2)
+        redirection = Redirection()
+        processes.preload(name for name in modules if name.partition(".")[0] in processes.SAFE_TO_FORK)
+        from .conductor import Conductor
+        from .execute import Run
 
-
-def _preload(modules: list[str]) -> None:
-    gc.disable()
-    for name in [*(name for name in modules if name.partition(".")[0] in SAFE_TO_FORK), f"{__package__}.execute"]:
-        # The run will meet the same error, at the user's own line.
-        with contextlib.suppress(Exception):
-            import_module(name)
-    gc.freeze()
-    gc.enable()
-
-
-def _supervise(workspace: str, job: str, replies: int) -> None:
-    """Run the job in a process group of its own, so that whatever it starts ends with it."""
-    try:
-        os.setpgid(0, 0)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        folder = os.path.join(workspace, job)
-        if (pid := os.fork()) == 0:
-            os.close(replies)
-            _work(folder)
-        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        os.write(replies, f"{job} {status}\n".encode())
-        shutil.rmtree(os.path.join(folder, "mirror"), ignore_errors=True)
-    finally:
-        os.killpg(0, signal.SIGKILL)
-
-
-def _work(folder: str) -> None:
-    own_pid = os.getpid()
-    try:
-        quiet = os.open(os.devnull, os.O_WRONLY)
-        os.dup2(quiet, 1)
-        os.dup2(quiet, 2)
-        with open(os.path.join(folder, "job.json")) as file:
-            job = json.load(file)
-        try:
-            module = import_module(".execute" if "program" in job else ".rescoring", __package__)
-            result = module.answer(job, folder)
-        except ModuleNotFoundError as error:
-            result = no_outcome(f"the package `{error.name}` is not installed for {sys.executable}")
-        except Exception as error:
-            result = no_outcome(f"internal error in leakcheck's probe: {error!r}")
-        if os.getpid() == own_pid:
-            with redirect.suspended(), open(os.path.join(folder, "result.json"), "w") as file:
-                json.dump(result, file)
+        resumed = processes.Slots(workspace, int(cores), FIRST_RESUMED_RUN)
+        fresh = processes.Slots(workspace, int(cores), 0)
+        if task := fresh.open():
+            os.close(events)
+            Run(task, redirection, resumed).to_the_end()
+        resumed.close()
+        Conductor(json.loads(plans.readline()), fresh, resumed, int(cores), tell).conduct()
+    except ModuleNotFoundError as error:
+        tell("error", f"the package `{error.name}` is not installed for {sys.executable}")
+    except Exception:
+        tell("crash", traceback.format_exc())
     finally:
         os._exit(0)
+
+
+def _clean_up_afterwards(workspace: str) -> None:
+    """The input is hung up when the audit ends, and also when the auditor is killed."""
+    os.close(1)
+    watch = select.poll()
+    watch.register(0, select.POLLHUP)
+    watch.poll()
+    guards.end_children()
+    shutil.rmtree(workspace, ignore_errors=True)
+    os.killpg(0, signal.SIGKILL)

@@ -1,0 +1,64 @@
+"""Whole programs, against the scores of separately written repairs."""
+
+import csv
+import shutil
+
+import pytest
+from support import FIXTURES, printed, sections, write
+
+import leakcheck
+
+AUDIT = FIXTURES / "audit"
+EXPECTED = {
+    f"{path.parent.name}/{row['case']}": (path.parent, row)
+    for path in sorted(AUDIT.rglob("expected.csv"))
+    for row in csv.DictReader(path.read_text().splitlines())
+}
+SLOW = "threshold_or_epoch", "tuned_on", "rebuilt_from", "by_correlation"
+PRELUDE = (FIXTURES / "repairs" / "_prelude.py").read_text()
+PAIRS = {
+    title: [PRELUDE + half for half in code.split("# ===\n")]
+    for path in sorted(AUDIT.glob("repaired/*.py"))
+    for title, code in sections(path).items()
+}
+
+
+@pytest.mark.parametrize("title", sorted(EXPECTED.keys() - {"other_styles/oversample_by_positions.py"}))
+def test_expected_figures(title):
+    folder, row = EXPECTED[title]
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
+    result = leakcheck.audit_file(row["case"].split(), repeats=0 if any(word in title for word in SLOW) else 4)
+    if not row["repaired"]:
+        assert (result.findings, result.scores, result.data_checks, result.exit_status) == ([], [], [], 0)
+        return
+    [score] = [each for each in result.scores if each.as_written == pytest.approx(float(row["as_written"]), abs=1e-5)]
+    assert score.repaired == pytest.approx(float(row["repaired"]), abs=float(row["tolerance"]))
+    assert (result.not_measured, row.get("rule", score.codes[0]) in score.codes) == ([], True)
+    if row["verdict"] == "inflated":
+        assert (score.is_flattered(), result.exit_status) == (True, 1)
+    assert row["verdict"] in ("any", score.verdict) or (score.verdict, score.interval_method) == (
+        "inconclusive",
+        "bootstrap",
+    )
+
+
+@pytest.mark.parametrize("title", PAIRS)
+def test_repair_agrees_with_a_separate_one(title):
+    leaky, reference = PAIRS[title]
+    result = leakcheck.audit_file(write("a.py", leaky), repeats=0)
+    [score], wanted = result.scores, float(printed(reference)[0].split()[0])
+    assert (result.not_measured, score.interval is None) == ([], False)
+    assert abs(score.repaired) == pytest.approx(abs(wanted), abs=1e-9)
+    if "ProcessPool" not in leaky:  # which can't send a function that `exec` has made
+        assert score.gap == pytest.approx(float(printed(leaky)[0].split()[0]) - wanted, abs=1e-9)
+
+
+@pytest.mark.parametrize("path", sorted(AUDIT.glob("inflated/*.py")), ids=lambda path: path.stem)
+def test_no_wrong_reassurance(path):
+    """Each makes a good score out of noise."""
+    result = leakcheck.audit_file(shutil.copy(path, "."), repeats=0)
+    [score] = result.scores
+    assert (score.verdict, result.exit_status, result.not_measured) == ("inflated", 1, [])
+    assert score.as_written == pytest.approx(float(printed(path.read_text())[0]))
+    chance = {"d2_absolute_error": (-1, 0), "my_rmse": (0.95, 2)}.get(score.metric, (0.35, 0.62))
+    assert chance[0] < score.repaired < chance[1]
