@@ -116,6 +116,7 @@ def _merged_tables(group: list[tuple[Condition, Table]]) -> Table:
         }
         columns = Columns({**each[0], **changed})
     rests = [(condition, table.rest) for condition, table in group if table.rest is not None]
+    sequences = frozenset([table.sequence for table in tables])
     is_alike = all(table.dropped == first.dropped and table.whole is first.whole for table in tables)
     return replace(
         first,
@@ -123,7 +124,7 @@ def _merged_tables(group: list[tuple[Condition, Table]]) -> Table:
         columns=columns,
         rest=_either(rests) if rests else None,
         history=_either([(condition, table.history) for condition, table in group]),
-        sequence=first.sequence if all(table.sequence == first.sequence for table in tables) else object(),
+        sequence=first.sequence if len(sequences) == 1 else sequences,
         form=first.form if all(table.form is first.form for table in tables) else Form.UNKNOWN,
         sure=is_alike and all(table.sure for table in tables),
         is_computed=any(table.is_computed for table in tables),

@@ -55,6 +55,8 @@ def words(name: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=16384)
 def roles_in(name: str) -> frozenset[Role]:
+    if name == "cv2":
+        return frozenset()
     return frozenset(role for word in words(name) for role, pattern in _ROLES.items() if pattern.fullmatch(word))
 
 

@@ -165,16 +165,22 @@ def on_test_set(score: Score) -> bool:
     return all(part.purpose is not Role.VALIDATION for part in parts) and not score.on_folds
 
 
-def is_followed_by_untouched_set(graph: Graph, after: Score | Choice | Training, used: Rows) -> bool:
-    """Whether a model of the same data is later scored on rows that had no part in the decisions."""
+def is_followed_by_untouched_set(graph: Graph, after: Score | Choice | Training, *used: Rows) -> bool:
+    """Whether a model of the same data is later scored on rows that had no part in the decisions.
+
+    Where options decide which rows those are, `used` has each version.
+    """
     return any(
         score.order > after.order
         and score.is_explicit
         and not score.on_folds
         and score.when.can_meet(after.when)
         and not (score.rows.purpose is Role.VALIDATION and set(score.when.loops) & set(after.when.loops))
-        and overlap(score.rows, used) is Overlap.NO
-        and (related(score.rows, used) or score.training is None or _shares_training(graph, score.training, used))
+        and all(overlap(score.rows, rows) is Overlap.NO for rows in used)
+        and any(
+            related(score.rows, rows) or score.training is None or _shares_training(graph, score.training, rows)
+            for rows in used
+        )
         for score in graph.held_out_scores
     )
 
@@ -218,10 +224,8 @@ def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]
             continue  # one cause, although the code may test the score and then keep it
         if not all(on_test_set(s) or _is_named_test_fold(s, choice) or _is_logged_on_test_set(s) for s in scores):
             continue
-        last = scores[-1]
-        if _has_candidates(choice, scores) and not is_followed_by_untouched_set(
-            graph, choice, last.held_out or last.rows
-        ):
+        used = {score.held_out or score.rows for score in scores}
+        if _has_candidates(choice, scores) and not is_followed_by_untouched_set(graph, choice, *used):
             decided |= marks
             yield choice, scores
 

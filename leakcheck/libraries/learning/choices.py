@@ -79,7 +79,7 @@ def as_score(context: Context, value: Value, rival: Value, site: Site, syntax: c
     if type(value) is Table and (score := reduced(context, value, Call(site), "item")):
         return score
     name = " ".join(names_in(syntax)) if is_carried(context, rival) or guesses.is_record(name_of(rival)) else ""
-    return by_its_name(context, value, name, site)
+    return by_its_name(context, value, name if guesses.is_score(name) or not name else f"{name} {name_of(rival)}", site)
 
 
 def _is_the_record(context: Context, value: Value, syntax: cst.CSTNode) -> bool:

@@ -18,7 +18,7 @@ from leakcheck.domain.lineage import (
 )
 from leakcheck.domain.models import INHERITED, Model
 from leakcheck.domain.operations import Division, Score
-from leakcheck.domain.rows import Mask
+from leakcheck.domain.rows import Mask, Window
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import (
     CONTENTS,
@@ -255,6 +255,8 @@ def list_item(context: Context, sequence: List, key: Value, site: Site) -> Value
         return indexing.read(context, table, key, site, rows_first=True)
     if not sequence.exact and (position is not None or type(key) is Slice):
         items = tuple(_one_of_the_files(each, key) for each in items)
+    elif not sequence.exact and type(key) is Scalar:
+        items = tuple(_one_of_the_cuts(each, key) for each in items)
     if type(key) is Slice:
         return many(*items, guard=joined(contents.guard, blended(key.node)))
     if type(key) is Table and key.is_data:
@@ -268,6 +270,13 @@ def _one_of_the_files(item: Value, key: Value) -> Value:
         return item
     which = (key.low.fingerprint, key.high.fingerprint) if type(key) is Slice else key.fingerprint
     return item.with_rows(item.rows.called(which))
+
+
+def _one_of_the_cuts(item: Value, key: Value) -> Value:
+    """A loop cut a table into pieces by hand, and another position is another piece."""
+    if type(item) is not Table or item.rows.parent is None or item.rows.role or item.grain is Grain.ROW:
+        return item
+    return item.with_rows(item.rows.called(key.fingerprint)) if isinstance(item.rows, Window) else item
 
 
 def _any(context: Context, values: Sequence[Value], key: Value, guard: Node = NOTHING) -> Value:

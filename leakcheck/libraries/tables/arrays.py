@@ -61,6 +61,8 @@ def array(context: Context, args: Arguments) -> Value:
     table = as_table(context, value)
     if table is not None:
         return converted(table, Form.ARRAY)
+    if type(value) is List and value.exact and not value.items:
+        return blank()
     return of_plain_values(value.node) if type(value) is List else value
 
 

@@ -9,7 +9,7 @@ from leakcheck.domain.lineage import NOTHING, Loop, Node, ancestors, blended, jo
 from leakcheck.domain.operations import FAR, Division, Resampling, Score, Shuffle, latest_learnings
 from leakcheck.domain.rows import Mask, Rows, related
 from leakcheck.domain.sizes import ONE, ZERO, Size
-from leakcheck.domain.tables import Form, Grain, Span, Table
+from leakcheck.domain.tables import Form, Grain, Lost, Span, Table
 from leakcheck.domain.values import (
     Axes,
     Const,
@@ -360,12 +360,8 @@ def _by_table(context: Context, table: Table, index: Table, site: Site) -> Value
     )
     if index.grain is Grain.ALL:
         return picked
-    return sample(
-        context,
-        replace(picked, sequence=table.sequence if rows is table.rows else picked.sequence, variable=table.variable),
-        index.grain,
-        index.loop,
-    )
+    sequence = table.sequence if rows is table.rows and type(index.sequence) is not Lost else picked.sequence
+    return sample(context, replace(picked, sequence=sequence, variable=table.variable), index.grain, index.loop)
 
 
 def mask_of(table: Table, key: Hashable, *, negated: bool = False, equals: Hashable = None) -> Table:

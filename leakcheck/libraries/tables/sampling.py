@@ -11,7 +11,7 @@ from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import Division, Resampling, Shift, Shuffle, readings
 from leakcheck.domain.rows import Drawn, Masked, Partition, Reordered, Rows, Source, within
 from leakcheck.domain.sizes import ZERO, Size
-from leakcheck.domain.tables import Form, Grain, Table, Whole
+from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
 from leakcheck.domain.values import CONTENTS, NONE, Const, Contents, List, Range, Scalar, Value, constant, is_none
 from leakcheck.interpreter.blocks import name_of
 from leakcheck.libraries import guesses, seeds
@@ -45,7 +45,8 @@ def counted(context: Context, low: Size, high: Size) -> Table:
             whole if low == ZERO and not is_share(high) else whole.with_rows(whole.rows.between(low, high))
         )
     is_cut = is_share(low) or is_share(high) or low != ZERO
-    return positions(Table.of(rows.between(low, high) if is_cut else rows, Form.POSITIONS))
+    table = positions(Table.of(rows.between(low, high) if is_cut else rows, Form.POSITIONS))
+    return table if is_cut or high == rows.size else replace(table, sequence=Lost())
 
 
 def as_rows(context: Context, value: Value) -> Table | None:
