@@ -55,9 +55,9 @@ from leakcheck.domain.rows import (
     Rows,
     Side,
     Window,
+    are_cut_across,
     overlap,
     related,
-    start_together,
     within,
 )
 from leakcheck.domain.tables import Form, Grain, Lost, Table
@@ -170,7 +170,7 @@ def _may_be_apart(training: Training, seen: Table, score: Score, held: Rows) -> 
 
 def _are_two_splits(trained: Rows, score: Score) -> bool:
     """Cuts by hand of the same rows are seldom known well enough."""
-    if (isinstance(trained, Portion) and trained.may_be_all) or start_together(trained, score.rows):
+    if (isinstance(trained, Portion) and trained.may_be_all) or are_cut_across(trained, score.rows):
         return True
     orders = [{rows for rows in each.lineage() if isinstance(rows, Reordered)} for each in (trained, score.rows)]
     if all(any(rows.is_unseeded for rows in own - other) for own, other in (orders, orders[::-1])):
@@ -218,7 +218,13 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
         message = f"the rows are shuffled anew each time that they are read, so {model} is also trained on {scored}"
         advice = "pass `reshuffle_each_iteration=False` to `shuffle`, or shuffle the training part after the split"
         site, label, story = score.division.site, "split here", ((site, label), story[-1])
-    elif not within(score.rows, seen.rows) and not start_together(seen.rows, score.rows):
+    elif are_cut_across(seen.rows, score.rows):
+        message, advice = (
+            f"the slices overlap, so {model} is trained on rows of {scored}",
+            "start it where the training slice ends",
+        )
+        site, label, story = (score.division or training).site, "cut here", ((site, label), story[-1])
+    elif not within(score.rows, seen.rows):
         message = f"{model} is fitted on one split and scored on another, so it has seen some rows of {scored}"
         advice = "score it on the test part of its own split, or fit it again after the new split"
     else:

@@ -43,7 +43,7 @@ print(model.score(X_test, y_test))
 from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.operations import Choice, Score, Training
+from leakcheck.domain.operations import Choice, How, Score, Training
 from leakcheck.domain.rows import Overlap, Role, overlap
 from leakcheck.lint.leak import Leak, test_set_of, to_score
 from leakcheck.lint.queries import (
@@ -59,7 +59,11 @@ REMEDY = "choose-on-inner-split"
 
 def check(graph: Graph) -> Iterator[Leak]:
     for score in graph.held_out_scores:
-        for training in fits_behind(score) if on_test_set(score) or _is_test_fold(score) else ():
+        for training in (
+            fits_behind(score)
+            if on_test_set(score) or _is_test_fold(score) or _is_predicted_later(graph, score)
+            else ()
+        ):
             is_watched = any(overlap(table.rows, score.rows) is Overlap.YES for table in training.watched)
             if is_watched and not is_followed_by_untouched_set(graph, score, score.rows):
                 effect = "when training stops or slows, or which weights are kept"
@@ -73,6 +77,16 @@ def check(graph: Graph) -> Iterator[Leak]:
 
 def _is_test_fold(score: Score) -> bool:
     return score.on_folds and score.is_explicit and not score.is_cross_validation and score.rows.purpose is Role.TEST
+
+
+def _is_predicted_later(graph: Graph, logged: Score) -> bool:
+    """A test set that the fit only logs, and whose predictions are then shown or kept."""
+    held = logged.held_out
+    if logged.how is not How.LOGGED or held is None or held.role is not Role.TEST or not held.is_named:
+        return False
+    if any(score.is_explicit and score.held_out is held for score in graph.held_out_scores):
+        return False
+    return any(each.order > logged.order and each.features.rows is logged.rows for each in graph.predictions)
 
 
 def _leak(cause: Training | Choice, score: Score, effect: str, label: str) -> Leak:

@@ -63,7 +63,7 @@ from leakcheck.lint.leak import (
     named,
     to_score,
 )
-from leakcheck.lint.queries import evidence_for, features_of, pieces_of_recordings, target_of
+from leakcheck.lint.queries import evidence_for, features_of, is_bundled, pieces_of_recordings, target_of
 
 REMEDY = "split-by-time"
 
@@ -101,6 +101,8 @@ def _later_labels(score: Score) -> list[Shift]:
 def _lags(score: Score, division: Division) -> list[Shift]:
     """Positions may be divided first, and the windows cut at them later."""
     shifts = [each for each in ancestors(features_of(score).node, Shift, score.when.condition) if not each.is_fill]
+    if is_bundled(division):
+        shifts = [each for each in shifts if not each.recordings]
     return [each for each in shifts if each.order < division.order or division.data.form is Form.POSITIONS]
 
 

@@ -81,6 +81,13 @@ class Shift(Operation):
 
 
 @frozen_by_keywords
+class Bundling(Operation):
+    """All the pieces of a recording became one row, or were laid out as rows again."""
+
+    is_undone: bool = False
+
+
+@frozen_by_keywords
 class Resampling(Operation):
     label: str
     data: Table

@@ -9,6 +9,8 @@ from typing import NamedTuple, TypeVar
 
 from leakcheck.domain.sizes import ZERO, Size
 
+LONGEST_LAG = 1000
+
 
 class Role(Enum):
     TRAIN = auto()
@@ -337,12 +339,16 @@ def _below_fork(a: list[Rows], b: list[Rows]) -> Overlap:
     return Overlap.UNKNOWN if cuts_a and cuts_b and is_hidden else verdict
 
 
-def start_together(a: Rows, b: Rows) -> bool:
-    """Whether they are the first so many, and the first so many, of the same rows."""
-    if not (isinstance(a, Window) and isinstance(b, Window) and a.parent is b.parent and a.low == b.low == ZERO):
+def are_cut_across(a: Rows, b: Rows) -> bool:
+    """Whether a held-out slice starts with the training slice, or further inside it than any lags reach."""
+    if not (isinstance(a, Window) and isinstance(b, Window) and a.parent is b.parent):
         return False
     training, other = (a, b) if a.role is Role.TRAIN else (b, a)
-    return training.role is Role.TRAIN and other.high.at_most(training.high)
+    if training.role is not Role.TRAIN or training.low != ZERO:
+        return False
+    shared = training.high.minus(other.low)
+    is_far = shared.weight(a.parent) > 0 if shared.terms else shared.constant > LONGEST_LAG
+    return other.high.at_most(training.high) if other.low == ZERO else is_far and len(shared.terms) < 2
 
 
 def _siblings(a: Rows, b: Rows) -> Overlap:
@@ -353,7 +359,7 @@ def _siblings(a: Rows, b: Rows) -> Overlap:
             return Overlap.NO
         # A partial overlap stays unknown: a test window rightly reaches back into the training rows for its lags.
         nested = (a.low.at_most(b.low) and b.high.at_most(a.high)) or (b.low.at_most(a.low) and a.high.at_most(b.high))
-        return Overlap.YES if (nested and a.role in (b.role, None)) or start_together(a, b) else Overlap.UNKNOWN
+        return Overlap.YES if (nested and a.role in (b.role, None)) or are_cut_across(a, b) else Overlap.UNKNOWN
     if isinstance(a, Masked) and isinstance(b, Masked):
         is_other_class = a.mask.key == b.mask.key and not a.mask.negated and not b.mask.negated
         is_apart = a.mask == b.mask.inverse or (is_other_class and a.mask.equals != b.mask.equals)

@@ -1,14 +1,14 @@
 """Smaller libraries: encoders, feature-engine, statsmodels, SciPy, signal decompositions and plotting."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import Added, joined
+from leakcheck.domain.lineage import Added, blended, joined
 from leakcheck.domain.models import Facts, Model
-from leakcheck.domain.operations import FAR
+from leakcheck.domain.operations import FAR, How
 from leakcheck.domain.tables import Form, Table
 from leakcheck.domain.values import INERT, NONE, Call, Scalar, Value, many, text_of, tuple_of
 from leakcheck.libraries import storage
 from leakcheck.libraries.context import Catalog, Context, Refine, Special
-from leakcheck.libraries.learning import estimators
+from leakcheck.libraries.learning import estimators, protocol
 from leakcheck.libraries.learning.protocol import classes
 from leakcheck.libraries.learning.scores import metrics
 from leakcheck.libraries.signature import Arguments
@@ -85,6 +85,33 @@ class Video(Special):
         return tuple_of(Scalar(), shifting.windows(context, video, call.site))
 
 
+def _pieces(context: Context, args: Arguments) -> Value:
+    return shifting.windows(context, required(context, args["data"]), args.site)
+
+
+class Explainer(Special):
+    """What it says of some rows shows what the model has learned."""
+
+    def __init__(self, model: Value) -> None:
+        self.model = model
+
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        model, tables = protocol.model_of(context, self.model, call), data_in(context, call.values)
+        fits = estimators.fits_of(context, model)
+        learned = joined(*[estimators.learned_by(context, fit.training) for fit in fits if fit.training])
+        return Scalar(joined(learned, blended(*[table.node for table in tables])), is_something=True)
+
+
+def _experiment(context: Context, args: Arguments) -> Value:
+    """PyCaret cross-validates every model on the table that it is set up with."""
+    table, name = required(context, args["data"]), text_of(args["target"])
+    features, target = (table.drop([name]), table.column(name)) if name else (table.some_columns(), None)
+    model = estimators.new_model(context, MODEL, "PyCaret's model", args.call.on())
+    lesson = estimators.Lesson(args.call, replace(features.some_columns(), variable=table.variable), target)
+    estimators.cross_validate(context, model, lesson, Scalar(), How.FOLD_TABLE)
+    return Scalar(is_something=True)
+
+
 def _indicator(context: Context, args: Arguments) -> Value:
     """A technical indicator is a window over earlier prices."""
     tables = data_in(context, args.call.values)
@@ -154,6 +181,12 @@ def register(catalog: Catalog) -> None:
     catalog.function("pywt", "wavedec swt dwt", "", whole_series("a wavelet transform"))
     catalog.function("PyEMD statsmodels", "EMD EEMD CEEMDAN STL", "", _decomposer)
     catalog.function("talib ta pandas_ta finta tulipy", "*", "", _indicator)
+    cutters = "make_fixed_length_epochs util.frame view_as_windows patchify extract_patches_2d"
+    catalog.function("mne librosa skimage patchify sklearn", cutters, "raw|x|arr_in|image:data", _pieces)
+    catalog.function(
+        "shap", "Explainer TreeExplainer LinearExplainer", "model", lambda context, args: Explainer(args["model"])
+    )
+    catalog.function("pycaret", "setup", "data, *, target=None, test_data=None", _experiment, "divides")
     catalog.function("cv2", "VideoCapture", "filename", lambda context, args: Video(args["filename"]))
     catalog.function(SHOWING, "*", "", lambda context, args: INERT)
     catalog.function(

@@ -207,6 +207,10 @@ def is_batch_size(name: str) -> bool:
     return any(word.startswith("batch") or word in ("bs", "bsz", "bsize") for word in words(name))
 
 
+def is_epoch(names: str) -> bool:
+    return any(word.startswith("epoch") for word in words(names))
+
+
 def is_fold(names: str) -> bool:
     return any(word.removesuffix("s") in ("fold", "kfold") for word in words(names))
 

@@ -63,6 +63,8 @@ class Passes:
         self.over_samples: dict[Value, Loop] = {}
         """For each of the user's data sets, the loop that stands for going through its samples."""
         self.appended: dict[List, list[tuple[Table, Condition, Site]]] = {}
+        self.over_recordings: set[Loop] = set()
+        """Those that go through recordings which are cut into pieces."""
         self.tests: dict[Hashable, tuple[int, Site, Node]] = {}
         """For what a loop tests: when and where, and what the test depends on."""
 

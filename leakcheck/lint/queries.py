@@ -5,7 +5,19 @@ from enum import Enum, auto
 
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, NOTHING, Blend, Loop, ancestors, joined
-from leakcheck.domain.operations import Choice, Evidence, How, Learning, Resampling, Score, Shift, Training, readings
+from leakcheck.domain.operations import (
+    Bundling,
+    Choice,
+    Division,
+    Evidence,
+    How,
+    Learning,
+    Resampling,
+    Score,
+    Shift,
+    Training,
+    readings,
+)
 from leakcheck.domain.rows import Drawn, Masked, Overlap, Role, Rows, Union, overlap, related, within
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.libraries import guesses
@@ -137,10 +149,15 @@ def evidence_for(graph: Graph, rows: Rows, *, of_groups: bool) -> list[Evidence]
     return [each for each in graph.evidence if (each.entity is not None) == of_groups and related(each.rows, rows)]
 
 
+def is_bundled(division: Division) -> bool:
+    """Whether each of the divided rows holds all the pieces of one recording."""
+    return any(not each.is_undone for each in ancestors(division.data.history, Bundling)[-1:])
+
+
 def pieces_of_recordings(score: Score) -> list[Shift]:
     """The windows that were cut from several recordings before the split, if each recording has one label."""
     features, target, condition = features_of(score), target_of(score), score.when.condition
-    if (division := score.division) is None:
+    if (division := score.division) is None or is_bundled(division):
         return []
     found = [each for each in ancestors(features.node, Shift, condition) if each.order < division.order]
     found = [each for each in found if each.recordings.difference(division.when.loops)]

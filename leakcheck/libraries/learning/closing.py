@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from leakcheck.domain.graph import Doubt, Graph
+from leakcheck.domain.lineage import loops_in
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import Division, How, Score, Training
 from leakcheck.domain.rows import Role, Rows, related
@@ -57,7 +58,7 @@ def _on_earlier_epochs(context: Context, score: Score) -> list[Training]:
     if division is None or held is None or not held.is_divided or score.model is None:
         return []
     epochs = {loop for loop in score.when.loops if not loop.over_rows and not loop.is_unrolled}
-    epochs.difference_update(division.when.loops)
+    epochs.difference_update(division.when.loops, [score.data.loop], loops_in(score.data.node))
     return [
         each
         for each in context.trainings.get(score.model, [])

@@ -1,13 +1,13 @@
 """Fitting steps and models, and applying them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, Node, blended, joined, loops_in
+from leakcheck.domain.lineage import NOTHING, Node, blended, joined, loops_in, signals
 from leakcheck.domain.models import INHERITED, Facts, Kind, Model, Part
 from leakcheck.domain.operations import How, Learning, Prediction, Resampling, Score, Stateless, Training, Tuning
-from leakcheck.domain.rows import Drawn
+from leakcheck.domain.rows import Drawn, within
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import NONE, Call, Scalar, Value, is_set, options_of, text_of, tuple_of
 from leakcheck.libraries.context import Context
@@ -150,6 +150,17 @@ def learned_by(context: Context, training: Training) -> Node:
     return context.memo[training].node
 
 
+def _from_earlier_models(features: Table, model: Model) -> Iterator[Learning]:
+    """A model's predictions for its own training rows carry their labels into the features of the next."""
+    for made in signals(features.node, Prediction) if model.final.kind is not Kind.NETWORK else ():
+        fit = made.training
+        if fit and fit.target and fit.model.final.kind is Kind.MODEL and within(made.features.rows, fit.rows):
+            yield Learning(
+                fit.site, fit.when, label=fit.model.final.label, data=fit.features, call=fit.call or made.call,
+                target=fit.target, about=fit.target.node, is_guess=fit.model.facts.is_guess,
+            )  # fmt: skip
+
+
 def train(context: Context, model: Model, lesson: Lesson, *, is_warm: bool = False) -> Training:
     py, call = context.py, lesson.call
     features = (
@@ -160,7 +171,8 @@ def train(context: Context, model: Model, lesson: Lesson, *, is_warm: bool = Fal
     target = lesson.target and (
         in_step(context, lesson.target, features, call.site) if lesson.target.grain is features.grain else lesson.target
     )
-    features = columns_used(model, features).shaped(frozen_lineage(context, model))
+    features = columns_used(model, features)
+    features = features.shaped(joined(frozen_lineage(context, model), *_from_earlier_models(features, model)))
     is_warm = is_warm or model.final.kind is Kind.NETWORK or is_set(model.final.slots.get("warm_start"))
     frozen = [part.model for each in members(model) if each.kind is Kind.FROZEN for part in each.parts]
     sources = [*([model] if is_warm else []), *(each for each in frozen if not is_step(each))]

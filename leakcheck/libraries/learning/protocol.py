@@ -29,6 +29,7 @@ from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Entry, Refine
 from leakcheck.libraries.learning import estimators, scores, stopping
 from leakcheck.libraries.learning.estimators import FITTED, RESTARTED, Fitted, Lesson
+from leakcheck.libraries.memory import Export
 from leakcheck.libraries.python.scalars import name_of
 from leakcheck.libraries.signature import Arguments, Signature
 from leakcheck.libraries.tables import conversion
@@ -218,6 +219,10 @@ def _fit_by_epochs(context: Context, model: Model, lesson: Lesson, callbacks: li
 
 def _fit_model(context: Context, model: Model, name: str, lesson: Lesson) -> Value:
     call, is_unknown = lesson.call, model.final.kind is Kind.UNKNOWN
+    if is_unknown:
+        # It may score whatever else it is given.
+        given = conversion.data_in(context, call.args[1:])
+        context.exports += [Export(table, call.site) for table in given if scores.is_held_out(table.rows)]
     lesson = stopping.with_watched(context, model, lesson)
     training = estimators.fit_model(context, model, lesson, is_warm=name in ("partial_fit", "train_on_batch"))
     if is_unknown:

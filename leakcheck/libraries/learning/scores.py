@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from leakcheck.domain.conditions import compatible
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Node, joined, loops_in, signals
-from leakcheck.domain.models import Kind
-from leakcheck.domain.operations import Comparison, How, Prediction, Score, readings
+from leakcheck.domain.models import Facts, Kind, Model
+from leakcheck.domain.operations import Comparison, How, Prediction, Score, Training, readings
 from leakcheck.domain.rows import Role, Rows, related, within
 from leakcheck.domain.tables import Form, Lost, Table
 from leakcheck.domain.values import Call, Scalar, Value, tuple_of
@@ -201,12 +201,23 @@ def is_held_out(rows: Rows) -> bool:
     return rows.purpose in (Role.VALIDATION, Role.TEST)
 
 
+def _unseen_training(context: Context, site: Site) -> Training:
+    """A loop over epochs trains some network."""
+    when = context.py.now()
+    model = Model(Facts(Kind.NETWORK, is_guess=True), "the model", Call(site), when._replace(loops=()))
+    features = context.source((Score, Role.TRAIN), Role.TRAIN)
+    return Training(site, when, model=model, features=features, target=None, is_warm=True)
+
+
 def by_its_name(context: Context, value: Value, name: str, site: Site) -> Value:
     """In a loop that trains, a number that is named as a score is that of the held-out rows last predicted."""
     graph, loops = context.graph, set(context.py.loops)
     trainings = [each for each in graph.trainings[-20:] if not loops.isdisjoint(each.when.loops)]
     roles = guesses.roles_in(name)
-    if not trainings or not guesses.is_score(name) or Role.TRAIN in roles:
+    if not roles and type(value) is Table and value.maker and value.rows.purpose:
+        roles = frozenset({value.rows.purpose})
+    is_in_epochs = any(guesses.is_epoch(loop.names) for loop in loops) and not context.in_library
+    if not (trainings or is_in_epochs) or not guesses.is_score(name) or Role.TRAIN in roles:
         return value
     latest = graph.predictions[-1:] if not roles else graph.predictions[-40:]
     made = [
@@ -220,7 +231,8 @@ def by_its_name(context: Context, value: Value, name: str, site: Site) -> Value:
         )
     if roles != {Role.TEST} or any(is_held_out(each.features.rows) for each in latest):
         return value
-    data, training = context.source((Score, Role.TEST), Role.TEST), trainings[-1]
+    data = context.source((Score, Role.TEST), Role.TEST)
+    training = trainings[-1] if trainings else _unseen_training(context, site)
     graph.scores.append(
         Score(site, context.py.now(), how=How.UNSEEN, metric=name, data=data, model=training.model, fits=[training])
     )

@@ -13,6 +13,7 @@ from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, estimators, networks, protocol, scores, splits, tuning
 from leakcheck.libraries.memory import Export
+from leakcheck.libraries.python.scalars import name_of
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import data_in, role_in_arguments, tables_in
 from leakcheck.workspace.syntax import Site
@@ -43,6 +44,9 @@ def call(
         elif (score := _given_predictions(context, bare, arguments, given)) is not None:
             return score
     models = [model for value in arguments.values if (model := known_model(context, value))]
+    if not models and guesses.trains(bare) and any(table.rows.purpose is Role.TRAIN for table in given):
+        named = (each for each in arguments.args[:1] if type(each) is Table and each not in given)
+        models = [networks.as_network(context, each, arguments) for each in named if guesses.is_network(name_of(each))]
     if models and (result := _given_model(context, bare, arguments, models[0], given)) is not None:
         return result
     role = role_in_arguments(context, arguments) or (guesses.role_of(bare) if len(guesses.words(bare)) > 1 else None)

@@ -47,7 +47,7 @@ from leakcheck.interpreter.joining import join
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, roles
-from leakcheck.libraries.tables import indexing, sampling
+from leakcheck.libraries.tables import indexing, sampling, shifting
 from leakcheck.libraries.tables.conversion import NAME, as_table
 from leakcheck.libraries.tables.names import Names, as_names, kept_names, names_behind
 from leakcheck.workspace.syntax import Site
@@ -148,7 +148,7 @@ def append(context: Context, sequence: List, value: Value, site: Site) -> None:
         is_unnamed_cut = value.grain is Grain.ROW and value.rows.parent is not None and value.rows.purpose is None
         if role and is_unnamed_cut and not has_marks(value.node):
             roles.name_rows(value.rows, role, True)
-    containers.extend(context.py, sequence, [value], event=event)
+    containers.extend(context.py, sequence, [value], event=joined(event, shifting.bundled(context, site)))
 
 
 def _extend(context: Context, sequence: List, more: Value, site: Site) -> None:

@@ -28,7 +28,7 @@ from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.python.scalars import size_of
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables import arithmetic, indexing, sampling
+from leakcheck.libraries.tables import arithmetic, indexing, sampling, shifting
 from leakcheck.libraries.tables.conversion import (
     as_table,
     blank,
@@ -160,7 +160,7 @@ def side_by_side(context: Context, parts: Sequence[Table], site: Site) -> Table:
 def concatenate(context: Context, values: Value, site: Site, *, sideways: bool) -> Value:
     if type(values) is not List:
         table = as_table(context, values)
-        return converted(table, Form.UNKNOWN) if table else Scalar(values.node)
+        return shifting.unbundled(context, converted(table, Form.UNKNOWN), site) if table else Scalar(values.node)
     if values.exact and Either in map(type, values.items):
         return context.py.each(values.items, lambda *each: _joined_up(context, tuple_of(*each), site, sideways))
     return _joined_up(context, values, site, sideways)
@@ -178,7 +178,7 @@ def _joined_up(context: Context, values: List, site: Site, sideways: bool) -> Va
         return side_by_side(context, parts, site).shaped(blended(plain))
     note_stacked_entities(context, values, parts, site)
     if is_gathered:
-        return required(context, values)
+        return shifting.unbundled(context, required(context, values), site)
     if any(part.is_blank or part.is_buffer for part in parts) or (len(parts) == 1 and len(values.items) > 1):
         # A table that grows by one piece on each pass of a loop.
         parts = [replace(part, grain=Grain.ALL, loop=None) if part.loop in context.py.loops else part for part in parts]

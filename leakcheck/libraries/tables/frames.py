@@ -27,6 +27,7 @@ from leakcheck.domain.values import (
     Value,
     constant,
     is_none,
+    items_of,
     lineage_of,
     text_of,
     tuple_of,
@@ -36,7 +37,7 @@ from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.learning import scores
 from leakcheck.libraries.python import scalars
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables import indexing, writing
+from leakcheck.libraries.tables import indexing, shifting, writing
 from leakcheck.libraries.tables.conversion import positions, sample
 from leakcheck.libraries.tables.names import Names, drop_columns, numeric, pick_columns
 from leakcheck.workspace.syntax import Site
@@ -132,6 +133,12 @@ def _same(context: Context, table: Table, args: Arguments) -> Value:
     return converted(table)
 
 
+def _reshape(context: Context, table: Table, args: Arguments) -> Value:
+    first = items_of(args["shape"])[:1]
+    keeps_rows = bool(first) and scalars.size_of(first[0]) == table.rows.size
+    return converted(table if keeps_rows else shifting.unbundled(context, table, args.site), Form.ARRAY)
+
+
 def _item(context: Context, table: Table, args: Arguments) -> Value:
     return (table.grain is not Grain.ROW and scores.reduced(context, table, args.call, "item")) or converted(table)
 
@@ -208,9 +215,10 @@ def register(catalog: Catalog) -> None:
     same += "half bool round abs to_dict tocsr transpose swapaxes prefetch cache with_format set_format "
     same += "requires_grad_ droplevel"
     catalog.method(same, "dtype=None", _same)
-    arrays = "to_numpy as_matrix tolist to_list numpy reshape ravel flatten squeeze unsqueeze view view_as expand_dims "
+    arrays = "to_numpy as_matrix tolist to_list numpy ravel flatten squeeze unsqueeze view view_as expand_dims "
     catalog.method(arrays + "permute toarray todense", "", lambda context, table, args: converted(table, Form.ARRAY))
     catalog.method("to_frame to_pandas", "", lambda context, table, args: converted(table.as_frame(), Form.FRAME))
+    catalog.method("reshape", "shape|newshape", _reshape)
     catalog.method("item", "", _item)
     catalog.method("size numel __len__", "dim=None", _size)
     catalog.method(

@@ -12,7 +12,7 @@ from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.learning import scores
 from leakcheck.libraries.python.scalars import name_of
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables.conversion import as_table
+from leakcheck.libraries.tables.conversion import as_table, required
 from leakcheck.libraries.tables.names import column_keys, pick_columns
 from leakcheck.libraries.tables.statistics import LABELS, learn, singled_out, statistic
 from leakcheck.workspace.syntax import Site
@@ -143,6 +143,12 @@ def _pivot(context: Context, table: Table, args: Arguments) -> Value:
     return Groups(values, NOTHING).method(context, "mean" if args.name == "pivot_table" else "first", args.call.on())
 
 
+def _cross_table(context: Context, args: Arguments) -> Value:
+    rows, columns = required(context, args["index"]), required(context, args["columns"])
+    return Groups(rows, joined(rows.node, columns.node)).method(context, "size", args.call.on())
+
+
 def register(catalog: Catalog) -> None:
     catalog.method("groupby group_by", "by", _group_by)
+    catalog.function("pandas", "crosstab", "index, columns", _cross_table)
     catalog.method("pivot_table pivot", "values", _pivot)

@@ -87,9 +87,8 @@ def _inside_rows(context: Context, table: Table, keys: list[Value], site: Site) 
             else NOTHING
         )
         if not is_none(key) and not (type(key) is Const and key.value is ...):
-            table = replace(
-                pick_columns(table, key).shaped(compared), span=_span(table, key) if len(keys) == 1 else None
-            )
+            span = _span(table, key) if len(keys) == 1 else None
+            table = replace(pick_columns(table, key).shaped(compared), span=span, shaped_at=None)
     return table
 
 
@@ -242,6 +241,8 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
         if type(starts) is not Table:
             return table
         return replace(windows(context, replace(starts, grain=Grain.ALL), site), grain=Grain.ROW)
+    if _is_around_an_event(table, key):
+        return replace(windows(context, table, site), grain=Grain.ROW)
     low, high = (None if is_none(bound) else size_of(bound) for bound in (key.low, key.high))
     if step > 1 and table.grain is Grain.ALL and not loops_in(key.node):
         return cut(context, table, table.rows.called((low or ZERO, high, step)), site)
@@ -257,6 +258,15 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
         return windows(context, table, site) if is_cutting else table.some_columns()
     part = cut(context, table, table.rows.between(low, high), site, varies=moving)
     return part.shaped(blended(key.node)) if table.is_summary and key.node is not NOTHING else part
+
+
+def _is_around_an_event(recording: Table, key: Slice) -> bool:
+    """As `signal[peak - 90 : peak + 90]`, in a loop over the peaks of one of several recordings."""
+    low, high = key.low, key.high
+    is_one_of_many = recording.grain is Grain.ROW or bool(recording.rows.root.passes)
+    if not is_one_of_many or type(low) is not Table or type(high) is not Table or low.grain is not Grain.ROW:
+        return False
+    return low.origin == high.origin and low.loop not in (None, recording.loop)
 
 
 def _sliding(context: Context, table: Table, low: Size, high: Size, site: Site) -> Table | None:

@@ -3,8 +3,8 @@
 from typing import TypedDict, Unpack
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import Loop, Node
-from leakcheck.domain.operations import FAR, Shift
+from leakcheck.domain.lineage import NOTHING, Loop, Node, joined
+from leakcheck.domain.operations import FAR, Bundling, Shift
 from leakcheck.domain.tables import Columns, Grain, Table, Whole
 from leakcheck.libraries.context import Context
 from leakcheck.workspace.syntax import Site
@@ -40,4 +40,17 @@ def windows(context: Context, table: Table, site: Site) -> Table:
         recordings = frozenset(loop for loop in loops if table.loop in (None, loop))
     else:
         recordings = frozenset(loop for loop in loops if loop in root.passes)
+    context.passes.over_recordings |= recordings
     return moved(context, table, site, "sliding windows", -FAR, -1, in_time=True, recordings=recordings)
+
+
+def bundled(context: Context, site: Site) -> Node:
+    """What is appended once for each recording holds all of its pieces."""
+    is_once = not context.passes.over_recordings.isdisjoint(context.py.loops[-1:])
+    return Bundling(site, context.py.now()) if is_once else NOTHING
+
+
+def unbundled(context: Context, table: Table, site: Site) -> Table:
+    if not context.passes.over_recordings:
+        return table
+    return replace(table, history=joined(table.history, Bundling(site, context.py.now(), is_undone=True)))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import DATE, NOTHING, Loop, Node, ancestors, blended, joined, loops_in, signals
+from leakcheck.domain.lineage import DATE, NOTHING, Loop, Node, ancestors, blended, has_marks, joined, loops_in, signals
 from leakcheck.domain.operations import Comparison, Division, How, Learning, Score
 from leakcheck.domain.rows import Masked
 from leakcheck.domain.tables import Form, Grain, Table
@@ -187,6 +187,14 @@ def _quantile_bins(context: Context, args: Arguments) -> Value:
     return replace(table.shaped(learn(context, learning)), is_computed=True)
 
 
+def _decomposition(context: Context, table: Table, args: Arguments) -> Value:
+    if table.grain is not Grain.ALL or has_marks(table.node) or context.in_library:
+        return table.derived()
+    label = "covariance" if args.name == "cov" else "decomposition"
+    learned = Scalar(learn(context, statistic(context, table, label, args.call)), is_something=True)
+    return learned if args.name == "cov" else tuple_of(table.holding(learned.node), learned, learned)
+
+
 def _count(context: Context, args: Arguments) -> Value:
     table = as_table(context, args["iterable"])
     return context.table_method(table, "value_counts", args.call.on()) if table and table.name else Scalar()
@@ -230,6 +238,7 @@ def register(catalog: Catalog) -> None:
     catalog.method("value_counts unique nunique skew kurt kurtosis memory_usage", "", _frequency)
     catalog.method("agg aggregate", "func, axis=None", _aggregate)
     catalog.method("corr corrwith corrcoef", "", _correlation)
+    catalog.method("cov svd", "", _decomposition)
     catalog.function("pandas", "qcut", "x, q", _quantile_bins)
     catalog.function("collections", "Counter", "iterable", _count)
     catalog.function("numpy", "bincount", "x:iterable", _count)
