@@ -6,14 +6,15 @@ import libcst as cst
 
 from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.operations import Learning
-from leakcheck.domain.rows import Overlap, Role, overlap, related, within
+from leakcheck.domain.rows import Overlap, Role, overlap, related
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import List, Value
+from leakcheck.domain.values import Axes, List, Slice, Value
 from leakcheck.libraries.learning.protocol import FITS, FITS_AND_APPLIES
 from leakcheck.remedies import Remedy
 from leakcheck.rewrite import later_uses
+from leakcheck.rewrite.layouts import is_prefix
 from leakcheck.rewrite.record import bare, earlier, identity, require, results
-from leakcheck.rewrite.relearning import relearn, rename_method, subject
+from leakcheck.rewrite.relearning import is_of_held_out_rows, relearn, rename_method, subject
 from leakcheck.rewrite.writer import Writer
 
 
@@ -33,6 +34,11 @@ def from_training_part(writer: Writer, remedy: Remedy) -> None:
         for whole, train, test in zip(split.call.args, results(split)[::2], results(split)[1::2], strict=False):
             if type(train) is Table and all(overlap(train.rows, score.rows) is Overlap.NO for score in scores):
                 parts[identity(whole)] = parts[identity(test)] = train, split
+    for cut in filter(is_prefix, earlier(record.named({"__getitem__"}), cause.order)):
+        key, part = cut.call.args[0], cut.result
+        has_columns = type(key) is not Axes or all(type(each) is Slice and each.is_whole for each in key.keys[1:])
+        if has_columns and type(part) is Table and part.rows.purpose is Role.TRAIN:
+            parts.setdefault(identity(cut.receiver), (part, cut))
 
     def training_part(use: Use) -> str:
         train, split = require(parts.get(identity(use.value)), "")
@@ -46,7 +52,7 @@ def from_training_part(writer: Writer, remedy: Remedy) -> None:
 def like_training_part(writer: Writer, remedy: Remedy) -> None:
     """For what is learned from the held-out rows alone, as the same was learned from the training rows."""
     record, editor, cause = writer.record, writer.editor, remedy.cause
-    if not isinstance(cause, Learning) or not all(within(cause.data.rows, s.held_out or s.rows) for s in remedy.scores):
+    if not isinstance(cause, Learning) or not is_of_held_out_rows(remedy):
         return
     step = record.step(cause)
     is_alone = all(each.when.calls == step.when.calls for each in record.steps_at[cause.site.node])
@@ -93,6 +99,8 @@ def _twin(writer: Writer, cause: Learning, remedy: Remedy) -> Step:
         if e.data.origin == cause.data.origin or not related(e.data.rows, cause.data.rows) or e.data.name
     ]
     found = [each for each in alike if each.data.rows.purpose is Role.TRAIN and kind(each) == kind(cause)]
+    if len(found) > 1:
+        found = [each for each in found if [*each.data.columns.as_dict()] == [*cause.data.columns.as_dict()]]
     require(len(found) == 1, "the training rows go through no such step, or through several")
     return record.step(found[0])
 

@@ -166,13 +166,16 @@ class Editor:
         self._keep_comments(site, "")
         self.splice(site, self.offset(site, site.span.line), self.offset(site, site.span.end_line + 1), left)
 
-    def _end_of(self, call: Site, argument: cst.Arg) -> int:
-        return self.extent(call.at(argument.value.rpar[-1] if argument.value.rpar else argument.value))[1]
+    def end_of(self, expression: Site) -> int:
+        """Behind any brackets around it."""
+        return self.extent(expression.at([expression.node, *getattr(expression.node, "rpar", ())][-1]))[1]
 
     def add_argument(self, call: Site, text: str, *, is_keyword: bool = True) -> None:
         given = [each for each in arguments(call) if is_keyword or not each.keyword]
         self.insert(
-            call, self._end_of(call, given[-1]) if given else self.extent(call)[1] - 1, ", " * bool(given) + text
+            call,
+            self.end_of(call.at(given[-1].value)) if given else self.extent(call)[1] - 1,
+            ", " * bool(given) + text,
         )
 
     def add_parameter(self, inside: Site, function: ast.FunctionDef, name: str, default: str) -> None:
@@ -186,7 +189,7 @@ class Editor:
 
     def remove_argument(self, call: Site, position: int) -> None:
         before, argument = require(arguments(call)[position - 1 : position + 1] if position else None)
-        self.splice(call, self._end_of(call, before), self._end_of(call, argument), "")
+        self.splice(call, self.end_of(call.at(before.value)), self.end_of(call.at(argument.value)), "")
 
     def set_keyword(self, call: Site, name: str, text: str | None) -> None:
         """None takes it away."""

@@ -8,6 +8,7 @@ from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.lineage import Operation
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Choice, Score, Shift, Shuffle, Training
+from leakcheck.domain.rows import Rows
 from leakcheck.domain.tables import Table
 from leakcheck.domain.values import NONE, integer, is_none, text_of
 from leakcheck.libraries.learning.scores import is_predicted
@@ -137,7 +138,7 @@ def _drop(writer: Writer, remedy: Remedy) -> None:
         else:
             break
     found = require(found, "the features are no frame, so the column can't be dropped by name")
-    writer.editor.insert(found.site, writer.editor.extent(found.site)[1], f".drop(columns={remedy.column!r})")
+    writer.editor.insert(found.site, writer.editor.end_of(found.site), f".drop(columns={remedy.column!r})")
 
 
 def _nest(writer: Writer, search: Training, remedy: Remedy) -> None:
@@ -178,3 +179,25 @@ def _validate(writer: Writer, cause: Operation, remedy: Remedy) -> None:
                 )
                 require(is_twin, f"{writer.brief(use)} would need a validation part too")
                 editor.replace(use.site, new[2 * is_labels + is_held])
+    _predict_again(writer, held, place.when.order, end)
+
+
+def _predict_again(writer: Writer, held: Rows, start: int, end: int) -> None:
+    """What was computed for the choice now has the validation rows. Later code gets it for the test rows again."""
+    record = writer.record
+
+    def is_stale(use: Use) -> bool:
+        store = record.store(writer.text(use), use) if type(use.site.node) is cst.Name else None
+        is_held = type(use.value) is Table and use.value.rows is held
+        return is_held and store is not None and start < store.when.order < end
+
+    later = record.uses[len(earlier(record.uses, end)) :]
+    for name, use in {writer.text(each): each for each in reversed(later) if is_stale(each)}.items():
+        store, reason = require(record.store(name, use)), f"later code needs `{name}` for the test rows"
+        made = record.part(
+            store, require(store.site.node.value if type(store.site.node) is cst.Assign else None, reason)
+        )
+        for each in writer.names_in(made):
+            is_same = record.store(writer.text(each), each) is record.store(writer.text(each), use)
+            require(is_same and not is_stale(each), reason)
+        writer.editor.insert_before(use.site, writer.editor.text(store.site))

@@ -42,7 +42,7 @@ def repair(writer: Writer, remedy: Remedy) -> None:
     if isinstance(cause, Resampling):
         later_uses.check_row_counts(record, cause)
     elif isinstance(cause, Learning):
-        later_uses.check_signs(record, cause, in_pipeline=True)
+        later_uses.check_range(record, cause, in_pipeline=True)
     given = [data_of(writer, step) for step in steps]
     for data, labels in given:
         is_target = labels and cause in record.behind(labels.value)
@@ -217,6 +217,14 @@ def _unwrap(writer: Writer, fit: Step, search: Model, *, is_prepared: bool, is_c
     is_once = all(step.call.site == site for each in alike for step in record.methods[each] if step.name == "fit")
     is_once &= all(s.how is How.SEARCH for s in record.graph.scores if s.model in alike and s.is_cross_validation)
     is_once &= used.isdisjoint({"estimator", "param_grid", "param_distributions", "get_params", "set_params"})
+    calls = [
+        node
+        for use in record.mentions[identity(search)]
+        for node in record.around(use.site)
+        if type(record.around(use.site)[1]) is not cst.Attribute
+    ]
+    built = [step for node in calls for step in record.steps_at.get(node, ()) if step.receiver is None]
+    is_once &= not any(type(step.result) is Model for step in built)
     require(is_once, "the search is also fitted or changed elsewhere")
     is_saved = UNSEEN in used and later_uses.may_be_saved(writer, search, site)
     require(not (is_saved and is_custom), "the search may be saved, and could then be loaded only with this code")

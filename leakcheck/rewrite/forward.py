@@ -10,12 +10,23 @@ from leakcheck.domain.lineage import Moment, Operation, ancestors
 from leakcheck.domain.operations import Division, Learning, Score, Shift, Shuffle
 from leakcheck.domain.rows import Overlap, overlap
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import NONE, Scalar, integer, is_none, text_of
+from leakcheck.domain.values import NONE, is_none, text_of
 from leakcheck.remedies import Remedy
 from leakcheck.rewrite import later_uses
 from leakcheck.rewrite.layouts import Layout, is_prefix
-from leakcheck.rewrite.record import Decline, identity, is_split, require, results, shared_depth
-from leakcheck.rewrite.relearning import CHANGED, among, relearn, subject
+from leakcheck.rewrite.record import (
+    Decline,
+    bare,
+    earlier,
+    identity,
+    is_random,
+    is_seeded,
+    is_split,
+    require,
+    results,
+    shared_depth,
+)
+from leakcheck.rewrite.relearning import among, changed_by, is_of_held_out_rows, relearn, subject
 from leakcheck.rewrite.writer import SHARED, Writer
 from leakcheck.workspace.syntax import Site
 
@@ -27,7 +38,7 @@ COMMENT = "# The rows of the split below, so that nothing is learned from the he
 def repair(writer: Writer, remedy: Remedy) -> None:
     cause, scores = require(remedy.cause), [score for score in remedy.scores if not score.on_folds]
     writer.series = None
-    if scores:
+    if scores and not is_of_held_out_rows(remedy):
         if isinstance(cause, Learning):
             later_uses.check_asserts(writer, cause, keeps_whole=False)
         step = writer.record.step(cause)
@@ -80,7 +91,9 @@ def _training_part(writer: Writer, own: Layout, scores: list[Score]) -> Layout:
         layouts = [writer.layouts.of(each, step.when.order + 1) for each in results(step)[::2]]
         part = next((each for each in layouts if each.shared_with(own)), None)
         part = part or _along_series(writer, require(division), layouts[0], own)
-        part = require(part, CHANGED if is_split(step) or step.name == "__getitem__" else UNREPEATABLE)
+        part = require(
+            part, changed_by(layouts[0].lost_at) if is_split(step) or step.name == "__getitem__" else UNREPEATABLE
+        )
         parts[part.order] = part
     innermost = [part for part in parts.values() if all(map(part.is_within, parts.values()))]
     return require(innermost, "the rows are split in several ways, and one fit can't serve them all")[0]
@@ -133,7 +146,7 @@ def _brought_forward(writer: Writer, step: Step, base: Layout, part: Layout) -> 
     ):
         return known
     require(("replaced", require(cuts)[0].call.site) not in editor.memo, "the split's rows are needed in two places")
-    reason = Decline(CHANGED)
+    reason = Decline(UNREPEATABLE)
     for place in _places(writer, step, cuts[-1]):
         try:
             with editor.attempt():
@@ -153,7 +166,20 @@ def _work_out(writer: Writer, place: Use, base: Layout, part: Layout) -> str:
     rows, lines = f"{writer.imported('numpy', place)}.arange({writer.count(base, place)})", list[str]()
     train = editor.fresh("train_rows", place.site.node, place.site, cuts[0].call.site)
     for cut in cuts:
-        require(not writer.record.undecided(cut, writer.record.use_of(cuts[-1])), CHANGED)
+        require(not writer.record.undecided(cut, writer.record.use_of(cuts[-1])), changed_by(cut))
+        if bare(cut) in ("sample", "shuffle"):
+            is_plain = cut.call.keywords.keys() <= {"n", "frac", "random_state"} and len(cut.call.args) == (
+                not cut.receiver
+            )
+            require(is_plain and is_seeded(cut) and writer.series is None, changed_by(cut))
+            function = writer.imported("pandas" if cut.receiver else cut.name, place)
+            options = _options(writer, cut, place, base, None)[0]
+            rows = (
+                f"{function}.Series({rows}).sample({options[2:]}).to_numpy()"
+                if cut.receiver
+                else f"{function}({rows}{options})"
+            )
+            continue
         if not is_split(cut):
             rows = f"{rows}[{_key(writer, cut, place, is_first=cut is cuts[0])}]"
             continue
@@ -184,13 +210,7 @@ def _key(writer: Writer, cut: Step, place: Use, *, is_first: bool) -> str:
             use = writer.record.part(cut, key)
             require(type(use.value) is Table and (use.value.mask or not is_by_label), UNREPEATABLE)
             return writer.restate(use, place)
-    raise Decline(CHANGED)
-
-
-def is_seeded(split: Step) -> bool:
-    seed = split.call.keywords.get("random_state")
-    is_number = integer(seed) is not None or (type(seed) is Scalar and (seed.size or isinstance(seed.default, int)))
-    return bool(is_number) or split.call.keywords.get("shuffle", NONE).fingerprint is False
+    raise Decline(changed_by(cut))
 
 
 def _options(writer: Writer, split: Step, place: Use, base: Layout, rows: str | None) -> tuple[str, bool]:
@@ -228,8 +248,9 @@ def _check_once(writer: Writer, split: Step, place: Use) -> None:
     is_paired = set(split.when.loops) <= set(place.when.loops) and not record.undecided(place, here)
     is_visible = place.scope is here.scope or is_global
     require(is_paired and is_visible, "the split has no fixed seed, and runs elsewhere or repeatedly")
-    seeded = [each for each in record.named({"seed"}) if place.when.order < each.when.order < split.when.order]
-    require(not seeded, "the split depends on a global seed that is set on the way")
+    between = record.steps_between(place.when.order, split.when.order)
+    is_moved = earlier(record.named({"seed"}), split.when.order) and any(map(is_random, between))
+    require(not is_moved, "the split depends on a global seed, which is set or drawn from on the way")
     writer.editor.memo["replaced", site] = True
 
 

@@ -1,14 +1,19 @@
 """Whether later code still works once a step has learned from fewer rows, or rows are no longer resampled."""
 
+import libcst as cst
+
 from leakcheck.domain.graph import Step
-from leakcheck.domain.lineage import Operation, ancestors
+from leakcheck.domain.lineage import ancestors
 from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import Division, How, Learning, Resampling, readings
 from leakcheck.domain.rows import Masked, Role, Window
-from leakcheck.domain.tables import Form, Table
-from leakcheck.domain.values import Const, Dict, Inert, List, Object, Ref, integer, text_of
+from leakcheck.domain.tables import Form, Grain, Table
+from leakcheck.domain.values import TRUE, Const, Dict, Inert, List, Object, Ref, integer, is_set, text_of
 from leakcheck.libraries.learning.estimators import members
-from leakcheck.rewrite.record import Record, bare, identity, require
+from leakcheck.libraries.learning.scores import is_predicted
+from leakcheck.libraries.tables.writing import Locator
+from leakcheck.rewrite.layouts import row_key
+from leakcheck.rewrite.record import Record, bare, identity, inputs, require
 from leakcheck.rewrite.writer import Writer
 from leakcheck.workspace.syntax import Site
 
@@ -18,14 +23,18 @@ BOUNDS += SHOWS + "where mask abs minimum maximum"
 TAKES_ANY_VALUE = dict.fromkeys(("minimum", "maximum", "range", "quantile", "percentile"), BOUNDS.split())
 TAKES_ANY_VALUE["frequency"] = (SHOWS + "Divide map replace fillna idxmax index").split()
 """For statistics that other code may rely on to cover all rows, the uses that don't."""
-RANGES = frozenset({"MinMaxScaler", "minmax_scale", "minimum"})
-NEEDS_POSITIVE = frozenset("log log1p log2 log10 sqrt boxcox CategoricalNB NMF LatentDirichletAllocation".split())
+RANGES = frozenset({"MinMaxScaler", "minmax_scale", "MaxAbsScaler", "maxabs_scale", "minimum", "maximum"})
+NEEDS_RANGE = frozenset(
+    """log log1p log2 log10 sqrt boxcox box-cox arcsin arccos arctanh logit cut digitize uint8 uint16 root
+    CategoricalNB NMF LatentDirichletAllocation""".split()
+)
 FITS_ON_POSITIVE = frozenset({"chi2", "MultinomialNB", "ComplementNB"})
 OF_FIXED_WIDTH = frozenset({"SelectKBest", "SelectPercentile", "RFE", "SequentialFeatureSelector"})
 OF_ANY_WIDTH = frozenset({"CountVectorizer", "TfidfVectorizer", "KBinsDiscretizer", "OneHotEncoder"})
 BY_ROW = frozenset({"labels_", "embedding_", "oob_prediction_", "oob_decision_function_", "negative_outlier_factor_"})
 SAVES = frozenset("dump dumps save savez save_model to_csv to_parquet to_excel to_pickle".split())
 MIN_NEIGHBOURS = 5
+FEW_ROWS = 50
 BY_CLASS = "the statistic is taken class by class, so applying it needs the held-out labels"
 
 
@@ -42,6 +51,7 @@ def check_step(step: Model) -> None:
         require(each.library and not facts.is_guess, f"what {label} can do with new rows is not known")
         require(facts.transforms_new_rows, f"{label} can't transform rows that it wasn't fitted on")
         require(not facts.fails_on_unseen, f"{label} would fail on a category that only the held-out rows have")
+        require(is_set(each.slots.get("copy", TRUE)), f"{label} changes the table that it is given")
         is_ratio = type(each.slots.get("sampling_strategy", Const(None))) is Const
         require(is_ratio, f"{label} is asked for numbers of rows, which would be another ratio among fewer")
         neighbours = integer(each.slots.get("k_neighbors")) or MIN_NEIGHBOURS
@@ -61,7 +71,7 @@ def check_learning(record: Record, learning: Learning) -> None:
     keys = [each.by for each in ancestors(learning.data.history, Division) if classes & {*each.parts}]
     is_by_class = any(each.column.name in targets for key in keys for each in readings(key, learning.when.condition))
     require(not (is_by_class and learning.is_statistic), BY_CLASS)
-    check_signs(record, learning)
+    check_range(record, learning)
     is_picking = any(each.facts.learns and (each.facts.picks_columns or each.kind is Kind.MODEL) for each in inside)
     is_resized = any(map(_changes_width, inside)) if inside else learning.needs_target or learning.reads_labels
     if is_picking or is_resized:
@@ -86,8 +96,9 @@ def _changes_width(step: Model) -> bool:
     )
 
 
-def _given(record: Record, step: Step, cause: Operation) -> list[Table]:
-    tables = [each for each in (step.receiver, *step.call.values) if type(each) is Table and not each.is_summary]
+def _given(record: Record, step: Step, cause: Learning | Resampling) -> list[Table]:
+    given = [each.table if type(each) is Locator else each for each in (step.receiver, *step.call.values)]
+    tables = [each for each in given if type(each) is Table and each.is_summary <= cause.data.is_summary]
     return [each for each in tables if cause in record.behind(each)]
 
 
@@ -96,19 +107,23 @@ def _constants(step: Step) -> list[Const]:
     return [each for each in values if type(each) is Const]
 
 
-def check_signs(record: Record, learning: Learning, *, in_pipeline: bool = False) -> None:
-    """A range that is learned from the training rows leaves held-out values that may be below zero."""
+def check_range(record: Record, learning: Learning, *, in_pipeline: bool = False) -> None:
+    """A range that is learned from the training rows leaves held-out values that may lie outside it."""
     if RANGES.isdisjoint({learning.label, *(each.label for each in (members(learning.step) if learning.step else ()))}):
         return
-    for step in record.named(NEEDS_POSITIVE | FITS_ON_POSITIVE | {"fit", "fit_transform", "cross_val_score"}):
-        models = [each for each in (step.receiver, *step.call.values) if type(each) is Model]
-        inside = [each for model in models for each in members(model)]
-        functions = [value.name for each in inside for value in each.parameters.values() if type(value) is Ref]
-        names = {name.rpartition(".")[2] for name in (step.name, *functions, *(each.label for each in inside))}
-        for table in _given(record, step, learning) if names & (NEEDS_POSITIVE | FITS_ON_POSITIVE) else ():
+    generic = {"fit", "fit_transform", "cross_val_score", "astype", "apply", "Power", "power"}
+    for step in record.named(NEEDS_RANGE | FITS_ON_POSITIVE | generic):
+        inside = [each for model in inputs(step) if type(model) is Model for each in members(model)]
+        given = [*step.call.values, *(value for each in inside for value in each.parameters.values())]
+        named = (each.name if type(each) is Ref else text_of(each) or "" for each in given)
+        names = {name.rpartition(".")[2] for name in (step.name, *named, *(each.label for each in inside))}
+        names |= {"root"} if bare(step).lower() == "power" and integer(step.call.values[-1]) is None else set()
+        for table in _given(record, step, learning) if names & (NEEDS_RANGE | FITS_ON_POSITIVE) else ():
+            if is_predicted(table.node):
+                continue
             is_training = in_pipeline or table.rows.purpose is Role.TRAIN
-            needy = sorted(names & (NEEDS_POSITIVE if is_training else NEEDS_POSITIVE | FITS_ON_POSITIVE))
-            require(not needy, f"held-out values could fall below zero, which `{''.join(needy[:1])}` can't take")
+            needy = min(names & (NEEDS_RANGE if is_training else NEEDS_RANGE | FITS_ON_POSITIVE), default="")
+            require(not needy, f"held-out values could fall outside the learned range, which `{needy}` can't take")
 
 
 def _check_columns(record: Record, learning: Learning, is_resized: bool, targets: set[object]) -> None:
@@ -116,8 +131,12 @@ def _check_columns(record: Record, learning: Learning, is_resized: bool, targets
     for step in record.named({"__getitem__", "drop", "DataFrame", "reshape", "__setattr__", "__setitem__"}):
         names = [each for each in _constants(step) if text_of(each) and each.value not in (*targets, "columns")]
         is_sized = bare(step) == "reshape" and is_resized and any((integer(each) or 0) > 1 for each in _constants(step))
+        header = step.call.keywords.get("columns") if bare(step) == "DataFrame" else None
+        is_sized |= is_resized and type(header) is List and learning not in record.behind(header)
         if is_sized or len(names) > (step.name == "__setitem__"):
             require(not _given(record, step, learning), reason)
+    for step in (each for each in record.methods[learning.step] if each.name == "vocabulary_"):
+        require(type(record.around(step.call.site)[1]) is not cst.Subscript, reason)
     for each in record.graph.predictions:
         trained_on = record.behind(each.training.features if each.training else None)
         require(learning not in trained_on - record.behind(each.features), reason)
@@ -131,6 +150,13 @@ def check_row_counts(record: Record, event: Resampling, *, is_passed_through: bo
 
     Where the rows are passed through, all that is made from them changes alike.
     """
+    is_asked = any(step.name.endswith("_") for step in record.methods[event.sampler] if event.sampler)
+    require(not is_asked, "later code asks the sampler what it drew")
+    for step in record.named({"__getitem__", "sample"}):
+        number = integer(row_key(step) or step.call.keywords.get("n") or next(iter(step.call.args), None)) or 0
+        parts = {each.rows.purpose for each in _given(record, step, event) if each.grain is Grain.ALL} - {Role.TRAIN}
+        is_fewer = parts if is_passed_through else parts - {None}
+        require(number < FEW_ROWS or not is_fewer, f"later code counts on there being {number} rows or more")
     for labels in event.call.values[1:2] if event.sampler and event.call else ():
         is_upright = any(bare(step) == "reshape" for step in record.versions[identity(labels)])
         is_upright |= type(labels) is Table and labels.form is Form.ARRAY and bool(labels.columns)
@@ -143,10 +169,15 @@ def check_row_counts(record: Record, event: Resampling, *, is_passed_through: bo
     for step in record.named(SAVES | {"reshape", "index"}):
         changed = [Role.TRAIN] if is_passed_through else list(Role)
         tables = [each for each in _given(record, step, event) if step.name != "index" or each.rows.purpose in changed]
+        tables = [each for each in tables if is_passed_through or each.rows.purpose]
         if bare(step) != "reshape" or [integer(each) or 0 for each in _constants(step)][:1] > [1]:
             require(not tables, f"`{bare(step)}` would get other rows than the resampled ones that it is written for")
     for score in (each for each in record.graph.scores if event in record.behind(each.data)):
         require(score.how is not How.TAIL, "`validation_split` counts on the resampled rows")
         name = bare(record.step(score)) if score.how is How.FOLD_TABLE else ""
-        require(name != "learning_curve", "a learning curve's smallest training sets may be too small to resample")
+        is_frugal = event.label.startswith("Random")
+        require(
+            name != "learning_curve" or is_frugal,
+            "a learning curve's smallest training sets may be too small to resample",
+        )
         require(name != "cross_val_predict" or is_passed_through, "the predictions are matched with the resampled rows")

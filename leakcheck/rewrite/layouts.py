@@ -51,11 +51,15 @@ class Layout(NamedTuple):
     """If its index labels are row numbers, the order in which they were given."""
     whole: Layout | None = None
     cut: Step | None = None
-    """The step that picked its rows from the `whole`."""
+    """The step that picked its rows from the `whole`. Without one, the step after which they are not known."""
 
     def lineage(self) -> Iterator[Layout]:
         yield self
         yield from self.whole.lineage() if self.whole else ()
+
+    @property
+    def lost_at(self) -> Step | None:
+        return [*self.lineage()][-1].cut
 
     def is_within(self, other: Layout) -> bool:
         return any(each.order == other.order for each in self.lineage())
@@ -162,9 +166,10 @@ class Layouts:
             order = first.order, table.rows if is_repeatable else table.sequence
             layout = Layout(order, container, first.numbering, first, step)
         elif name in ("concat", "append") and len(wholes) == 1 and first.whole and type(table.rows) is not Drawn:
-            layout = Layout(object(), container, first.numbering, first.whole, step)
+            numbering = first.numbering if len({each.numbering for each in layouts}) == 1 else None
+            layout = Layout(object(), container, numbering, first.whole, step)
         else:
-            layout = Layout(object(), container)
+            layout = Layout(object(), container, cut=step)
         return layout._replace(numbering=self._numbering(step, layout, bool(frames)))
 
     def _numbering(self, step: Step, layout: Layout, had_index: bool) -> Hashable:
@@ -221,7 +226,8 @@ def _data_in(step: Step) -> list[Value]:
         given += value.values if type(value) is Dict else value.items if type(value) is List and is_listed else [value]
     if given and (type(step.receiver) is Model or (bare(step) == "DataFrame" and type(step.call.values[0]) is Table)):
         return given[:1]
-    return [each for each in given if type(each) is Table and not each.is_summary]
+    tables = [each for each in given if type(each) is Table]
+    return [each for each in tables if not each.is_summary] or [*tables]
 
 
 def _name(step: Step, result: Table) -> str:

@@ -30,6 +30,8 @@ class Outline:
         self.names: set[str] = set()
         self.imported: set[str] = set()
         """Each word of each import."""
+        self.stars: dict[str, tuple[int, int]] = {}
+        """The cell and line at which all of a module's names are imported."""
         self.functions: Counter[str] = Counter()
         self.deleted: set[str] = set()
         self.measured: set[str] = set()
@@ -58,6 +60,9 @@ class Outline:
                 self.deleted.add(name)
             case ast.FunctionDef(name):
                 self.functions[name] += 1
+            case ast.ImportFrom(name, [ast.alias("*")]):
+                self.stars.setdefault(name or "", (cell.number or 0, node.lineno))
+                self.imported.update((name or "").split("."))
             case ast.alias(name) | ast.ImportFrom(name):
                 self.imported.update((name or "").split("."))
             case ast.Assert(test):
@@ -71,6 +76,9 @@ class Outline:
 
     def statement_at(self, site: Site) -> ast.stmt | None:
         return self._statements.get((site.unit.cell.number, site.span.line, site.span.column - site.unit.masked.indent))
+
+    def stars_above(self, site: Site) -> set[str]:
+        return {name for name, at in self.stars.items() if at < (site.unit.cell.number or 0, site.span.line)}
 
     def function_at(self, site: Site) -> ast.FunctionDef | None:
         """The innermost function around a place."""

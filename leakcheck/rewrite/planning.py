@@ -78,7 +78,7 @@ class Reading:
                 score.site: (score.how, score.metric)
                 for score in every
                 if score.training
-                and not (after_steps and (score.is_cross_validation or not score.training.features.node.is_learned))
+                and not (after_steps and (score.on_folds or not score.training.features.node.is_learned))
             }.values()
         )
 
@@ -166,7 +166,10 @@ class Planner:
         done, busy, causes = Done(), dict[Hashable, Strategy](), {each.cause for each in pending if each.cause}
         shared = editor, causes, self.stages, self._written, self.unsafe
         writers = {graph: Writer(reading.record(graph), *shared) for graph in {each.graph for each in pending}}
-        for strategy, remedy in product(STRATEGIES, pending):
+        # The first fit decides whether the split is brought forward for all, or their preparation is replayed.
+        rank = {strategy: n for n, strategy in enumerate(STRATEGIES)}
+        rank[replay.repair] = rank.get(forward.repair, 0)
+        for remedy, strategy in sorted(product(pending, STRATEGIES), key=lambda pair: rank[pair[1]]):
             data, keys = [each for score in remedy.scores for each in sources(score.rows)], reading.keys_of(remedy)
             is_free = all(busy.get(each, strategy) is strategy for each in data)
             is_spent = any(self._tries[strategy, key] >= MAX_TRIES for key in keys)

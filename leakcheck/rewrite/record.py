@@ -13,7 +13,7 @@ from leakcheck.domain.lineage import Moment, Node, Operation
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Learning, Resampling, latest_learnings
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import List, Scalar, Scope, Value, is_set
+from leakcheck.domain.values import NONE, Dict, List, Scalar, Scope, Value, integer, is_set
 from leakcheck.libraries.context import Catalog
 from leakcheck.libraries.learning.protocol import FIT, RESAMPLES
 from leakcheck.libraries.tables.writing import Locator
@@ -22,6 +22,7 @@ from leakcheck.workspace.syntax import Site
 Event = TypeVar("Event", Step, Store, Use)
 Found = TypeVar("Found")
 CHANGES = frozenset("__setitem__ __setattr__ pop insert append extend remove sort reverse update".split())
+DRAWS = frozenset({"sample", "shuffle", "resample", "train_test_split"})
 UNFOLLOWED = "part of the statement could not be followed"
 
 
@@ -35,12 +36,16 @@ def require(found: Found | None, reason: str = UNFOLLOWED) -> Found:
     return found
 
 
+def _order(event: Step | Store | Use) -> int:
+    return event.when.order
+
+
 def earlier(events: Sequence[Event], order: int) -> Sequence[Event]:
-    return events[: bisect_left(events, order, key=lambda event: event.when.order)]
+    return events[: bisect_left(events, order, key=_order)]
 
 
 def last(events: Sequence[Event], order: int) -> Event | None:
-    index = bisect_left(events, order, key=lambda event: event.when.order)
+    index = bisect_left(events, order, key=_order)
     return events[index - 1] if index else None
 
 
@@ -52,8 +57,26 @@ def is_split(step: Step) -> bool:
     return bare(step) == "train_test_split" and step.receiver is None
 
 
+def is_seeded(draw: Step) -> bool:
+    seed = draw.call.keywords.get("random_state")
+    is_number = integer(seed) is not None or (type(seed) is Scalar and (seed.size or isinstance(seed.default, int)))
+    return bool(is_number) or draw.call.keywords.get("shuffle", NONE).fingerprint is False
+
+
+def is_random(step: Step) -> bool:
+    """Whether it would give something else if it ran again."""
+    is_generator = ".random." in f".{step.name}" or "random" in getattr(step.receiver, "maker", "")
+    return is_generator or (bare(step) in DRAWS and not is_seeded(step))
+
+
 def results(step: Step) -> Sequence[Value]:
     return step.result.items if type(step.result) is List else [step.result]
+
+
+def inputs(step: Step) -> list[Value]:
+    """Its receiver and its arguments, with what those that are lists or dicts hold."""
+    given = [each for each in (step.receiver, *step.call.values) if each]
+    return [e for v in given for e in (v.items if type(v) is List else v.values if type(v) is Dict else [v])]
 
 
 def identity(value: Value | None) -> int:
@@ -134,6 +157,21 @@ class Record:
 
     def named(self, names: Iterable[str]) -> list[Step]:
         return [step for name in sorted(names) for step in self._named[name]]
+
+    def steps_between(self, start: int, end: int) -> Sequence[Step]:
+        """Neither bound is included."""
+        return self.steps[slice(*(bisect_left(self.steps, n, key=_order) for n in (start + 1, end)))]
+
+    def leading_to(self, use: Use, start: int) -> list[Step]:
+        """The steps since some time that made or changed a table, or any that went into it."""
+        found, pending = dict[int, Step](), [(use.value, use.when.order)]
+        for value, order in pending:
+            steps = [*earlier(self.versions[identity(value)], order), *self.parts.get(identity(value), ())[:1]]
+            for step in (each for each in steps if each.when.order > start and each.when.order not in found):
+                found[step.when.order] = step
+                given = [step.call.args[self.parts[identity(value)][1] // 2]] if is_split(step) else inputs(step)
+                pending += [(each, step.when.order) for each in given]
+        return list(found.values())
 
     def behind(self, value: Value | None) -> frozenset[Operation]:
         """The fits, statistics and resamplings that shaped a value."""
@@ -250,7 +288,7 @@ class Record:
     def before(self, site: Site, when: Moment, statement: cst.CSTNode | None = None) -> Use:
         """The place just before a statement that is running, by default the site's own."""
         statement, depth = statement or site.statement, len(when.calls)
-        index = bisect_left(self.uses, when.order, key=lambda use: use.when.order)
+        index = bisect_left(self.uses, when.order, key=_order)
         while index and (use := self.uses[index - 1]).when.calls[:depth] == when.calls:
             own = (*use.when.calls, use.site)[depth]
             if own.top is not site.top or (own.statement is not statement and statement not in self.around(own)):

@@ -7,15 +7,18 @@ import libcst as cst
 from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.lineage import Operation
 from leakcheck.domain.models import Model
-from leakcheck.domain.operations import Learning
+from leakcheck.domain.operations import Learning, Resampling, latest_learnings
+from leakcheck.domain.rows import within
 from leakcheck.domain.tables import Form, Table
-from leakcheck.domain.values import Const, List, text_of
+from leakcheck.domain.values import Const, List, is_set, text_of
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.libraries.tables.grouping import Groups
 from leakcheck.libraries.tables.names import column_keys
 from leakcheck.libraries.tables.statistics import LABELS
+from leakcheck.lint.finding import in_words
 from leakcheck.remedies import Remedy
 from leakcheck.rewrite import later_uses
+from leakcheck.rewrite.editor import line_of
 from leakcheck.rewrite.layouts import Container, Layout, row_key
 from leakcheck.rewrite.record import Decline, arguments, bare, require
 from leakcheck.rewrite.writer import Writer
@@ -31,7 +34,17 @@ STATISTICS = LABELS.keys() - {"describe"} | set(
 )
 BY_GROUP = "mean", "median", "std", "count"
 UNSEEN_GROUP = "it is not known what this statistic should be for a group that the training rows lack"
-CHANGED = "the rows change between here and the split, in a way that can't be repeated"
+
+
+def is_of_held_out_rows(remedy: Remedy) -> bool:
+    rows = remedy.cause.data.rows if isinstance(remedy.cause, Learning | Resampling) else None
+    return rows is not None and all(within(rows, each.held_out or each.rows) for each in remedy.scores)
+
+
+def changed_by(step: Step | None) -> str:
+    """The reason to give where a step changes the rows."""
+    what = f"change on {in_words(*line_of(step.call.site)[1:])}" if step else "change between here and the split"
+    return f"the rows {what}, in a way that can't be repeated"
 
 
 def subject(writer: Writer, step: Step) -> Use:
@@ -46,7 +59,7 @@ def subject(writer: Writer, step: Step) -> Use:
 def among(writer: Writer, step: Step, rows: Layout, pick: Restrict) -> Restrict:
     """Restrict each table that has these rows. A step may go on to pick among them by value, but not by position."""
     for cut in writer.layouts.at(subject(writer, step)).cuts_from(rows):
-        require(cut.name in ("dropna", "query") or getattr(row_key(cut), "mask", None), CHANGED)
+        require(cut.name in ("dropna", "query") or getattr(row_key(cut), "mask", None), changed_by(cut))
 
     def restrict(use: Use) -> str:
         if type(use.value) in (Table, List) and writer.layouts.at(use).order == rows.order:
@@ -84,6 +97,44 @@ def relearn(writer: Writer, cause: Operation, restrict: Restrict) -> None:
         for part in writer.record.parts_of(writer.record.use_of(step)):
             if type(part.value) is Table:
                 writer.editor.replace(part.site, restrict(part))
+        if isinstance(cause, Learning):
+            _guard_divisors(writer, cause, step)
+
+
+def _guard_divisors(writer: Writer, cause: Learning, step: Step) -> None:
+    """Among many columns, a rare flag may be constant in the training rows. Its spread becomes 1, as in a scaler."""
+    record, editor, name = writer.record, writer.editor, cause.data.name
+    has_axis = len(step.call.values) > (step.receiver is None) + (cause.label in ("quantile", "percentile"))
+    is_many = has_axis or cause.data.form is Form.FRAME or not isinstance(name, str | None)
+    for division in (each for each in record.readers[cause] if is_many and each.name == "Divide"):
+        node = division.call.site.node
+        use = record.part(division, require(getattr(node, "right", None) or getattr(node, "value", None)))
+        text, (start, end) = writer.text(use), editor.extent(use.site)
+        is_guarded = text.endswith((".replace(0, 1)", "== 0)")) or "e-" in text
+        if is_guarded or cause not in latest_learnings(use.value.node) or not getattr(use.value, "is_summary", True):
+            continue
+        if _is_series(writer, use):
+            editor.insert(use.site, editor.end_of(use.site), ".replace(0, 1)")
+            continue
+        own = text if text.isidentifier() else editor.fresh("spread", use.site, use.site)
+        head, tail = ("", f" + ({own} == 0)") if own == text else (f"({own} := ", f") + ({own} == 0)")
+        is_bare = not getattr(use.site.node, "lpar", ())
+        editor.insert(use.site, start, "(" * is_bare + head)
+        editor.insert(use.site, end, tail + ")" * is_bare)
+
+
+def _is_series(writer: Writer, use: Use) -> bool:
+    """Whether an expression is a statistic of each column of a frame, or the difference of two."""
+    step = writer.record.step_at(use := writer.record.definition(use) or use)
+    if step and step.name == "Subtract":
+        return all(_is_series(writer, each) for each in writer.record.parts_of(use))
+    is_plain = step is not None and step.name in STATISTICS and not step.call.values
+    return (
+        step is not None
+        and is_plain
+        and getattr(step.receiver, "form", None) is Form.FRAME
+        and writer.layouts.of(step.receiver, step.when.order).container is Container.PANDAS
+    )
 
 
 def allow_unseen(writer: Writer, remedy: Remedy) -> None:
@@ -144,7 +195,7 @@ def _function(writer: Writer, step: Step, restrict: Restrict) -> None:
 
 
 def _frequencies(writer: Writer, step: Step, restrict: Restrict) -> None:
-    """A value that the training rows lack gets a count of zero, unless only the commonest is asked for."""
+    """A value that the training rows lack counts as seen once, unless only the commonest is asked for."""
     data, site = subject(writer, step), step.call.site
     _, parent, grandparent, *_ = writer.record.around(site)
     asked = parent.attr.value if isinstance(parent, cst.Attribute) else ""
@@ -152,7 +203,8 @@ def _frequencies(writer: Writer, step: Step, restrict: Restrict) -> None:
     if asked != "idxmax" and not (asked == "index" and writer.editor.text(site.at(grandparent)).endswith("[0]")):
         is_mapping = asked not in ("index", "head") and step.call.keywords.keys() <= {"normalize"}
         require(is_mapping, "other values could then be the commonest")
-        ending = f".reindex({writer.twice(data)}.dropna().unique(), fill_value=0).sort_values(ascending=False)"
+        once = f"1 / len({restrict(data)})" if is_set(step.call.keywords.get("normalize")) else "1"
+        ending = f".reindex({writer.twice(data)}.dropna().unique(), fill_value={once}).sort_values(ascending=False)"
         writer.editor.insert(site, writer.editor.extent(site)[1], ending)
 
 
@@ -184,5 +236,5 @@ def _by_group(writer: Writer, step: Step, restrict: Restrict) -> None:
         text = f"{whole}[{key if is_list else f'[{key}]'}].join({text}, on={key})[{column}]"
     else:
         text += f".reindex(sorted({require(None if is_list else whole, UNSEEN_GROUP)}[{key}].dropna().unique()))"
-    text += f".fillna({'0' if name == 'count' else f'{some}[{column}].{name}()'})"
+    text += f".fillna({'1' if name == 'count' else f'{some}[{column}].{name}()'})"
     writer.editor.replace(step.call.site, f"{whole}[{column}].fillna({text})" if is_fill else text)

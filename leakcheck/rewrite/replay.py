@@ -25,7 +25,7 @@ from leakcheck.rewrite.forward import UNNAMED, learn_from, plain_calls, targets_
 from leakcheck.rewrite.layouts import Container, Layout, is_prefix, row_key
 from leakcheck.rewrite.moving import first_divisions
 from leakcheck.rewrite.record import bare, identity, is_split, require, results, shared_depth
-from leakcheck.rewrite.relearning import CHANGED, subject
+from leakcheck.rewrite.relearning import changed_by, is_of_held_out_rows, subject
 from leakcheck.rewrite.slices import Statement
 from leakcheck.rewrite.writer import SHARED, Writer
 
@@ -57,7 +57,9 @@ class Replay(NamedTuple):
 def replay(writer: Writer, features: Use) -> Replay:
     """Write the function that gives these features anew."""
     record, editor, layout = writer.record, writer.editor, writer.layouts.at(features)
-    rows = require(getattr(features.value, "rows", None))
+    rows = require(
+        getattr(features.value, "rows", None), "the features could not be followed to where they are divided"
+    )
     behind = sorted(record.behind(features.value), key=lambda each: each.order)
     learnings = [e for e in behind if isinstance(e, Learning) and overlap(e.data.rows, rows) is not Overlap.NO]
     require(learnings and all(isinstance(each, Learning) for each in behind), "the rows are resampled on the way")
@@ -72,7 +74,7 @@ def replay(writer: Writer, features: Use) -> Replay:
         wanted = {slices.name_of(use): use.value for use in read}
     start = record.before(first.site, first.when, next(iter(record.undecided(first, end)), None))
     own = {each: writer.layouts.at(subject(writer, record.step(each))) for each in learnings}
-    bases = {learning: require(layout.shared_with(each), CHANGED) for learning, each in own.items()}
+    bases = {learning: require(layout.shared_with(each), changed_by(layout.lost_at)) for learning, each in own.items()}
     cuts = _to_freeze(layout, bases[learnings[0]], start)
     statements = slices.leading_to(writer, start, end, wanted, cuts)
     last, key = statements[-1].after, (result, *(writer.text(each.place) for each in statements))
@@ -93,7 +95,10 @@ def _to_freeze(layout: Layout, base: Layout, start: Use) -> list[Step]:
     cuts = [cut for cut in cuts if bare(cut) not in ("concat", "append")]
     with_columns = [cut for cut in cuts if cut.name == "__getitem__" and type(cut.call.args[0]) is Axes]
     if with_columns or any(map(is_split, cuts)) or not _needs_labels(layout, base):
-        require(all(is_split(cut) or type(row_key(cut)) is Slice or cut.name == "dropna" for cut in cuts), CHANGED)
+        require(
+            all(is_split(cut) or type(row_key(cut)) is Slice or cut.name == "dropna" for cut in cuts),
+            changed_by(next(iter(cuts), None)),
+        )
         return []
     return cuts
 
@@ -151,12 +156,12 @@ def _body(writer: Writer, statements: list[Statement], bases: Bases, layout: Lay
         step, by_label = record.step(learning), _needs_labels(layout, base)
         require(any(each.place.when.order < learning.order < each.end for each in statements))
         require(type(step.receiver) is not Model or writer.is_repeatable(subject(writer, step)))
-        require(not by_label or plain_calls(writer, step) == start.when.calls, CHANGED)
+        require(not by_label or plain_calls(writer, step) == start.when.calls, changed_by(layout.cut))
         learn_from(writer, learning, base, labels if by_label else rows, start.when, by_label=by_label)
     for cut in cuts:
         table, is_in_place = writer.twice(record.operand(cut)), cut.when.order in record.changed
         is_alone = not is_in_place or getattr(cut.call.site.statement, "value", None) is cut.call.site.node
-        require(is_alone and cut.when.calls == start.when.calls and len(results(cut)) == 1, CHANGED)
+        require(is_alone and cut.when.calls == start.when.calls and len(results(cut)) == 1, changed_by(cut))
         editor.replace(cut.call.site, f"{table} = " * is_in_place + f"{table}.loc[{index}]")
     for site in (site for each in statements for site in each.shows):
         editor.replace(site, "pass")
@@ -180,15 +185,15 @@ def _margin(line: str) -> int:
 def _index(writer: Writer, statements: list[Statement], layout: Layout, numberings: set[Hashable]) -> str:
     """A name for the index labels of the rows that are left."""
     editor, wanted = writer.editor, (layout.order, Container.PANDAS, *numberings)
-    require(len(numberings) == 1 and None not in numberings, CHANGED)
+    require(len(numberings) == 1 and None not in numberings, changed_by(layout.cut))
     name = editor.fresh("kept_index", statements[-1].place.site, statements[-1].place.site)
     for each in reversed(statements):
         for variable in (variable for variable, _, own in writer.tables(each.after) if own[:3] == wanted):
             editor.insert_after(each.place.site, f"{name} = {variable}.index")
             return name
-    kept = writer.record.use_of(require(layout.cut, CHANGED))
+    kept = writer.record.use_of(require(layout.cut if layout.whole else None, changed_by(layout.cut)))
     is_plain = any(each.place.site.node is kept.site.statement for each in statements)
-    require(is_plain and writer.layouts.at(kept)[:3] == wanted, CHANGED)
+    require(is_plain and writer.layouts.at(kept)[:3] == wanted, changed_by(layout.cut))
     editor.insert_before(kept.site, f"{name} = {writer.twice(kept)}.index")
     return name
 
@@ -213,7 +218,9 @@ def as_step(writer: Writer, features: Use, place: Use) -> str:
 
 def repair(writer: Writer, remedy: Remedy) -> None:
     """Prepare the features anew for each split, and on each pass of a loop over folds."""
-    cause = require(remedy.cause if isinstance(remedy.cause, Learning) else None, "")
+    cause = require(
+        remedy.cause if isinstance(remedy.cause, Learning) and not is_of_held_out_rows(remedy) else None, ""
+    )
     for step in first_divisions(writer, remedy):
         require(writer.is_private(step.call.site), SHARED)
         later_uses.check_asserts(writer, cause, keeps_whole=True)

@@ -12,14 +12,15 @@ from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import Division, Resampling, Training
 from leakcheck.domain.rows import Masked, within
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import List
+from leakcheck.domain.values import Axes, List, is_none
 from leakcheck.remedies import Remedy
 from leakcheck.rewrite import later_uses
 from leakcheck.rewrite.folds import data_of, put_in_pipeline
 from leakcheck.rewrite.forward import targets_of
-from leakcheck.rewrite.layouts import Container
-from leakcheck.rewrite.record import is_split, require, results
-from leakcheck.rewrite.writer import Writer
+from leakcheck.rewrite.layouts import PICKS_ROWS, Container
+from leakcheck.rewrite.record import bare, inputs, is_split, require, results
+from leakcheck.rewrite.relearning import CLASSES, is_of_held_out_rows
+from leakcheck.rewrite.writer import Writer, relabels
 
 BY_HAND = '''
 def {name}(X, y):
@@ -34,6 +35,9 @@ def {name}(X, y):
 # Only the rate is taken here. The training rows are drawn later.
 '''
 NEEDS = {"np": "numpy", "resample": "sklearn.utils.resample", "take": "sklearn.utils._safe_indexing"}
+KEEPS_VALUES = PICKS_ROWS | set("values to_numpy array asarray copy Series DataFrame concat reset_index pop".split())
+KEEPS_VALUES |= {"train_test_split", "iloc", "loc", "rename", "select_dtypes", "__setattr__"}
+KEEPS_NUMBERS = KEEPS_VALUES | {*CLASSES, *"__setitem__ toarray log log1p sqrt tanh mean std min max normalize".split()}
 ONE_CLASS = "it doesn't draw a given number of rows from one class, to stack them on the other classes"
 
 
@@ -53,7 +57,7 @@ def repair(writer: Writer, remedy: Remedy) -> None:
     is_alone = len(record.steps_at[cause.site.node]) == 1 and writer.is_private(cause.site)
     require(is_alone, "the same code also resamples other data")
     trainings = [each for each in record.graph.trainings if cause in record.behind(each.features)]
-    if not trainings and all(score.held_out and within(cause.data.rows, score.held_out) for score in remedy.scores):
+    if not trainings and is_of_held_out_rows(remedy):
         pass_through(writer, step)
         return
     later_uses.check_row_counts(record, cause, is_passed_through=True)
@@ -100,10 +104,31 @@ def _of_library(writer: Writer, cause: Resampling, step: Step) -> Sampler:
         require(not writer.record.undecided(step, data), "the rows are resampled under a condition")
         is_known = all(writer.layouts.at(each).is_within(drawn) for each in (data, labels))
         require(is_known, "the rows change on the way, and may no longer suit the sampler")
+        _check_suited(writer, step, data, labels)
 
     return Sampler(
         lambda at: f"{writer.restate(receiver, at)}.fit_resample", lambda at: writer.restate(receiver, at), check
     )
+
+
+def _check_suited(writer: Writer, sampling: Step, data: Use, labels: Use) -> None:
+    """A sampler takes a table of numbers and one column of classes. It must still get those, if it runs later."""
+    record, reason = writer.record, "the %s change after they are resampled, and may no longer suit the sampler"
+    for step in record.leading_to(data, sampling.when.order):
+        keys = [each for key in step.call.args[:1] if type(key) is Axes for each in key.keys]
+        is_numeric = bare(step) in KEEPS_NUMBERS or type(step.receiver) is Model or step.name[0].isupper()
+        require(is_numeric and not any(map(is_none, keys)), reason % "features")
+    require(getattr(data.value, "name", None) is None, reason % "features")
+    old, new = (getattr(each, "value", None) for each in (record.argument(sampling, "y"), labels))
+    is_same = type(old) is type(new) is Table and (
+        (old.origin, old.name) == (new.origin, new.name) or (old.name and old.name == new.name)
+    )
+    for step in record.leading_to(labels, sampling.when.order):
+        is_column = any(getattr(each, "name", None) for each in (step.result, step.receiver) if type(each) is Table)
+        is_same = is_same and (
+            bare(step) in ((KEEPS_VALUES | {"map", "replace"}) if is_column else KEEPS_NUMBERS) or relabels(step)
+        )
+    require(is_same, reason % "labels")
 
 
 def _by_hand(writer: Writer, cause: Resampling) -> Sampler:
@@ -124,6 +149,11 @@ def _by_hand(writer: Writer, cause: Resampling) -> Sampler:
             draw.site, f"{rates} = {{{label!r}: {rate}}}" if draw is draws[0] else f"{rates}[{label!r}] = {rate}"
         )
         options.add(f"replace={draw.copies}" + (f", random_state={writer.restate(seed, first)}" if seed else ""))
+        for other in record.named({"index", "values", "to_numpy", "array"}):
+            is_read = any(
+                getattr(each, "sequence", None) == getattr(step.result, "sequence", 0) for each in inputs(other)
+            )
+            require(not is_read, "other code relies on which rows were drawn")
         editor.memo["passed", draw] = True
         pass_through(writer, step)
     needs = {key: writer.imported(each, first) for key, each in NEEDS.items()}
@@ -134,8 +164,10 @@ def _by_hand(writer: Writer, cause: Resampling) -> Sampler:
     columns = {getattr(value, "name", None) for mask in masks for value in mask.call.args[:1]}
 
     def check(data: Use, labels: Use) -> None:
-        is_same = {getattr(labels.value, "name", None)} == columns and writer.traced_column(labels, first)[1]
-        require(is_same, "the labels change after the rows are drawn, so the class can't be found again")
+        reason = "the labels change after the rows are drawn, so the class can't be found again"
+        require(
+            {getattr(labels.value, "name", None)} == columns and writer.traced_column(labels, first, reason)[1], reason
+        )
 
     def function(place: Use) -> str:
         return writer.reach(name, first, place, "")

@@ -5,18 +5,18 @@ from itertools import groupby
 from typing import NamedTuple
 
 import libcst as cst
+from libcst.helpers import get_full_name_for_node
 
 from leakcheck.domain.graph import Step, Store, Use
 from leakcheck.domain.values import Inert, Ref, Value
-from leakcheck.rewrite.forward import is_seeded
 from leakcheck.rewrite.later_uses import SAVES
 from leakcheck.rewrite.outline import root_of
-from leakcheck.rewrite.record import CHANGES, Record, bare, earlier, identity, require
+from leakcheck.rewrite.record import CHANGES, Record, bare, earlier, identity, is_random, require
 from leakcheck.rewrite.writer import Writer
 from leakcheck.workspace.syntax import Site
 
 HAS_EFFECTS = SAVES | {"print", "display", "input", "open", "__unseen__"}
-DRAWS = frozenset({"sample", "shuffle", "resample", "train_test_split"})
+ITERATORS = frozenset({"iter", "zip", "map", "filter", "enumerate", "reversed", "open"})
 LEAVES = ast.Return, ast.Yield, ast.Await, ast.Global, ast.Nonlocal, ast.FunctionDef, ast.Import, ast.ImportFrom
 
 
@@ -120,13 +120,10 @@ def _check_repeatable(writer: Writer, statement: Statement, frozen: list[Step]) 
     jumps = any(isinstance(each, ast.Break | ast.Continue) for each in nodes) and type(statement.tree) is not ast.For
     is_plain = not jumps and not any(isinstance(each, LEAVES) for each in nodes)
     is_plain &= '"""' not in text and "'''" not in text  # such a string would change with its indentation
-    steps = earlier(writer.record.steps, statement.end)
-    for step in steps[len(earlier(steps, statement.place.when.order)) :]:
-        if any(step.call.site.statement is each.statement for each in statement.shows):
-            continue
-        is_random = ".random." in f".{step.name}" or "random" in getattr(step.receiver, "maker", "")
-        is_random |= bare(step) in DRAWS and not is_seeded(step) and step not in frozen
-        is_plain &= not is_random and bare(step) not in HAS_EFFECTS and not isinstance(step.result, Inert)
+    for step in writer.record.steps_between(statement.place.when.order, statement.end):
+        if all(step.call.site.statement is not each.statement for each in statement.shows):
+            is_plain &= bare(step) not in HAS_EFFECTS and not isinstance(step.result, Inert)
+            is_plain &= step in frozen or not is_random(step)
     require(is_plain, f"{writer.brief(statement.place)} can't be run again for each division of the rows")
 
 
@@ -142,5 +139,9 @@ def inputs(record: Record, statements: list[Statement], result: list[Use]) -> di
         is_own = not own.isdisjoint(record.around(store.site)) or store.owner not in (start.scope, start.scope.parent)
         require(store is first or is_own, f"`{name}` is set on the way by code that can't be repeated")
         if first and (store is first or not record.is_sure(store, use)):
-            found[name] = first
+            found[name], made = first, getattr(first.site.node, "value", None)
+            is_used_up = type(made) is cst.GeneratorExp or (
+                type(made) is cst.Call and get_full_name_for_node(made) in ITERATORS
+            )
+            require(not is_used_up, f"`{name}` can be read only once")
     return found

@@ -8,7 +8,7 @@ from leakcheck.domain.graph import Step, Store, Use
 from leakcheck.domain.lineage import Operation
 from leakcheck.domain.models import Model
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Class, Const, Dict, Function, List, Ref, Value, text_of
+from leakcheck.domain.values import Class, Const, Dict, Function, List, Ref, Value, integer, text_of
 from leakcheck.libraries.tables.names import column_keys
 from leakcheck.rewrite.editor import Editor, Import
 from leakcheck.rewrite.layouts import CONVERSIONS, PICKS_ROWS, ROW_BY_ROW, Container, Layout, Layouts
@@ -59,8 +59,10 @@ class Writer:
             return name
         module, _, member = qualified.rpartition(".")
         name = SHORT_NAMES.get(qualified, member)
-        stores = self.record.stores_by[name]
-        is_taken = any(s not in known for s in stores) if stores else name in editor.outline(place.site.unit.path).names
+        stores, outline = self.record.stores_by[name], editor.outline(place.site.unit.path)
+        if not stores and module in outline.stars_above(place.site):
+            return name
+        is_taken = any(s not in known for s in stores) if stores else name in outline.names
         if is_taken or editor.memo.setdefault(("imported as", name), qualified) != qualified:
             wish = SAMPLING_NAMES.get(name, name) if "imblearn" in module else f"{module.partition('.')[0]}_{member}"
             name = editor.fresh(wish.lstrip("_"), qualified, place.site)
@@ -115,8 +117,12 @@ class Writer:
             is_kept = store and self.is_sure(store, place)
             if is_fixed or (is_kept and not record.is_changed(value, use.when.order, place.when.order)):
                 return node.value
-            if type(value) is Ref:
+            if type(value) is Ref and store:
                 return self.imported(value.name, place)
+            if type(value) is Ref:  # which star it came from is a guess, so all must have run
+                outline = self.editor.outline(place.site.unit.path)
+                is_there = use.scope.path == place.scope.path and outline.stars_above(place.site) == {*outline.stars}
+                return require(node.value if is_there else None, self._unknown(use))
         if type(value) is Const and isinstance(value.value, str | int | float | None):
             return self.text(use) if isinstance(node, cst.BaseNumber | cst.SimpleString) else repr(value.value)
         if type(value) in (Table, Model, List, Dict) and (store := self.holder(use, place)):
@@ -170,7 +176,7 @@ class Writer:
         may_be_sparse = any(type(each.receiver) is Model or "sparse" in each.name for each in makers)
         return f"{name}.shape[0]" if own.container is Container.ARRAY or may_be_sparse else f"len({name})"
 
-    def traced_column(self, use: Use, place: Use) -> tuple[set[int], bool]:
+    def traced_column(self, use: Use, place: Use, reason: str) -> tuple[set[int], bool]:
         """The frames that have held some labels' column since a place, and whether the labels are just that."""
         name, is_exact, frames = getattr(use.value, "name", None), True, set[int]()
         for step in self.record.history(use) if isinstance(name, str) else ():
@@ -182,20 +188,20 @@ class Writer:
             if step.name == "__setitem__" and frames:
                 keys, value = column_keys(step.call.args[0]) or [None], step.call.args[1]
                 is_same = getattr(value, "name", None) == name
-                is_relabelled = is_same and any(map(_relabels, self.record.versions[identity(value)]))
-                require(name not in keys or is_relabelled, self._unknown(use))
+                is_relabelled = is_same and any(map(relabels, self.record.versions[identity(value)]))
+                require(name not in keys or is_relabelled, reason)
                 is_exact &= all(isinstance(key, str) and key != name for key in keys)
             elif bare(step) in ("concat", "append"):
                 break
             else:
                 is_kept = bare(step) in KEEPS_COLUMNS and not (bare(step) == "get_dummies" and "_" in str(name))
-                require(is_kept or _relabels(step), self._unknown(use))
+                require(is_kept or relabels(step), reason)
                 is_exact &= is_kept
         return frames, is_exact
 
     def column(self, use: Use, place: Use, rows: Layout) -> tuple[str, bool]:
         """The column that some labels come from, for some rows at an earlier place, and whether they equal it."""
-        frames, is_exact = self.traced_column(use, place)
+        frames, is_exact = self.traced_column(use, place, self._unknown(use))
         names = (n for n, table, own in self.tables(place) if identity(table) in frames and own.order == rows.order)
         return f"{require(next(names, None), self._unknown(use))}[{getattr(use.value, 'name', None)!r}]", is_exact
 
@@ -274,7 +280,9 @@ class Writer:
         require(is_there, "the step runs under a condition or in a loop, and its input doesn't outlast that")
         root = self.text(use) if is_name else getattr(use.value, "variable", None) or ""
         is_named = root.isidentifier() and wish.endswith("_raw")
-        name = editor.fresh(f"{root}_raw" if is_named else wish, use.site.node, use.site, place.site)
+        name = editor.fresh(
+            f"{root}_raw" if is_named else wish, (use.site.statement, self.text(use)), use.site, place.site
+        )
         # A slice or `values` may be a view, so any change to the same rows counts.
         changed = [each for order, values in record.changed.items() if order > use.when.order for each in values]
         is_changed = getattr(use.value, "sequence", use.value) in [getattr(each, "sequence", each) for each in changed]
@@ -285,9 +293,12 @@ class Writer:
         return self.reach(name, here, place, wish)
 
 
-def _relabels(step: Step) -> bool:
-    """Whether a step gives each class another name, and does no more."""
+def relabels(step: Step) -> bool:
+    """Whether a step gives each class another name in the same order, so that a stratified split stays as it is."""
     if type(step.receiver) is Model:
         return step.receiver.label == "LabelEncoder"
-    is_plain = all(type(each) in (Dict, List, Const, Ref) for each in step.call.values)
-    return is_plain and bare(step) in ("map", "replace", "astype")
+    names = step.call.values[-1] if bare(step) in ("map", "replace") and len(step.call.values) == 1 else None
+    if type(names) is not Dict or len({type(key) for key in names.slots}) != 1 or names.others.items:
+        return bare(step) == "astype" and "bool" not in str(step.call.values[0].fingerprint)
+    new = [integer(names.slots[key]) for key in sorted(names.slots)]  # type: ignore[type-var]
+    return new == sorted({each for each in new if each is not None})
