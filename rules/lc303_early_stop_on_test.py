@@ -84,9 +84,9 @@ def _is_predicted_later(graph: Graph, logged: Score) -> bool:
     held = logged.held_out
     if logged.how is not How.LOGGED or held is None or held.role is not Role.TEST or not held.is_named:
         return False
-    if any(score.is_explicit and score.held_out is held for score in graph.held_out_scores):
-        return False
-    return any(each.order > logged.order and each.features.rows is logged.rows for each in graph.predictions)
+    scored = {score.prediction for score in graph.scores}
+    later = [each for each in graph.predictions if each.order > logged.order and each.features.rows is logged.rows]
+    return bool(later) and scored.isdisjoint(later)
 
 
 def _leak(cause: Training | Choice, score: Score, effect: str, label: str) -> Leak:

@@ -55,6 +55,8 @@ def name_of(target: cst.CSTNode) -> str:
 def names_in(node: cst.CSTNode) -> list[str]:
     """Those along `a.b["c"].d()`."""
     match node:
+        case cst.Subscript(inner, [cst.SubscriptElement(cst.Index(cst.Subscript() as key))]):
+            return [*names_in(inner), *names_in(key)]
         case cst.Attribute(value=inner) | cst.Subscript(value=inner):
             return [*names_in(inner), name_of(node)]
         case cst.Call(func=inner) | cst.UnaryOperation(expression=inner):

@@ -55,6 +55,7 @@ def loader(context: Context, args: Arguments) -> Value:
         table = _subset(context, table, indices, args)
     is_lost = args.name == "NeighborLoader" or bool(args.call.spread and table.rows.purpose is None)
     is_lost |= any(type(each) is Table and not each.is_data for each in (sampler, args["batch_sampler"]))
+    is_lost |= table.grain is not Grain.ALL
     is_lost |= not is_none(indices) and not isinstance(table.rows, Side | Window)
     sequence = Lost() if is_lost else table.sequence
     return replace(table, slots={}, form=Form.LOADER, grain=Grain.ALL, loop=None, maker="", sequence=sequence)

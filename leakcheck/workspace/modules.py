@@ -1,12 +1,15 @@
 """Find the project's own modules by their import names, without importing them."""
 
 import os
+from collections.abc import Iterator
+from itertools import islice
 
 PROJECT_MARKERS = frozenset({".git", "pyproject.toml", "setup.py", "setup.cfg"})
 SOURCE_FOLDERS = frozenset({"src", "scripts", "stages", "steps"})
 LEVELS_ABOVE = 3
 LARGE_PACKAGE = 40
-"""A package of more modules than this is followed as sparingly as its size demands."""
+LARGE_PACKAGE_BYTES = 450_000
+"""A package of more modules or more code than this is followed as sparingly as its size demands."""
 
 
 class ModuleFinder:
@@ -55,23 +58,21 @@ class ModuleFinder:
             top = folder
             while "__init__.py" in self._listing(os.path.dirname(top)) and top != os.path.dirname(top):
                 top = os.path.dirname(top)
-            is_inner = top != folder
-            self._is_large[folder] = (
-                self.is_in_large_package(os.path.join(top, ""))
-                if is_inner
-                else self._count_modules(top) > LARGE_PACKAGE
-            )
+            if top == folder:
+                modules = list(islice(self._modules_in(top), LARGE_PACKAGE + 1))
+                sizes = (os.path.getsize(each) for each in modules if os.path.exists(each))
+                self._is_large[folder] = len(modules) > LARGE_PACKAGE or sum(sizes) > LARGE_PACKAGE_BYTES
+            else:
+                self._is_large[folder] = self.is_in_large_package(os.path.join(top, ""))
         return self._is_large[folder]
 
-    def _count_modules(self, folder: str) -> int:
+    def _modules_in(self, folder: str) -> Iterator[str]:
         names = self._listing(folder)
-        if "__init__.py" not in names:
-            return 0
-        return sum(
-            1 if name.endswith(".py") else self._count_modules(os.path.join(folder, name))
-            for name in names
-            if name.endswith(".py") or "." not in name
-        )
+        for name in names if "__init__.py" in names else ():
+            if name.endswith(".py"):
+                yield os.path.join(folder, name)
+            elif "." not in name:
+                yield from self._modules_in(os.path.join(folder, name))
 
     def working_folder(self, folder: str, path: str) -> str:
         """Where a script in `folder` is likely to be run from, given a relative path that it uses."""

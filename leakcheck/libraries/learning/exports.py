@@ -120,5 +120,6 @@ def _trainings_beside(context: Context, held: Rows, site: Site, since: int) -> l
 def _supposed_training(context: Context, table: Table, others: list[Table], site: Site) -> Training:
     features, target = _with_labels(context, table, others)
     model = estimators.new_model(context, Facts(Kind.MODEL, is_guess=True), "a model", Call(site))
-    division, when = division_of(features), context.py.now()._replace(condition=ALWAYS)
+    division = division_of(features)
+    when = context.py.now()._replace(condition=division.when.condition if division else ALWAYS)
     return Training(division.site if division else site, when, model=model, features=features, target=target)

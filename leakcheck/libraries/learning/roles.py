@@ -74,6 +74,7 @@ def _is_misnamed_loader(table: Table, binding: Binding) -> bool:
         table.form is Form.LOADER
         and is_for_training
         and binding.is_assignment
+        and not binding.is_key
         and guesses.promises_held_out(binding.name)
     )
 

@@ -50,7 +50,7 @@ def call(
     if models and (result := _given_model(context, bare, arguments, models[0], given)) is not None:
         return result
     role = role_in_arguments(context, arguments) or (guesses.role_of(bare) if len(guesses.words(bare)) > 1 else None)
-    if tuning.is_search(bare, arguments):
+    if tuning.is_search(bare, arguments) and not context.py.frames[-1].interest.is_library:
         return tuning.tune(context, arguments)
     if given and given[0].grain is Grain.ALL and guesses.oversamples(bare) and not bare[:1].isupper():
         sampler = estimators.new_model(context, Facts(Kind.UNKNOWN, is_guess=True), f"`{bare}`", arguments.on())

@@ -7,7 +7,7 @@ import libcst as cst
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Loop, Node, ancestors, blended, joined, loops_in, signals
 from leakcheck.domain.operations import FAR, Division, Resampling, Score, Shuffle, latest_learnings
-from leakcheck.domain.rows import Mask, Rows, related
+from leakcheck.domain.rows import Mask, Masked, Rows, related
 from leakcheck.domain.sizes import ONE, ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Lost, Span, Table
 from leakcheck.domain.values import (
@@ -322,7 +322,7 @@ def cut(
 
 def _drawn_from(table: Table, index: Table) -> list[Resampling]:
     """Positions that were drawn by the labels pick the same rows of the features."""
-    events = ancestors(index.history, Resampling)
+    events = [event for event in ancestors(index.history, Resampling) if isinstance(event.data.rows, Masked)]
     return [replace(event, data=table.with_rows(table.rows.at(event.data.rows))) for event in events]
 
 
