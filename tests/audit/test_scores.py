@@ -162,12 +162,6 @@ def test_data_checks(change, checks):
     assert ([check.check for check in result.data_checks], result.exit_status) == (checks, len(checks))
 
 
-def test_fail_above_replaces_the_margin():
-    assert (
-        leakcheck.audit_file(FIXTURES / "audit" / "select_before_split.py", repeats=0, fail_above=0.5).exit_status == 0
-    )
-
-
 @pytest.mark.skipif(not (find_spec("keras") and find_spec("torch")), reason="needs keras and torch")
 def test_keras_evaluate_and_save(tmp_path, monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", "torch")

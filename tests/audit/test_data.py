@@ -1,0 +1,82 @@
+"""Leaks that only the data shows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import write
+
+import leakcheck
+
+PROGRAM = """\
+import pandas as pd
+from sklearn.model_selection import GroupShuffleSplit, train_test_split
+from sklearn.neighbors import KNeighborsRegressor
+table = pd.read_csv("table.csv")
+X, y = table[["a", "b"]].to_numpy(), table["outcome"].to_numpy()
+{}
+print(KNeighborsRegressor(1).fit(X_train, y_train).score(X_test, y_test))
+"""
+AT_RANDOM = "X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)"
+BY_GROUP = """\
+train, test = next(GroupShuffleSplit(random_state=0).split(X, y, table["patient_id"]))
+X_train, X_test, y_train, y_test = X[train], X[test], y[train], y[test]"""
+IN_ORDER = "X_train, X_test, y_train, y_test = train_test_split(X, y, shuffle=False)"
+ROWS = 400
+
+
+def entities(name, count=50, are_alike=True):
+    rng = np.random.default_rng(0)
+    owner = rng.integers(0, count, ROWS)
+    a, b, outcome = rng.normal(size=(3, count))[:, owner] + rng.normal(0, 0.02, (3, ROWS))
+    return {name: owner, "a": a, "b": b, "outcome": outcome if are_alike else rng.normal(size=ROWS)}
+
+
+def days(name, are_alike=True, form="%Y-%m-%d"):
+    a, b, outcome = np.random.default_rng(0).normal(size=(3, ROWS))
+    dates = pd.date_range("2020-01-01", periods=ROWS).strftime(form)
+    return {name: dates, "a": a.cumsum(), "b": b.cumsum(), "outcome": outcome.cumsum() if are_alike else outcome}
+
+
+def audit(table, split=AT_RANDOM, **options):
+    pd.DataFrame(table).to_csv("table.csv", index=False)
+    return leakcheck.audit_file(write("a.py", PROGRAM.format(split)), repeats=0, **options)
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "code", "check"),
+    [
+        (entities("patient_id"), {}, "LC404", "repeated-entity"),
+        (entities("who"), {"groups": "who"}, "LC404", "repeated-entity"),
+        (days("date", form="%d/%m/%Y"), {}, "LC402", "shuffled-time"),
+        (days("taken"), {"time": "taken"}, "LC402", "shuffled-time"),
+    ],
+    ids=["ids", "--groups", "dates", "--time"],
+)
+def test_leak_is_noticed_and_measured(table, options, code, check):
+    result = audit(table, **options)
+    [score] = result.scores
+    assert (score.codes, score.verdict, score.paired, result.exit_status) == ((code,), "inflated", False, 1)
+    assert (score.as_written > 0.7, score.repaired < 0.2, f"`{next(iter(table))}`" in score.change) == (True,) * 3
+    assert [each.check for each in result.data_checks] == [check] or result.findings
+
+
+@pytest.mark.parametrize(
+    ("table", "split"),
+    [
+        (entities("region_id"), AT_RANDOM),
+        (entities("store_id", count=6), AT_RANDOM),
+        (entities("patient_id", are_alike=False), AT_RANDOM),
+        (entities("patient_id"), BY_GROUP),
+        (days("date", are_alike=False), AT_RANDOM),
+        (days("date"), IN_ORDER),
+    ],
+    ids=["a category", "few values", "unlike labels", "split by group", "merely a date", "split by time"],
+)
+def test_no_alarm(table, split):
+    result = audit(table, split)
+    assert (result.scores, result.data_checks, result.notices, result.exit_status) == ([], [], [], 0)
+
+
+def test_column_that_does_not_exist_is_never_clean():
+    result = audit(entities("who"), groups="whom")
+    assert (result.exit_status, "`whom`" in str([result.notices, result.not_measured])) == (2, True)
