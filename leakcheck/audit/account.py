@@ -26,7 +26,8 @@ from leakcheck.rewrite.draft import Draft
 from leakcheck.workspace.source import Source
 
 HARMLESS = re.compile(r"%+(?:matplotlib|time|capture|config|load_ext|reload_ext|autoreload)\b|\?|.*\?$")
-SUSPICIONS = {"group": ("LC404", "repeated-entity"), "time": ("LC402", "shuffled-time")}
+SUSPECTED_AS = {"group": "LC404", "time": "LC402", "mute": "LC401", "redraw": "LC201"}
+CHECKS = {"group": "repeated-entity", "time": "shuffled-time"}
 
 
 class Planned(NamedTuple):
@@ -51,7 +52,9 @@ class _Ledger:
         self.path = list(planned.stages.values())[-1]
         self.repairs = [*planned.plan["repairs"], *(repair for repair, _, _ in account["suspected"])]
         self.leaks = [(f.code, self.shown(f.path), f.cell, f.line) for f in planned.findings]
-        self.leaks += [(SUSPICIONS[r["way"]][0], *self.located(place)) for r, place, _ in account["suspected"]]
+        for repair, place, _ in account["suspected"]:
+            if repair["finding"] == len(self.leaks):
+                self.leaks.append((SUSPECTED_AS[repair["way"]], *self.located(place)))
 
     def shown(self, path: str) -> str:
         return self.planned.stages.get(path) or os.path.relpath(path)
@@ -72,8 +75,8 @@ class _Ledger:
             own = [
                 s for s, m in zip(scores, account["measurements"], strict=True) if repair["finding"] in m["findings"]
             ]
-            if not own or any(score.is_flattered(self.request.fail_above) for score in own):
-                checks.append(DataCheck(SUSPICIONS[repair["way"]][1], *self.located(place), message))
+            if message and (not own or any(score.is_flattered(self.request.fail_above) for score in own)):
+                checks.append(DataCheck(CHECKS[repair["way"]], *self.located(place), message))
         failures = [
             Failure(*self.located(each["place"]), self._error(each["missing"]) or each["kind"], each["message"])
             for each in account["failures"]
@@ -215,7 +218,8 @@ def _change(repairs: list[Repair]) -> str:
     for repair in repairs:
         way, names = repair["way"], ", ".join(f"`{name}`" for name in repair["columns"])
         kind = "halves" if way == "inner" and not repair["sites"] else way
-        parts[summary.CHANGES[kind].format(names or summary.UNNAMED.get(way))] = None
+        if way != "mute" or repair["column"]:
+            parts[summary.CHANGES[kind].format(names or summary.UNNAMED.get(way))] = None
     *others, last = parts
     text = f"{', '.join(others)}, and {last}" if others else last
     return f"{text[0].upper()}{text[1:]}."

@@ -1,13 +1,14 @@
 """From the remedies, which are stated on the graph, to the repairs that the probe carries out while the code runs."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from typing import Literal
 
 import libcst as cst
 
 from leakcheck.audit.marking import Marks
 from leakcheck.audit.probe.messages import Entry, Form, Repair, Way
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.lineage import ancestors, joined, loops_in, signals
+from leakcheck.domain.lineage import Operation, ancestors, joined, loops_in, signals
 from leakcheck.domain.models import Kind as ModelKind
 from leakcheck.domain.operations import (
     Choice,
@@ -41,6 +42,17 @@ def _is_division(site: Site) -> bool:
     return isinstance(site.node, cst.BinaryOperation) and isinstance(site.node.operator, cst.Divide)
 
 
+def _arguments(site: Site) -> list[cst.BaseExpression]:
+    return [argument.value for argument in site.node.args] if isinstance(site.node, cst.Call) else []
+
+
+def _is_root(site: Site) -> bool:
+    match site.node:
+        case cst.BinaryOperation(operator=cst.Power(), right=cst.Float(value=value)):
+            return float(value) == 0.5
+    return _callee(site) == "sqrt"
+
+
 class Planner:
     """Numbers the scores of one program's graph, and states each remedy in terms of them."""
 
@@ -48,7 +60,7 @@ class Planner:
         self.graph, self.marks, self.time, self.groups = graph, marks, list(time), list(groups)
         self.entries: list[Entry] = []
         self._numbers: dict[Score, int] = {}
-        self._scalars = {use.site for use in graph.uses if type(use.value) is Scalar}
+        self._numeric = {use.site for use in graph.uses if type(use.value) in (Scalar, Table)}
         self._averaged = self._find_averaged()
         numeric = {
             s.training
@@ -102,7 +114,7 @@ class Planner:
         """A function of the user's that is given predictions and returns a number is a metric like any other."""
         calls, made = score.when.calls, score.prediction.when.calls if score.prediction else score.when.calls
         for depth, call in enumerate(calls if score.how is How.BY_HAND else ()):
-            if call not in made and call in self._scalars and isinstance(call.node, cst.Call):
+            if call not in made and call in self._numeric and isinstance(call.node, cst.Call):
                 return call, calls[:depth]
         if score.how is How.BY_HAND and not isinstance(score.site.node, cst.Call):
             uses = (use for use in self.graph.uses if _is_division(use.site) and score in use.value.node.signals)
@@ -130,11 +142,20 @@ class Planner:
             divisions=[],
             contest=None,
             is_table=score.how in (How.TABLE, How.CURVE) or score.metric == "classification_report",
+            roots=self._roots(score),
             is_silent=False,
             varies_split=False,
             steers=False,
             decides=False,
         )
+
+    def _roots(self, score: Score) -> Literal["", "too", "only"]:
+        if score.how is not How.METRIC or not score.metric.startswith("mean_squared"):
+            return ""
+        uses = (use for use in self.graph.uses if _is_root(use.site) and use.when.loops == score.when.loops)
+        roots = [use.site for use in uses if score in use.value.node.signals]
+        is_direct = any(score.site.node in (*each.node.children, *_arguments(each)) for each in roots)
+        return "only" if is_direct else "too" if roots else ""
 
     def _add(self, entry: Entry, score: Score) -> None:
         if score.held_out is None:
@@ -165,64 +186,74 @@ class Planner:
             yield self.marks.number(shuffles[0].site, "shuffles") if shuffles else self.marks.number(last.site)
 
     def repair(self, number: int, remedy: Remedy, columns: list[str]) -> Repair:
+        """`columns` are those that the finding names."""
         cause, scores = remedy.cause, list(remedy.scores) if remedy.graph is self.graph else []
-        way: Way = "none"
         sites = [self.marks.number(cause.site)] if cause else []
         fits = [self.marks.number(s.training.site) for s in scores if s.training and _is_fit(s.training)]
-        if not scores or cause is None:
-            pass
-        elif remedy.kind is None:
-            way = "restart" if isinstance(cause, Training) and cause.is_warm and scores[0].on_folds else "none"
-        elif remedy.kind is Kind.LEARN_FROM_TRAINING_ROWS:
-            way = "restrict"
+        repair = Repair(finding=number, way="none", sites=sites, fits=fits, entries=[], columns=columns, column=None)
+        if scores and cause is not None:
+            scores = self._choose_way(repair, remedy.kind, cause, scores)
+        # A table or a set of predictions gives no number, but the same model's other scores do.
+        silent = {(score.training, score.held_out) for score in scores if score not in self._numbers}
+        scores += [score for score in self._numbers if score.training and (score.training, score.held_out) in silent]
+        repair["entries"] = sorted({self._numbers[s] for s in scores if s in self._numbers and s.held_out is not None})
+        repair["columns"] = list(dict.fromkeys(repair["columns"]))
+        return repair
+
+    def _choose_way(self, repair: Repair, kind: Kind | None, cause: Operation, scores: list[Score]) -> list[Score]:
+        """Gives the scores that the repair bears on."""
+        if kind is None:
+            if isinstance(cause, Training) and cause.is_warm and scores[0].on_folds:
+                repair["way"] = "restart"
+        elif kind is Kind.LEARN_FROM_TRAINING_ROWS:
+            repair["way"] = "restrict"
             for score in (s for s in scores if isinstance(cause, Learning) and _on_held_out(cause.data, s)):
                 for twin in ancestors(features_of(score).node, Learning):
                     self.marks.number(twin.site, "twin")
         elif isinstance(cause, Resampling):
-            way = "spare" if _on_held_out(cause.data, scores[0]) else "postpone" if cause.sampler else "redraw"
+            repair["way"] = (
+                "spare" if _on_held_out(cause.data, scores[0]) else "postpone" if cause.sampler else "redraw"
+            )
             self.marks.number(cause.site, "copies")
-        elif remedy.kind in (Kind.SPLIT_BY_GROUP, Kind.SPLIT_BY_TIME):
-            way = "group" if remedy.kind is Kind.SPLIT_BY_GROUP else "time"
-            columns = [*(self.groups if way == "group" else self.time), *columns]
-            sites = [site for score in scores for site in self._regrouped(score, way)]
-        elif remedy.kind is Kind.DROP_FEATURE:
+        elif kind in (Kind.SPLIT_BY_GROUP, Kind.SPLIT_BY_TIME):
+            way = repair["way"] = "group" if kind is Kind.SPLIT_BY_GROUP else "time"
+            repair["columns"] = [*(self.groups if way == "group" else self.time), *repair["columns"]]
+            repair["sites"] = [site for score in scores for site in self._regrouped(score, repair["way"])]
+        elif kind is Kind.DROP_FEATURE:
             trainings = {score.training for score in scores}
             scores = [score for score in self.graph.scores if score.training in trainings]
-            if isinstance(cause, Shift) and not cause.is_fill:
-                columns = [
-                    str(n)
-                    for s in scores
-                    for n, node in features_of(s).columns.as_dict().items()
-                    if cause in ancestors(node, Shift)
-                ]
-                # A column that was smoothed in its own place is kept, and smoothed from earlier rows only.
-                columns = (
-                    []
-                    if cause.low < 0
-                    and len(features_of(scores[0]).columns.as_dict()) == len(set(columns))
-                    and features_of(scores[0]).rest is None
-                    else columns
-                )
-            if isinstance(cause, Shift) and cause.is_fill:  # as in `interpolate().bfill()`
-                sites += [
-                    self.marks.number(each.site) for each in ancestors(cause, Shift) if each.is_fill and each.high > 0
-                ]
-            way, sites = ("blank", []) if columns else ("causal", sites) if isinstance(cause, Shift) else ("none", [])
+            self._drop_feature(repair, cause, scores)
         elif isinstance(cause, Score):
-            way, sites, scores = "luck", [], [s for s in self.graph.held_out_scores if s.held_out is cause.held_out]
+            repair["way"], repair["sites"] = "luck", []
+            return [score for score in self.graph.held_out_scores if score.held_out is cause.held_out]
         elif isinstance(cause, Training) and not cause.watched:
-            way, fits = "nest", [self.marks.number(s.training.site) for s in scores if s.training]
+            repair["way"], repair["fits"] = "nest", [self.marks.number(s.training.site) for s in scores if s.training]
         elif isinstance(cause, Training | Choice):
-            fits = sites if isinstance(cause, Training) else []
-            if isinstance(cause, Choice):
-                scores = self._contest(cause)
-            way = "average" if isinstance(cause, Choice) and varies_the_split(cause.scores[-1]) else "inner"
-            splits = (s.division for s in scores if s.division and not s.on_folds and way == "inner")
-            sites = [self.marks.number(d.site) for d in splits if d.call and not d.is_sample and len(d.parts) == 2]
-        entries = sorted({self._numbers[s] for s in scores if s in self._numbers and s.held_out is not None})
-        return Repair(
-            finding=number, way=way, sites=sites, fits=fits, entries=entries, columns=list(dict.fromkeys(columns))
-        )
+            scores = self._contest(cause) if isinstance(cause, Choice) else scores
+            is_among_splits = isinstance(cause, Choice) and _is_among_splits(cause)
+            splits = [s.division for s in scores if s.division and not s.on_folds and not is_among_splits]
+            repair["way"] = "average" if is_among_splits else "inner"
+            repair["fits"] = repair["sites"] if isinstance(cause, Training) else []
+            repair["sites"] = [
+                self.marks.number(d.site) for d in splits if d.call and not d.is_sample and len(d.parts) == 2
+            ]
+        return scores
+
+    def _drop_feature(self, repair: Repair, cause: Operation, scores: list[Score]) -> None:
+        if isinstance(cause, Shift) and cause.is_fill:  # as in `interpolate().bfill()`
+            fills = (each for each in ancestors(cause, Shift) if each.is_fill and each.high > 0)
+            repair["sites"] += [self.marks.number(each.site) for each in fills]
+        elif isinstance(cause, Shift):
+            columns = (column for score in scores for column in features_of(score).columns.as_dict().items())
+            names, features = (
+                {str(name) for name, node in columns if cause in ancestors(node, Shift)},
+                features_of(scores[0]),
+            )
+            # Where every feature is smoothed, they are kept, and smoothed from earlier rows only.
+            are_all = features.rest is None and len(features.columns.as_dict()) == len(names)
+            repair["columns"] = [] if cause.low < 0 and are_all else sorted(names)
+        repair["way"] = "blank" if repair["columns"] else "causal" if isinstance(cause, Shift) else "mute"
+        repair["sites"] = repair["sites"] if repair["way"] == "causal" else []
 
     def _regrouped(self, score: Score, way: Way) -> list[int]:
         """A split by time also needs each earlier shuffle undone."""
@@ -251,17 +282,21 @@ class Planner:
             if is_beside and score in self._numbers and self.entries[self._numbers[score]]["contest"] is None:
                 self.entries[self._numbers[score]]["contest"] = contest
         for entry in own:
-            entry.update(
-                {
-                    "contest": contest,
-                    "decides": True,
-                    "steers": choice.steers_training,
-                    "varies_split": varies_the_split(last),
-                }
-            )
+            entry["contest"], entry["decides"], entry["steers"] = contest, True, choice.steers_training
+            entry["varies_split"] = _is_among_splits(choice)
             entry["is_averaged"] &= not entry["varies_split"]
             entry["is_silent"] = last.how is How.CURVE
         return found
+
+
+def _is_among_splits(choice: Choice) -> bool:
+    """Not where each split has a contest of its own, in an inner loop or a `key=` function."""
+    score, own = choice.scores[-1], choice.when
+    if not (score.division and varies_the_split(score)):
+        return False
+    depths = [(len(when.loops), len(when.calls)) for when in (score.division.when, score.when)]
+    is_split_deeper, is_score_deeper = (loops > len(own.loops) or calls > len(own.calls) for loops, calls in depths)
+    return is_split_deeper or not is_score_deeper
 
 
 def _is_fit(training: Training) -> bool:

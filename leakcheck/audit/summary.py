@@ -20,8 +20,9 @@ CHANGES = {
     "redraw": "only the training rows were resampled",
     "spare": "the scored rows were not resampled",
     "group": "the rows were split by {}",
-    "time": "the model was trained on earlier rows and scored on later ones, by {}",
+    "time": "the rows were split by {}, so that the model was scored on later rows than it learned from",
     "blank": "the model did without {}",
+    "mute": "the model did without {}",
     "causal": "the features read no later rows",
     "inner": "the choice was made on a quarter of the training rows, set aside for it",
     "halves": "the choice was made on one half of the test rows and scored on the other, both ways round",
@@ -30,7 +31,7 @@ CHANGES = {
     "luck": "the best model was picked on a resample of the test rows and scored on the rest, many times",
 }
 NO_SCORE = "no score on held-out rows was seen, so the data wasn't checked"
-UNNAMED = {"group": "group", "time": "their order"}
+UNNAMED = {"group": "group", "time": "time", "mute": "the feature that gives the target away"}
 
 
 class Row(NamedTuple):

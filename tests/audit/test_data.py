@@ -32,9 +32,9 @@ def entities(name, count=50, are_alike=True):
 
 
 def days(name, are_alike=True, form="%Y-%m-%d"):
-    a, b, outcome = np.random.default_rng(0).normal(size=(3, ROWS))
+    b, outcome = np.random.default_rng(0).normal(size=(2, ROWS))
     dates = pd.date_range("2020-01-01", periods=ROWS).strftime(form)
-    return {name: dates, "a": a.cumsum(), "b": b.cumsum(), "outcome": outcome.cumsum() if are_alike else outcome}
+    return {name: dates, "a": np.arange(ROWS), "b": b, "outcome": 20 * outcome + np.arange(ROWS) * are_alike}
 
 
 def audit(table, split=AT_RANDOM, **options):
@@ -75,6 +75,33 @@ def test_leak_is_noticed_and_measured(table, options, code, check):
 def test_no_alarm(table, split):
     result = audit(table, split)
     assert (result.scores, result.data_checks, result.notices, result.exit_status) == ([], [], [], 0)
+
+
+def test_one_hot_encoded_id_is_a_category():
+    split = 'X = pd.get_dummies(table[["a", "item_id"]], columns=["item_id"])\n' + AT_RANDOM
+    assert audit(entities("item_id"), split).exit_status == 0
+
+
+def test_entities_are_noticed_behind_predictions_over_folds():
+    pd.DataFrame(entities("patient_id")).to_csv("table.csv", index=False)
+    code = (
+        PROGRAM.partition("{}")[0]
+        + """from sklearn.metrics import r2_score
+from sklearn.model_selection import cross_val_predict
+print(r2_score(y, cross_val_predict(KNeighborsRegressor(1), X, y)))
+"""
+    )
+    [score] = leakcheck.audit_file(write("a.py", code), repeats=0).scores
+    assert (score.codes, score.verdict) == (("LC404",), "inflated")
+
+
+def test_yesterdays_value_in_a_steep_series_gives_nothing_away():
+    table = days("date") | {"outcome": np.random.default_rng(0).normal(2, size=ROWS).cumsum()}
+    split = """table = table.assign(date=pd.to_datetime(table["date"])).sort_values("date")
+table["before"] = table["outcome"].shift(1).fillna(0)
+X, y = table[["before"]], table["outcome"]
+"""
+    assert audit(table, split + IN_ORDER).exit_status == 0
 
 
 def test_column_that_does_not_exist_is_never_clean():

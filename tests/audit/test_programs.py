@@ -14,7 +14,6 @@ EXPECTED = {
     for path in sorted(AUDIT.rglob("expected.csv"))
     for row in csv.DictReader(path.read_text().splitlines())
 }
-SLOW = "threshold_or_epoch", "tuned_on", "rebuilt_from", "by_correlation"
 PRELUDE = (FIXTURES / "repairs" / "_prelude.py").read_text()
 PAIRS = {
     title: [PRELUDE + half for half in code.split("# ===\n")]
@@ -23,25 +22,32 @@ PAIRS = {
 }
 
 
-@pytest.mark.parametrize("title", sorted(EXPECTED.keys() - {"other_styles/oversample_by_positions.py"}))
-def test_expected_figures(title):
+def audited(title, repeats):
     folder, row = EXPECTED[title]
     shutil.copytree(folder, ".", dirs_exist_ok=True)
-    result = leakcheck.audit_file(row["case"].split(), repeats=0 if any(word in title for word in SLOW) else 4)
+    result = leakcheck.audit_file(row["case"].split(), repeats=repeats)
     if not row["repaired"]:
         assert (result.findings, result.scores, result.data_checks, result.exit_status) == ([], [], [], 0)
-        return
+        return ""
     [score] = [each for each in result.scores if each.as_written == pytest.approx(float(row["as_written"]), abs=1e-5)]
     assert score.repaired == pytest.approx(float(row["repaired"]), abs=float(row["tolerance"]))
     assert (result.not_measured, row.get("rule", score.codes[0]) in score.codes) == ([], True)
-    if row["verdict"] == "inflated":
-        assert (score.is_flattered(), result.exit_status) == (True, 1)
-    assert row["verdict"] in ("any", score.verdict) or (score.verdict, score.interval_method) == (
-        "inconclusive",
-        "bootstrap",
-    )
+    assert result.exit_status == 1 or row["verdict"] != "inflated"
+    return score.verdict
 
 
+@pytest.mark.parametrize("title", [title for title in EXPECTED if title.startswith("every_rule")])
+def test_every_rule_gets_its_number(title):
+    audited(title, repeats=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("title", EXPECTED)
+def test_verdict_over_ten_splits(title):
+    assert EXPECTED[title][1]["verdict"] in ("any", audited(title, repeats=10))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("title", PAIRS)
 def test_repair_agrees_with_a_separate_one(title):
     leaky, reference = PAIRS[title]

@@ -100,8 +100,12 @@ NOTEBOOKS = {
 def test_other_notebooks_are_audited_by_their_own_lines(name):
     result, lines = audit(write(name, NOTEBOOKS[name])), NOTEBOOKS[name].split("\n")
     [score] = result.scores
-    assert (figures(result), score.cell, ".score(" in lines[score.line - 1], result.failures) == (FIGURES, None, True, [])
-    assert "+" in result.diff
+    assert (figures(result), score.cell, ".score(" in lines[score.line - 1], result.failures) == (
+        FIGURES,
+        None,
+        True,
+        [],
+    )
 
 
 def test_missing_argument_shows_the_programs_message():

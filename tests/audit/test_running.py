@@ -103,6 +103,7 @@ NATIVE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("package", NATIVE)
 def test_native_savers_are_redirected(package, tmp_path):
     if not find_spec(package):
@@ -143,6 +144,12 @@ def test_cell_that_fails_in_both_versions_is_named_beside_the_score(failing, err
     [failure], [score] = result.failures, result.scores
     assert (failure.cell, failure.line, error in failure.error, score.failed_before) == (2, 2, True, ("cell 2:2",))
     assert "Lovelace" not in str(result.as_json())
+
+
+def test_drawing_that_fails_ends_its_cell_in_every_run():
+    failing = "import matplotlib.pyplot as plt\nplt.savefig('no/such/folder.png')\nX = X[:, :1]"
+    results = [audit(write("a.ipynb", notebook(IMPORTS + LOAD, LEAK, cell, SCORE))) for cell in (failing, "pass")]
+    assert len({(result.scores[0].as_written, result.scores[0].repaired) for result in results}) == 1
 
 
 def test_crash_is_one_line():

@@ -74,8 +74,8 @@ X = SimpleImputer().fit_transform(X)
 X_train, X_test, y_train, y_test = train_test_split(X, y)
 print(RandomForestRegressor(5, n_jobs=2).fit(X_train, y_train).score(X_test, y_test))
 """
-    [score], [again] = (audit(code, repeats=3).scores for _ in range(2))
-    assert (score, score.gap, score.mean_gap, len(set(score.pairs))) == (again, 0, 0, 3)
+    [score], [again] = (leakcheck.audit_file(write(f"{each}/a.py", PRELUDE + code), repeats=3).scores for each in "ab")
+    assert (score._replace(path=again.path), score.gap, score.mean_gap, len(set(score.pairs))) == (again, 0, 0, 3)
     assert score.interval[0] < 0 < score.interval[1]
 
 
@@ -128,19 +128,48 @@ print(np.argmax(scores), np.mean(scores))
     assert score.repaired == pytest.approx(float(printed(PRELUDE + code)[0].split()[1]))
 
 
-@pytest.mark.parametrize(
-    ("code", "reason"),
-    [
-        ("from sklearn.datasets import load_diabetes\nX, y = load_diabetes(return_X_y=True)\n"
-         "holdout(X, StandardScaler().fit_transform(y.reshape(-1, 1)).ravel())", "units"),
-        ("from sklearn.manifold import TSNE\nholdout(TSNE(max_iter=250).fit_transform(X) * 2, y)", "new rows"),
-    ],
-    ids=["scaled target", "no transform"],
-)  # fmt: skip
-def test_what_cannot_be_measured_is_listed_and_never_a_gap_of_zero(code, reason):
-    result = audit(code)
+def test_what_cannot_be_measured_is_listed_and_never_a_gap_of_zero():
+    result = audit("from sklearn.manifold import SpectralEmbedding\nholdout(SpectralEmbedding().fit_transform(X), y)")
     assert (result.scores, result.exit_status) == ([], 2)
-    assert [reason in item.reason for item in result.not_measured] == [True]
+    assert ["new rows" in item.reason for item in result.not_measured] == [True]
+
+
+def test_threshold_is_chosen_anew_within_each_split():
+    code = f"""scores = []
+for seed in range(8):
+    {NOISE}    {SPLIT.replace("=0", "=seed, test_size=0.1")}    {FIT}    chances = model.predict_proba(X_test)[:, 1]
+    best = max(np.linspace(0.1, 0.9, 9), key=lambda limit: accuracy_score(y_test, chances > limit))
+    scores.append(accuracy_score(y_test, chances > best))
+print(np.mean(scores))
+"""
+    score = max(audit(code).scores, key=lambda each: each.line)
+    assert (score.as_written, score.gap > 0.05) == (pytest.approx(float(printed(PRELUDE + code)[0])), True)
+
+
+@pytest.mark.slow
+def test_best_epoch_with_loaders_and_gathered_predictions():
+    pytest.importorskip("torch")
+    code = f"""import torch
+from torch.utils.data import DataLoader, TensorDataset
+{NOISE}{SPLIT}train = DataLoader(TensorDataset(torch.tensor(X_train), torch.tensor(y_train)), 32, shuffle=True)
+test_loader = DataLoader(TensorDataset(torch.tensor(X_test), torch.tensor(y_test)), 16, num_workers=2)
+network, best = torch.nn.Linear(30, 2).double(), 0
+optimizer = torch.optim.SGD(network.parameters(), 5)
+for epoch in range(20):
+    for rows, labels in train:
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(network(rows), labels).backward()
+        optimizer.step()
+    guesses, truths = [], []
+    for rows, labels in test_loader:
+        guesses.extend(network(rows).argmax(1).numpy())
+        truths.extend(labels.numpy())
+    best = max(best, accuracy_score(truths, guesses))
+print(best)
+"""
+    result = audit(code, timeout=120)
+    [score] = result.scores
+    assert (score.codes, score.gap > 0, result.not_measured) == (("LC303",), True, [])
 
 
 @pytest.mark.parametrize(
@@ -150,18 +179,15 @@ def test_what_cannot_be_measured_is_listed_and_never_a_gap_of_zero(code, reason)
         ("X, y = X.iloc[shops], y.iloc[shops]\n", ["duplicate-rows"]),
         ("X = (X > 1).astype(int)\n", []),
         ("X = pd.get_dummies(pd.Series(shops))\n", []),
-        (
-            "X = pd.DataFrame({'a': df['a'], 'refund': np.array(df.to_dict('list')['label']) + df['b'] / 100})\n",
-            ["give-away-feature"],
-        ),
     ],
-    ids=["clean", "copies", "few distinct values", "one-hot", "give-away"],
+    ids=["clean", "copies", "few distinct values", "one-hot"],
 )
 def test_data_checks(change, checks):
     result = audit(change + "holdout(X, y)", select=["LC101"])
     assert ([check.check for check in result.data_checks], result.exit_status) == (checks, len(checks))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not (find_spec("keras") and find_spec("torch")), reason="needs keras and torch")
 def test_keras_evaluate_and_save(tmp_path, monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", "torch")

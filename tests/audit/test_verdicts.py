@@ -26,7 +26,9 @@ def test_leak_that_is_not_measured_beside_a_harmless_one():
     with open("a.json") as file, open("a.leakcheck.html") as report:
         [score], shown = json.load(file)["scores"], (result.stdout + report.read().partition("</style>")[2]).lower()
     assert (result.returncode, score["still_leaky"], "not every leak was measured" in shown) == (2, ["LC101"], True)
-    assert [words for words in ("honest accuracy", " repaired ", "no difference", "no inflation") if words in shown] == []
+    assert [
+        words for words in ("honest accuracy", " repaired ", "no difference", "no inflation") if words in shown
+    ] == []
 
 
 def test_leak_that_is_not_selected_keeps_the_headline_from_calming():

@@ -74,6 +74,7 @@ class Conductor:
     def run(self, job: Job) -> Outcome:
         slots = self._resumed if self.first.has_snapshot else self._fresh
         job = replace(job, is_lean=self._is_lean, numbers=self.first.numbers, modules=self.first.modules)
+        job.failing = self.first.failing
         job.states = {} if job.repeat else self.first.states
         outcome = slots.run(job, self._limit)
         if job.is_lean and self.new_failures(outcome):

@@ -183,6 +183,12 @@ class Divider:
         if name := next((name for name in [*columns, *["groups="] * (not is_time)] if name in session.keys), None):
             return session.key(name, ids, is_time=is_time)
         if is_time:
+            dates = [
+                name for name, pieces in session.keys.items() if any(v.dtype.kind == "M" for _, v in pieces.values())
+            ]
+            with contextlib.suppress(Impossible):
+                if len(dates) == 1:
+                    return session.key(dates[0], ids, is_time=True)
             return np.arange(len(ids))
         # Each recording is a source of its own.
         recordings = ranks((np.array(self.windows)[ids & (SPARE - 1)] if len(self.windows) == len(ids) else ids) >> 32)

@@ -59,7 +59,7 @@ def display(*values: Any, **options: Any) -> None:
 class Run:
     def __init__(self, task: processes.Task, redirection: Redirection, snapshot: processes.Slots) -> None:
         self.plan, self.task, self.redirection, self.snapshot = task.job.plan, task, redirection, snapshot
-        self.session, self.code = Session(task.job), Instrumenter()
+        self.session, self.code = Session(task.job), Instrumenter(os.path.dirname(self.plan["stages"][0]))
         self.places: dict[str, tuple[str, int | None]] = {}
         """The file and cell of each code object's file name."""
         self.hooks = Hooks(self.session, self.code, self.places)
@@ -142,11 +142,11 @@ class Run:
         included = {tuple(place): file for place, file in self.plan["included"]}
         for cell, code in self.plan["files"][path]:
             file_name = path if cell is None else f"<{path}: cell {cell}>"
-            self.places[file_name] = path, cell
+            self.places[file_name], pending = (path, cell), iter(list[ast.stmt]())
             try:
                 body = self.code.statements(code, path, cell, file_name)
                 self.main.__doc__ = self.main.__doc__ or ast.get_docstring(ast.Module(body, []), clean=False)
-                for statement in body:
+                for statement in (pending := iter(body)):
                     if isinstance(statement, ast.Pass) and (path, cell, statement.lineno) in included:
                         self._run_file(included[path, cell, statement.lineno])
                     self._execute(statement, file_name)
@@ -155,14 +155,15 @@ class Run:
                     os._exit(0)
                 if not isinstance(error, SystemExit) or error.code:
                     self._fail(error, (path, cell, getattr(error, "lineno", None) or 1))
+                self.session.statement += len(list(pending))  # so that a statement has one number in all runs
             if pyplot := sys.modules.get("matplotlib.pyplot"):
                 pyplot.close("all")
 
     def _execute(self, statement: ast.stmt, file_name: str) -> None:
-        scorer, until = self.hooks.scorer, self.session.job.until
-        if until is not None and scorer.statement >= until:
+        session = self.session
+        if session.job.until is not None and session.statement >= session.job.until:
             self._finish()
-        scorer.statement += 1
+        session.statement += 1
         if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
             return  # on its own, a string would become the module's docstring
         code = compile(ast.Module([statement], []), file_name, "exec", self.flags, dont_inherit=True)
@@ -189,6 +190,7 @@ class Run:
         outside = self.mirror.outside
         failure = Failure(place=place, kind=type(error).__name__, message=outside(message), missing=outside(missing))
         self.session.outcome.failures.append(failure)
+        self.session.outcome.failing.add(self.session.statement)
 
     def _finish(self) -> NoReturn:
         if os.getpid() != self.pid:

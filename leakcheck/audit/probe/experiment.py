@@ -14,7 +14,9 @@ from .records import Job, Outcome, Part, Reading, Turn
 from .rows import distinct
 
 MAX_RUNS = 200
-CHANGE_THE_EXPERIMENT = "group", "time", "blank", "causal", "inner", "nest", "average"
+ROUNDING = 1e-4
+POWERS = {"mean_squared_error": 2, "root_mean_squared_error": 1, "mean_absolute_error": 1, "median_absolute_error": 1}
+CHANGE_THE_EXPERIMENT = "group", "time", "blank", "mute", "causal", "inner", "nest", "average"
 
 
 class Problem(NamedTuple):
@@ -120,7 +122,10 @@ class Experiment:
             if not (new := found.get((id(outcome), reading.part.turn, reading.metric))):
                 return self._absent(outcome)
             if new.truth != reading.truth and new.rows == reading.rows and new.is_loss and not self._entries("spare"):
-                return Problem("the repair changes the target's units, and with them this loss's")
+                if not (factor := _conversion(reading, new)):
+                    return Problem("the repair changes the target's units, and with them this loss's")
+                moves = None if new.deviations is None else new.deviations * factor
+                new = replace(new, values=new.values * factor, deviations=moves)
             return self._problem(new) or replace(
                 new, source=reading.source, execution=reading.execution, truth=reading.truth
             )
@@ -150,3 +155,16 @@ class Experiment:
         if dropped and is_paired(written, repaired) and before.truth != after.truth:
             return Problem("the feature can't be taken out without changing the target", dropped)
         return None
+
+
+def _conversion(old: Reading, new: Reading) -> float | None:
+    """What turns a loss on a target that was scaled otherwise into the old units."""
+    if old.units is None or new.units is None or not new.units.std():
+        return None
+    ratio, centred = old.units.std() / new.units.std(), [each.units - each.units.mean() for each in (old, new)]
+    if abs(centred[0] - ratio * centred[1]).max() > ROUNDING * old.units.std():
+        return None
+    if abs(old.units - new.units).max() <= ROUNDING * old.units.std():
+        return 1
+    power = POWERS.get(new.metric.removeprefix("neg_"))
+    return None if power is None else float(ratio**power)

@@ -3,7 +3,7 @@
 import copy
 import os
 import sys
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -47,12 +47,13 @@ MAX_ITEMS = 2_000
 
 
 class Follower:
-    def __init__(self, rows: Rows, fits: Tags) -> None:
-        self.rows, self._fits = rows, fits
+    def __init__(self, rows: Rows, fits: Tags, home: str) -> None:
+        self.rows, self._fits, self._home = rows, fits, home
         self.keeps_copies = False
         """Until rows are resampled, repeated positions mean a look-up such as `effect[shop]`, which makes new rows."""
         self._saved: dict[str, dict[tuple[Any, ...], tuple[Ids, Any]]] = {}
         self._archives = Tags()
+        self._built_from: dict[str, set[int]] = defaultdict(set)
         self._grouped: Table = None
         patch("torch.utils.data.dataloader:_BaseDataLoaderIter._next_index", self._noting_batch)
         patch("torch.utils.data.dataloader:_BaseDataLoaderIter.__next__", self._marking_batch)
@@ -129,6 +130,8 @@ class Follower:
             return self._put(result, saved.get((call.args[1],), [None])[0])
         given = [(table, rows.known(table)) for table in _tables_in(call)]
         tracked = [(table, ids) for table, ids in given if ids is not None]
+        if name == "DataFrame" and len(tracked) > 1:
+            given = tracked = self._without_shared(call, tracked)
         if name in SIDE_BY_SIDE and tracked:
             self._link(call, [table for table, _ in given], result)
         if name == "DataLoader" and tracked:
@@ -145,9 +148,16 @@ class Follower:
                 self._picked(getattr(owner, "obj", owner), owner, key, table)
             elif not given and rows.known(table) is None and not isinstance(table, list):
                 rows.put(table, rows.new(length(table) or 0, is_lost=False))
-            elif tracked and rows.known(table) is None:
+            elif rows.known(table) is None:
                 self._put(table, self._derived(call, [table for table, _ in given], table))
         return bool(tracked) and any(rows.known(table) is not None for table in results)
+
+    def _without_shared(self, call: Call, tracked: list[tuple[Table, Ids]]) -> list[tuple[Table, Ids]]:
+        """A loop may build each shop's frame from one column of dates and others of its own. These are new rows."""
+        met, firsts = self._built_from[call.at.name], [int(ids[0]) if len(ids) else 0 for _, ids in tracked]
+        own = [each for each, first in zip(tracked, firsts, strict=True) if first not in met]
+        met.update(firsts)
+        return own or tracked
 
     def _resampled(self, call: Call, size: int) -> Ids:
         rows, (features, target) = self.rows, call.tables
@@ -214,6 +224,8 @@ class Follower:
             merged = call.mapped(lambda value: value.assign(__row__=np.arange(len(ids))) if value is longer else value)
             positions = merged.run()["__row__"].to_numpy()
             return ids[positions] if positions.dtype.kind == "i" and len(distinct(positions)) == size else None
+        if name in ("array", "asarray", "stack", "tensor") and (ends := self._of_windows(call.get(0))) is not None:
+            return ends
         if name == "Subset":
             return spelled(rows.raw(tables[0]))[array(result.indices)]
         alike = [table for table in tables if length(table) == size and rows.known(table) is not None]
@@ -226,6 +238,16 @@ class Follower:
         is_row_by_row = call.package in ROW_BY_ROW_PACKAGES or name.startswith(ROW_BY_ROW_METHODS) or name == "<lambda>"
         is_row_by_row = is_row_by_row or is_dataset(result) or hasattr(call.receiver, "forward")
         return rows.known(alike[0]) if alike and is_row_by_row else None
+
+    def _of_windows(self, windows: Any) -> Ids:
+        """Each window of a series stands for the row after it, which is the one that it is to predict."""
+        if type(windows) is not list or self.rows.known(windows) is not None:
+            return None
+        pieces = [self.rows.known(window) for window in windows]
+        if not all(isinstance(ids, range) and ids.step == 1 and len(ids) for ids in pieces):
+            return None
+        ids = np.array([self.rows.after(ids[-1]) for ids in pieces])
+        return ids if len(distinct(ids)) >= len(ids) - 1 else None
 
     def _by_label(self, piece: Table, whole: Table) -> bool:
         """For some rows of a frame, as `groupby` hands them out."""
@@ -256,7 +278,9 @@ class Follower:
             if fit:
                 self._fits.set(each, fit)
             elif (size := length(each)) and not self._put(each, ids) and self.rows.known(each) is None:
-                self.rows.put(each, self.rows.new(size, is_lost=bool(saved), name=f"{path}{key}"))
+                self.rows.put(
+                    each, self.rows.new(size, is_lost=bool(saved), name=f"{os.path.relpath(path, self._home)}{key}")
+                )
         return True
 
     def _noting_batch(self, original: Function) -> Function:

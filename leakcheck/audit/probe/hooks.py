@@ -50,7 +50,7 @@ class Hooks:
         self.divider, self.remedies, self.tracer = Divider(session), Remedies(session), Tracer(session)
         self.restrictor, self.follower = (
             Restrictor(session, self.divider.siblings),
-            Follower(session.rows, session.fits),
+            Follower(session.rows, session.fits, code.home),
         )
         self.scorer = Scorer(session, self.divider, self.tracer, places)
         self.at_first_difference: Callable[[], None] | None = None
@@ -72,21 +72,18 @@ class Hooks:
 
     def _call(self, at: Expression, function: Function, /, *args: Any, **kwargs: Any) -> Any:
         session, call = self.session, Call(at, function, args, kwargs)
-        if (
-            session.job.is_lean
-            and at.is_unused
-            and at.site is None
-            and (call.name in ("print", "display") or call.is_drawing)
-        ):
+        is_output = at.is_unused and at.site is None and (call.name in ("print", "display") or call.is_drawing)
+        if session.job.is_lean and is_output and session.statement not in session.job.failing:
             return None
-        is_leaving = (
-            bool(self._blanked) and has_any(call, self._blanked) and leaves_pandas(call) and not call.is_drawing
-        )
-        if self.at_first_difference and (at.site in self._changeable or is_leaving):
+        is_leaving = bool(self._blanked) and leaves_pandas(call)
+        is_blanked = is_leaving and has_any(call, self._blanked) and not call.is_drawing
+        if self.at_first_difference and (at.site in self._changeable or is_blanked):
             start, self.at_first_difference = self.at_first_difference, None
             start()
-        if self._blanked and leaves_pandas(call) and (repairs := session.repairs("blank")):
+        if is_leaving and (repairs := session.repairs("blank")):
             call = self.remedies.blanked(call, repairs)
+        if (repairs := session.repairs("mute")) and self._is_for_a_model(call):
+            call = self.remedies.muted(call, repairs)
         if call.name in ("query", "eval") and call.package == "pandas":
             frame = sys._getframe(1)
             call.kwargs = {"local_dict": dict(frame.f_locals), "global_dict": frame.f_globals} | call.kwargs
@@ -100,6 +97,10 @@ class Hooks:
         if session.job.wanted and session.job.wanted <= self.scorer.recorder.read:
             self.when_all_is_read()
         return result
+
+    def _is_for_a_model(self, call: Call) -> bool:
+        is_named = call.is_fit or call.is_cross_validation or call.name.startswith((*PREDICTS, "score", "evaluate"))
+        return is_named or self.session.has_role(call.at, "predicts")
 
     def _dispatch(self, call: Call) -> Any:
         entry = self.scorer.entry(call.at)

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +26,7 @@ UNTOUCHED = frozenset("annotation returns decorator_list pattern bases type_para
 @dataclass
 class Expression:
     name: str
-    """The same in every run."""
+    """The same in every run, and wherever the project lies: seeds are derived from it."""
     place: Place
     site: int | None
     switch: int
@@ -36,12 +37,14 @@ class Expression:
 
 
 class Instrumenter:
-    def __init__(self) -> None:
+    def __init__(self, home: str) -> None:
+        self.home = home
         self.expressions: list[Expression] = []
         self.patience = [FULL_PATIENCE]
 
     def statements(self, code: str, path: str, cell: int | None, file_name: str) -> list[ast.stmt]:
         self._file, self._switch, self._first = (path, cell), 0, len(self.expressions)
+        self._prefix = f"{os.path.relpath(path, self.home)}:{cell}"
         body = ast.parse(code, file_name).body
         if cell is not None and body and isinstance(body[-1], ast.Expr):
             body[-1].value = ast.copy_location(ast.Call(_name("display"), [body[-1].value], []), body[-1])
@@ -81,7 +84,7 @@ class Instrumenter:
     def _rewritten(self, node: Any, site: int | None) -> Any:
         def hooked(function: str | ast.expr, *operands: Any, keywords: Any = ()) -> ast.Call:
             given, named = self._visit(list(operands)), self._visit(list(keywords))
-            name = f"{self._file}:{len(self.expressions) - self._first}"
+            name = f"{self._prefix}:{len(self.expressions) - self._first}"
             self.expressions.append(Expression(name, (*self._file, node.lineno), site, self._switch))
             callee = ast.Constant(function) if isinstance(function, str) else function
             return ast.Call(ast.Call(_name(HOOK), [ast.Constant(len(self.expressions) - 1), callee], []), given, named)

@@ -9,8 +9,8 @@ MARGIN = 0.01
 
 Place = tuple[str, int | None, int]
 Way = Literal[
-    "none", "restrict", "restart", "postpone", "redraw", "spare", "group", "time", "blank", "causal", "inner", "nest",
-    "average", "luck",
+    "none", "restrict", "restart", "postpone", "redraw", "spare", "group", "time", "blank", "mute", "causal", "inner",
+    "nest", "average", "luck",
 ]  # fmt: skip
 """The ways to carry a remedy out while the code runs. `summary.CHANGES` puts each into words."""
 Form = Literal["metric", "method", "by hand", "counted", "folds", "logged"]
@@ -38,6 +38,8 @@ class Entry(TypedDict):
     """The same for the scores among which the code picks a winner."""
     is_table: bool
     """It gives a table, a curve or a plot, for which a number stands in."""
+    roots: Literal["", "too", "only"]
+    """Whether the code takes the root of this squared error, and shows only that."""
     is_silent: bool
     """It is a curve from which a point is picked, and no score of its own."""
     varies_split: bool
@@ -56,6 +58,8 @@ class Repair(TypedDict):
     """The calls that fit the scored models."""
     entries: list[int]
     columns: list[str]
+    column: tuple[int, int] | None
+    """For a feature that the data gave away, its position and the number of features."""
 
 
 class Plan(TypedDict):

@@ -67,7 +67,11 @@ def of_function(call: Call, entry: Entry, result: Any, predicted: Table, truth: 
         leaf = Leaf(predicted, (), truth)
         own = call.mapped(lambda value: leaf if value is predicted else value)
         recipe = Recipe(call.function, own.args, own.kwargs, leaf)
-    yield Number(entry["metric"].removesuffix("_score"), [first_number(result)], signed, lambda: recipe)
+    name, value = entry["metric"].removesuffix("_score"), first_number(result)
+    if entry["roots"] != "only":
+        yield Number(name, [value], signed, lambda: recipe)
+    if entry["roots"]:
+        yield Number(f"root_{name}", [math.sqrt(value)], signed, lambda: Recipe(np.sqrt, (recipe,), {}, leaf))
 
 
 def of_method(call: Call, result: Any) -> Iterator[Number]:

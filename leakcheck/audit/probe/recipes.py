@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .patching import Function
-from .records import Ids, Turn
+from .records import Fit, Ids, Turn
 from .tables import Table, are_classes, array, is_pandas, labels, length, take
 
 MAX_RESAMPLED_ROWS = 5_000
@@ -26,10 +26,21 @@ ROW_BY_ROW: dict[str, Function] = {
 
 class Prediction(NamedTuple):
     model: Any
-    fit: Any
+    fit: Fit | None
     features: Table
     ids: Ids
     turn: Turn | None
+
+
+class Scored(NamedTuple):
+    """The rows of one score, and where their predictions came from."""
+
+    ids: Ids
+    truth: Table
+    model: Any
+    fit: Fit | None
+    features: Table = None
+    made: tuple[Prediction, ...] = ()
 
 
 @dataclass(eq=False)

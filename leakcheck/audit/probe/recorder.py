@@ -7,19 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import checks, recipes
+from . import recipes
 from .calls import final
 from .figures import winners
+from .inspector import Inspector
 from .instrument import Expression
-from .messages import Entry, Failure, Place, Repair
+from .messages import Failure, Place, Repair
 from .metrics import Number
-from .recipes import Prediction, Recipe
-from .records import Ids, Impossible, Part, Reading, Turn
+from .recipes import Prediction, Recipe, Scored
+from .records import Fit, Ids, Impossible, Part, Reading, Turn
 from .rows import among, distinct, sources
-from .session import ALIKE, Fit, Session
+from .session import ALIKE, Session
 from .tables import Table, columns, digest, labels, length, sample, take
 
-MAX_READINGS, MAX_BOOTSTRAPPED, MAX_KEPT_ROWS, MAX_DATA_CHECKS, MAX_SUSPICIONS = 5_000, 40, 3_000_000, 6, 30
+MAX_READINGS, MAX_BOOTSTRAPPED, MAX_KEPT_ROWS = 5_000, 40, 3_000_000
 RESAMPLES, RESAMPLES_A_FOLD = 100, 30
 STRADDLING = 0.02
 """A cut by position may pass through one group."""
@@ -37,15 +38,6 @@ class Context(NamedTuple):
     failures: list[Failure]
 
 
-class Scored(NamedTuple):
-    ids: Ids
-    truth: Table
-    model: Any
-    fit: Fit | None
-    features: Table = None
-    made: tuple[Prediction, ...] = ()
-
-
 class Recorder:
     def __init__(self, session: Session) -> None:
         self.session, self.outcome = session, session.outcome
@@ -54,12 +46,7 @@ class Recorder:
         self._directions: dict[tuple[int, str, str], int] = {}
         self._recipes: dict[int, tuple[Recipe, Fit | None]] = {}
         self._kept_rows = 0
-        self._suspicions: dict[tuple[Any, str], list[Any]] = {}
-        self._checked: set[tuple[str, ...]] = set()
-
-    @property
-    def may_check(self) -> bool:
-        return self.session.job.is_first and len(self._checked) < MAX_DATA_CHECKS
+        self.inspector = Inspector(session)
 
     def turn(self, at: Expression, ids: Ids, *, advance: bool = True) -> Turn:
         key = at.name, self.session.name_of(ids)
@@ -77,7 +64,7 @@ class Recorder:
         self.read.add(turn)
         self.outcome.scored += 1
         if job.is_first:
-            self._check_data(context, entry, scored, trained)
+            self.inspector.inspect(context.entry, context.at.place, scored)
         repairs = self._reaching(context.entry)
         if len(self.outcome.readings) > MAX_READINGS and repairs:
             raise Impossible(f"the code computes more than {MAX_READINGS:,} scores")
@@ -98,6 +85,7 @@ class Recorder:
                 part=Part(turn, "", session.stored(trained)),
                 pooled=list(self._pooled(scored.made)),
                 truth=digest(labels(scored.truth)) if length(scored.truth) else "",
+                units=_some_labels(scored.truth),
                 features=_outline(scored.fit.features) if has_features and scored.fit else "",
                 can_redraw=not session.redrawable.isdisjoint(entry["divisions"][-1:]),
                 failures=context.failures,
@@ -157,6 +145,8 @@ class Recorder:
 
     def _verify(self, repair: Repair, scored: Ids, trained: Ids) -> None:
         session, way, own = self.session, repair["way"], distinct(scored)
+        if way == "mute" and not repair["column"] and repair["finding"] not in session.applied:
+            raise Impossible("no feature could be told to be the one that holds the target")
         if way not in ("restart", "average") and repair["finding"] not in session.applied:
             raise Impossible(
                 "the code that would have to change didn't run, or isn't in a form that the audit can change"
@@ -179,35 +169,6 @@ class Recorder:
             is_mixed = np.isin(ours, theirs) if way == "group" else ours < theirs.max()
             if is_mixed.mean() > STRADDLING and len(np.unique(ours[is_mixed])) > 1:
                 raise Impossible(f"the rows are still not split by {way}")
-
-    def _check_data(self, context: Context, entry: Entry, scored: Scored, trained: Ids) -> None:
-        fit, place = scored.fit, context.at.place
-        if not fit or length(fit.target) != len(trained) or length(scored.truth) != len(scored.ids):
-            return
-        key = digest(scored.ids), digest(trained), digest(labels(scored.truth))
-        if (checked := (*key, str(getattr(scored.features, "shape", "")))) not in self._checked and len(
-            self._checked
-        ) < MAX_DATA_CHECKS:
-            self._checked.add(checked)
-            found = checks.of_features((fit.features, fit.target), (scored.features, scored.truth))
-            known = [check for check, _, _ in self.outcome.data_checks]
-            self.outcome.data_checks += [(check, place, text) for check, text in found if check not in known]
-        if (division := tuple(entry["divisions"][-1:]), key[2]) not in self._suspicions and len(
-            self._suspicions
-        ) < MAX_SUSPICIONS:
-            target = np.concatenate([labels(fit.target), labels(scored.truth)])
-            self._suspicions[division, key[2]] = list(checks.of_keys(self.session, trained, scored.ids, target))
-        for way, column, message in self._suspicions.get((division, key[2]), ()):
-            if any(repair["way"] == way for repair in self._reaching(context.entry)):
-                continue
-            suspected = self.outcome.suspected
-            same = next((r for r, _, _ in suspected if (r["way"], r["columns"]) == (way, [column])), None)
-            if same is None:
-                number = self.session.job.plan["findings"] + len(suspected)
-                same = Repair(finding=number, way=way, sites=[], fits=[], entries=[], columns=[column])
-                suspected.append((same, place, message))
-            same["entries"].append(context.entry)
-            same["sites"] += entry["divisions"]
 
     def finish(self) -> None:
         readings, entries = self.outcome.readings, self.session.job.plan["entries"]
@@ -274,8 +235,11 @@ def _are_the_same(scored: Ids, trained: Ids) -> bool:
     return bool(len(own) and among(scored, own).all() and len(distinct(scored)) > ALIKE * len(own))
 
 
+def _some_labels(truth: Table) -> Any:
+    values = labels(truth) if length(truth) else np.zeros(0)
+    return values[sample(len(values), 50)].astype(float) if values.dtype.kind in "iuf" else None
+
+
 def _outline(features: Table) -> str:
     """Differs where any of the columns does."""
-    return "".join(
-        digest(column)[:4] for _, column in columns(take(features, sample(length(features) or 0, 50)), 5_000)
-    )
+    return "".join(digest(column)[:4] for column in columns(take(features, sample(length(features) or 0, 50)), 5_000))

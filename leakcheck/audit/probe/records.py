@@ -15,6 +15,15 @@ class Impossible(Exception):
     """A repair can't be carried out. The text completes "not measured:"."""
 
 
+@dataclass
+class Fit:
+    """What a model was last trained on. A network's batches add up."""
+
+    pieces: list[Ids]
+    features: Any = None
+    target: Any = None
+
+
 class Part(NamedTuple):
     """A score or prediction that needs a run of its own, in which nothing learns from the held rows."""
 
@@ -46,6 +55,8 @@ class Reading:
     pooled: list[Part]
     """The predictions, where each fold's model made some of them."""
     truth: str
+    units: Any
+    """Some of the labels, if they are numbers."""
     features: str
     can_redraw: bool
     failures: list[Failure]
@@ -70,6 +81,8 @@ class Job:
     is_first: bool = False
     is_lean: bool = False
     """Drawing and printing are left out."""
+    failing: set[int] = field(default_factory=set)
+    """The statements that fail as written. They run in full, so that their cells end at the same place."""
     until: int | None = None
     """The last top-level statement that is needed."""
     numbers: frozenset[str] = frozenset()
@@ -113,6 +126,7 @@ class Outcome:
     faults: list[str] = field(default_factory=list)
     """The probe's own errors."""
     failures: list[Failure] = field(default_factory=list)
+    failing: set[int] = field(default_factory=set)
     commands: list[str] = field(default_factory=list)
     modules: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)

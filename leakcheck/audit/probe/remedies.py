@@ -18,6 +18,7 @@ from .tables import Table, array, is_frame, is_pandas, length, stack
 WATCHED = ("eval_set", "validation_data", "evals", "valid_sets", "X_val", "y_val", "eval_X", "eval_y")
 LEAVES_PANDAS = frozenset({"to_numpy", "get_dummies", "to_dict", "to_records"})
 KEEPS_NAMES = frozenset({"train_test_split", "split", "shuffle", "resample", "fit_resample", "dump"})
+MAX_LISTED_TABLES = 5
 Run = Callable[[Call], Any]
 
 
@@ -102,18 +103,30 @@ class Remedies:
         """A feature is made constant where its frame leaves pandas, so that the code that names it still runs."""
 
         def blank(value: Any) -> Any:
-            names = [(name, r) for r in repairs for name in r["columns"] if _is_beside_others(value, name)]
-            if not names:
-                return [blank(each) for each in value] if type(value) is list and len(value) < 5 else (
-                    tuple(map(blank, value)) if type(value) is tuple else value
-                )  # fmt: skip
-            self.session.done([repair for _, repair in names])
-            changed = value.copy()
-            for name, _ in names:
-                changed[name] = 0.0 if value[name].dtype.kind == "f" else 0 if value[name].dtype.kind in "iub" else "0"
-            return changed
+            if type(value) is tuple or (type(value) is list and len(value) < MAX_LISTED_TABLES):
+                return type(value)(map(blank, value))
+            for repair in repairs:
+                for name in (name for name in repair["columns"] if _is_beside_others(value, name)):
+                    self.session.done([repair])
+                    value = _with_constant(value, name)
+            return value
 
         return call.mapped(blank)
+
+    def muted(self, call: Call, repairs: Any) -> Call:
+        """A feature that is known by its position only is made constant where a model is given it."""
+
+        def mute(value: Any) -> Any:
+            rows = self.session.rows
+            for repair in (repair for repair in repairs if repair["column"] and length(value)):
+                position, width = repair["column"]
+                if np.shape(value)[1:] == (width,) and (not repair["columns"] or is_frame(value)):
+                    self.session.done([repair])
+                    column = value.columns[position] if is_frame(value) else position
+                    value = rows.put(_with_constant(value, column), rows.raw(value))
+            return value
+
+        return call.mapped(mute)
 
     @contextlib.contextmanager
     def fitting(self, call: Call) -> Iterator[None]:
@@ -180,6 +193,15 @@ def leaves_pandas(call: Call) -> bool:
 
 def has_any(call: Call, columns: list[str]) -> bool:
     return any(_is_beside_others(value, name) for value in call.values for name in columns)
+
+
+def _with_constant(table: Table, column: Any) -> Table:
+    changed = table.clone() if hasattr(table, "clone") else table.copy() if is_frame(table) else np.array(table)
+    if is_frame(table):
+        changed[column] = 0.0 if (kind := table[column].dtype.kind) == "f" else 0 if kind in "iub" else "0"
+    else:
+        changed[:, column] = 0
+    return changed
 
 
 def _is_beside_others(table: Table, name: str) -> bool:

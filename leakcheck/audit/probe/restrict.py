@@ -8,7 +8,7 @@ import numpy as np
 
 from .calls import Call
 from .records import Impossible
-from .rows import Tags, among, look_up
+from .rows import Rows, Tags, among, look_up
 from .session import Session
 from .tables import Table, array, digest, is_frame, is_pandas, length, stack, take
 
@@ -60,7 +60,17 @@ class Restrictor:
         if _is_grouped(call):
             return _of_groups(call, call.receiver, held[id(table)])
         keep = {key: self._in_training_order(ids[key], mask) for key, mask in held.items()}
-        fitting = call.mapped(lambda value: take(value, keep[id(value)]) if id(value) in keep else value)
+
+        def kept(value: Any) -> Any:
+            if id(value) in keep:
+                return take(value, keep[id(value)])
+            return take(value.T, keep[id(value.base)]).T if _is_turned(value, self.session.rows) else value
+
+        fitting = call.mapped(kept)
+        if _is_regression(call):
+            model = call.receiver.data
+            endog, exog = (take(each, keep[id(table)]) for each in (model.orig_endog, model.orig_exog))
+            fitting.function = getattr(type(call.receiver)(endog, exog), call.name)
         if call.name in APPLIES:
             rest, fitted = np.flatnonzero(held[id(table)]), fitting.run()
             both = stack([fitted, _applier(call)(take(table, rest))])
@@ -101,13 +111,28 @@ def _tables(call: Call, session: Session) -> list[Table]:
     """Those that the call learns from. A list that has no ids is more likely a setting."""
     if _is_grouped(call):
         return [call.receiver.obj]
-    tables = [value for value in call.values if length(value)]
+    if _is_regression(call):
+        return [call.receiver.data.orig_endog]
+    tables = [value.base if _is_turned(value, session.rows) else value for value in call.values if length(value)]
     rows = [each for each in tables if not isinstance(each, list) or session.rows.known(each) is not None]
     return [each for each in tables if any(length(each) == length(other) for other in rows or tables[:1])]
 
 
 def _is_grouped(call: Call) -> bool:
     return type(call.receiver).__name__ in ("SeriesGroupBy", "DataFrameGroupBy")
+
+
+def _is_turned(value: Any, rows: Rows) -> bool:
+    """Whether it is `table.T`, as `corrcoef` and a product over the rows want it."""
+    base: Any = value.base if type(value) is np.ndarray and value.ndim == 2 else None
+    if base is None or rows.known(base) is None or rows.known(value) is not None:
+        return False
+    return (base.shape[::-1], base.strides[::-1]) == (value.shape, value.strides)
+
+
+def _is_regression(call: Call) -> bool:
+    """A model of statsmodels is given its rows when it is made."""
+    return call.package == "statsmodels" and hasattr(call.receiver, "endog")
 
 
 def _is_step(call: Call) -> bool:

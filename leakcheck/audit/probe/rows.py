@@ -117,6 +117,10 @@ class Rows:
             self.put(table, ids := self.new(length(table) or 0, is_lost=True))
         return ids
 
+    def after(self, row: int) -> int:
+        """The next row of its source, if there is one."""
+        return row + ((row & POSITION) + 1 < self._sizes[row >> 32])
+
     def is_lost(self, ids: Ids) -> bool:
         return not self.lost.isdisjoint(sources(ids))
 

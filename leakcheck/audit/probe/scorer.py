@@ -14,11 +14,11 @@ from .calls import Call, is_search
 from .dividing import Divider, Fold
 from .instrument import Expression
 from .messages import Place
-from .recipes import Leaf, Prediction, Recipe, first_number
-from .recorder import Context, Recorder, Scored
-from .records import Impossible
+from .recipes import Leaf, Prediction, Recipe, Scored, first_number
+from .recorder import Context, Recorder
+from .records import Fit, Impossible
 from .rows import among, spelled
-from .session import Fit, Session
+from .session import Session
 from .tables import Table, array, length, stack, take
 from .tracing import Tracer
 
@@ -30,7 +30,6 @@ class Scorer:
     def __init__(self, session: Session, divider: Divider, tracer: Tracer, places: dict[str, tuple[str, int | None]]):
         self.session, self.divider, self.tracer, self.places = session, divider, tracer, places
         self.recorder = Recorder(session)
-        self.statement = 0
         self._executions: Counter[str] = Counter()
         self._by_hand: dict[str, list[tuple[Context, Recipe, float]]] = defaultdict(list)
         self._pairs: list[tuple[Any, ...]] = []
@@ -59,7 +58,7 @@ class Scorer:
     def _context(self, at: Expression, entry: int) -> Context:
         self._executions[at.name] += 1
         failures = list(self.session.outcome.failures)
-        return Context(at, entry, self._path()[1:], self._executions[at.name], self.statement, failures)
+        return Context(at, entry, self._path()[1:], self._executions[at.name], self.session.statement, failures)
 
     def fit(self, call: Call, entry: int | None, run: Run) -> Any:
         session = self.session
@@ -124,7 +123,7 @@ class Scorer:
         return result
 
     def _of_fold(self, call: Call, ids: Any, fold: Fold) -> Scored:
-        is_checked = self.recorder.may_check or self.session.has_blanks
+        is_checked = self.recorder.inspector.wants_features or self.session.has_blanks
         (features, target), (scored, truth) = (
             [take(table, side) if length(table) and (n or is_checked) else None for n, table in enumerate(call.tables)]
             for side in fold
@@ -173,7 +172,9 @@ class Scorer:
     def score(self, call: Call, entry: int) -> Any:
         """Where an inner split chooses, the code is given the score of those rows, and the others' is recorded."""
         session, tables = self.session, [value for value in call.values[1:] if length(value)]
-        steering, result = None, None
+        steering = None
+        with session.aside():
+            self._name_gathered(tables)
         if tables and self._has_choosers(entry) and 0 < (mask := session.chooses(tables[0])).sum() < len(mask):
             choosing, call = (
                 call.mapped(lambda v, rows=rows: session.subset(v, rows) if length(v) == len(mask) else v)
@@ -189,6 +190,15 @@ class Scorer:
             given = [each.values[0] for each in self._read(steering[0], entry, steering[1])[1]] if steering else None
             self.recorder.record(self._context(call.at, entry), scored, numbers, given)
         return steering[1] if steering else result
+
+    def _name_gathered(self, tables: list[Table]) -> None:
+        """Predictions that were gathered in a list, batch by batch, have their batches' rows. So have their labels."""
+        rows = self.session.rows
+        for trace in (trace for table in tables if isinstance(trace := self.tracer.trace_of(table), Leaf)):
+            pieces = [spelled(each.ids) for each in trace.made if each.ids is not None]
+            for table in tables if len(pieces) == len(trace.made) else ():
+                if rows.known(table) is None and length(table) == sum(map(len, pieces)):
+                    rows.put(table, np.concatenate(pieces))
 
     def _read(self, call: Call, entry: int, result: Any) -> tuple[Scored, Any]:
         session, known = self.session, self.session.job.plan["entries"][entry]

@@ -15,7 +15,7 @@ import numpy as np
 from .instrument import Expression
 from .messages import Repair, Role, Way
 from .recipes import Leaf
-from .records import Ids, Impossible, Job, Outcome
+from .records import Fit, Ids, Impossible, Job, Outcome
 from .rows import Rows, Tags, among, distinct, look_up, spelled
 from .seeds import Seeds, undisturbed
 from .tables import Table, digest, is_frame, ranks, take
@@ -26,15 +26,6 @@ ALIKE = 0.9
 
 
 @dataclass
-class Fit:
-    """What a model was last trained on. A network's batches add up."""
-
-    pieces: list[Ids]
-    features: Table = None
-    target: Table = None
-
-
-@dataclass
 class Session:
     job: Job
     outcome: Outcome = field(default_factory=Outcome)
@@ -42,6 +33,8 @@ class Session:
     rows: Rows = field(default_factory=Rows)
     fits: Tags = field(default_factory=Tags)
     traces: Tags = field(default_factory=Tags)
+    statement: int = 0
+    """The number of the top-level statement that is running."""
     applied: set[int] = field(default_factory=set)
     """The findings whose repairs were carried out."""
     blamed: dict[int, str] = field(default_factory=dict)

@@ -76,13 +76,16 @@ def sample(size: int, limit: int = SAMPLE) -> Any:
     return np.arange(size) if size <= limit else np.linspace(0, size - 1, limit).astype(int)
 
 
-def columns(table: Table, limit: int) -> list[tuple[str, Any]]:
-    """The first columns, with their names."""
+def columns(table: Table, limit: int) -> list[Any]:
+    """The first ones."""
     if is_frame(table):
-        return [(f"`{name}`", column.to_numpy()) for name, column in table.iloc[:, :limit].items()]
+        return [column.to_numpy() for _, column in table.iloc[:, :limit].items()]
     values = table.tocsr()[:, :limit].toarray() if is_sparse(table) else array(table)
-    values = values.reshape(len(values), -1)[:, :limit]
-    return [(f"in column {position}", values[:, position]) for position in range(values.shape[1])]
+    return list(values.reshape(len(values), -1)[:, :limit].T)
+
+
+def correlation(first: Any, second: Any) -> float:
+    return float(np.corrcoef(first, second)[0, 1]) if len(first) > 2 and np.ptp(first) and np.ptp(second) else 0
 
 
 def ranks(column: Any) -> Any:

@@ -7,7 +7,8 @@ import numpy as np
 
 from .calls import Call
 from .recipes import Leaf, Prediction, Recipe
-from .session import Fit, Session
+from .records import Fit
+from .session import Session
 from .tables import length
 
 SHOWS = frozenset("print display show format round mod lt gt le ge max min info debug write".split())
