@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 import libcst as cst
+import libcst.matchers as m
 
 from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import How, Learning, Resampling
-from leakcheck.domain.values import NONE, TRUE, Const, Dict, List, is_set, options_of, text_of
+from leakcheck.domain.values import NONE, TRUE, Const, Dict, Function, List, is_set, options_of, text_of
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.libraries.learning.splits import Splitter
 from leakcheck.remedies import Remedy
@@ -86,7 +87,7 @@ def _usable(writer: Writer, recipe: Recipe, data: Use, step: Step) -> Recipe:
         if link.converts:
             # It can be left out between steps that take any container, if a step has made an array anyway.
             inside = [
-                each for m in (*(each.model for each in after), scored) if type(m) is Model for each in members(m)
+                e for model in (*(e.model for e in after), scored) if type(model) is Model for e in members(model)
             ]
             is_picky = not inside or any(
                 e.kind is Kind.COLUMNS or "Function" in e.label or not e.library for e in inside
@@ -95,7 +96,7 @@ def _usable(writer: Writer, recipe: Recipe, data: Use, step: Step) -> Recipe:
             is_fit = bare(link.step) == "copy" or (bare(link.step) in LEFT_OUT and is_array and not is_picky)
         else:
             is_fit = not link.model or all(
-                m.facts.fits_in_pipeline and not m.facts.fails_on_unseen for m in members(link.model)
+                e.facts.fits_in_pipeline and not e.facts.fails_on_unseen for e in members(link.model)
             )
         if not is_fit:
             splits = [each for each in recipe.splits if each[0].when.order > link.step.when.order]
@@ -180,10 +181,19 @@ def _check_options(builder: Step, fit: Step, samples: bool) -> None:
         value = options.get(name, NONE)
         for each in value.values if type(value) is Dict else value.items if type(value) is List else options_of(value):
             is_plain = type(each) is Const or getattr(each, "maker", "").endswith("_scorer") or text_of(each)
+            is_plain = is_plain or (name == "scoring" and type(each) is Function and _only_predicts(each))
             require(is_plain, f"the function given as `{name}` would get a pipeline, and is written for the model")
     folds = options.get("cv", NONE)
     is_free = (type(folds) in (Const, Splitter) or getattr(folds, "size", None)) and not is_set(options.get("groups"))
     require(is_free or not samples, "the folds are made for the resampled rows")
+
+
+def _only_predicts(scorer: Function) -> bool:
+    """Whether a scorer uses its model and its features for nothing but to have the one predict the other."""
+    model, data, *_ = *(m.Name(each.name.value) for each in scorer.syntax.params.params), m.Name(), m.Name()
+    method = m.Name(m.MatchIfTrue({"predict", "predict_proba", "decision_function"}.__contains__))
+    calls = m.findall(scorer.syntax.body, m.Call(m.Attribute(model, method), [m.Arg(data)]))
+    return len(m.findall(scorer.syntax.body, model | data)) == 2 * len(calls) > 0
 
 
 def _prefix_grid(writer: Writer, builder: Step) -> None:

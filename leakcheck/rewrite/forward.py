@@ -260,7 +260,7 @@ def targets_of(writer: Writer, split: Step) -> Sequence[Site]:
         case cst.Assign([cst.AssignTarget(cst.Tuple(targets))], value) if value is split.call.site.node:
             sites = [split.call.site.at(each.value) for each in targets]
             is_named = all(isinstance(each.node, cst.Name | cst.Attribute) for each in sites)
-            return sites if is_named and len(sites) == 2 * len(split.call.args) else []
+            return sites if is_named and len({*map(writer.editor.text, sites)}) == 2 * len(split.call.args) else []
     return []
 
 

@@ -31,7 +31,9 @@ NEEDS_RANGE = frozenset(
 FITS_ON_POSITIVE = frozenset({"chi2", "MultinomialNB", "ComplementNB"})
 OF_FIXED_WIDTH = frozenset({"SelectKBest", "SelectPercentile", "RFE", "SequentialFeatureSelector"})
 OF_ANY_WIDTH = frozenset({"CountVectorizer", "TfidfVectorizer", "KBinsDiscretizer", "OneHotEncoder"})
-BY_ROW = frozenset({"labels_", "embedding_", "oob_prediction_", "oob_decision_function_", "negative_outlier_factor_"})
+BY_ROW = frozenset(
+    "labels_ embedding_ oob_prediction_ oob_decision_function_ negative_outlier_factor_ kneighbors".split()
+)
 SAVES = frozenset("dump dumps save savez save_model to_csv to_parquet to_excel to_pickle".split())
 MIN_NEIGHBOURS = 5
 FEW_ROWS = 50

@@ -13,7 +13,7 @@ from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.models import Model
 from leakcheck.domain.rows import Drawn
 from leakcheck.domain.tables import ARMS, Form, Table
-from leakcheck.domain.values import NONE, Axes, Dict, List, Slice, Value, is_none, is_set
+from leakcheck.domain.values import NONE, Axes, Dict, List, Scalar, Slice, Value, is_none, is_set
 from leakcheck.libraries.tables.writing import Locator
 from leakcheck.rewrite.record import Record, bare, identity, is_split, last
 
@@ -25,7 +25,7 @@ ROW_BY_ROW = CONVERSIONS | frozenset(
     fit_predict reset_index set_index add sub mul div pow isna isnull notna notnull isin between to_numeric to_datetime
     cut log log1p log2 log10 sqrt cbrt exp tanh square power sin cos nan_to_num float32 float64 scale minmax_scale
     maxabs_scale robust_scale power_transform quantile_transform normalize zscore to_categorical shift diff
-    to_dict _safe_indexing
+    to_dict _safe_indexing csr_matrix
     Add Subtract Multiply Divide FloorDivide Power Modulo Minus BitAnd BitOr BitInvert Equal NotEqual LessThan
     LessThanEqual GreaterThan GreaterThanEqual data target frame""".split()
 )
@@ -39,6 +39,8 @@ ONLY_IN_PANDAS = frozenset("fillna iloc loc isna isnull dropna groupby".split())
 class Container(Enum):
     PANDAS = auto()
     ARRAY = auto()
+    SPARSE = auto()
+    """Perhaps in a format that takes no index."""
     LIST = auto()
     UNKNOWN = auto()
 
@@ -149,7 +151,9 @@ class Layouts:
             is_numbered = all(each is None or each is False for each in given)
             return rows._replace(container=Container.PANDAS, numbering=rows.order if is_numbered else None)
         if not data:
-            return Layout(table.sequence, Container.ARRAY) if step.name.startswith("numpy.") else self._loaded(table)
+            if step.name.startswith(("numpy.", "scipy.sparse.")):
+                return Layout(table.sequence, Container.ARRAY if step.name.startswith("numpy.") else Container.SPARSE)
+            return self._loaded(table)
         first, *others = layouts = [self.of(each, step.when.order) for each in data]
         source, container = data[0], self._container(step, table, first.container)
         frames = [each for each in layouts if each.container is Container.PANDAS]
@@ -158,7 +162,7 @@ class Layouts:
         is_unlisted = name in ("lower", "upper", "strip", "tocsr") or step.call.keywords.keys() >= BY_INDEX
         is_by_position = name == "column_stack" or (step.name.startswith("scipy.") and name == "hstack")
         wholes = {each.whole and each.whole.order for each in layouts}
-        is_listed = is_same and name in ROW_BY_ROW | COMBINES and _is_upright(step)
+        is_listed = is_same and name in ROW_BY_ROW | COMBINES and _is_upright(step) and not _has_row_key(step)
         if is_by_position or (is_aligned and (is_listed or is_unlisted)):
             layout = (frames[0] if frames else first)._replace(container=container)
         elif name in PICKS_ROWS and not others and not is_set(step.call.keywords.get("replace")):
@@ -187,6 +191,8 @@ class Layouts:
         name, library = _name(step, table), step.receiver.library if type(step.receiver) is Model else step.name
         if library.startswith("pandas.") and table.form in (Form.FRAME, Form.SERIES):
             return Container.PANDAS
+        if library.startswith("scipy.sparse."):
+            return Container.SPARSE
         if name in ("tolist", "to_list", "list", "to_dict"):
             return Container.LIST
         if name in TO_ARRAY:
@@ -233,6 +239,14 @@ def _data_in(step: Step) -> list[Value]:
 def _name(step: Step, result: Table) -> str:
     """`frame.age` is `frame["age"]`."""
     return "__getitem__" if step.name == result.name and not step.call.values else bare(step)
+
+
+def _has_row_key(step: Step) -> bool:
+    """A list of truths picks rows, and writing at the table's length adds one."""
+    key = step.call.args[0] if step.name in ("__getitem__", "__setitem__") else None
+    if type(key) is List and step.name == "__getitem__":
+        return any(type(each.fingerprint) is bool or getattr(each, "truth", None) for each in key.items)
+    return step.name == "__setitem__" and type(key) is Scalar and key.size is not None and not step.when.loops
 
 
 def _is_upright(step: Step) -> bool:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 import libcst as cst
+from libcst.helpers import get_full_name_for_node
 
 from leakcheck.domain.graph import Graph, Step, Store, Use
 from leakcheck.domain.lineage import Moment, Node, Operation
@@ -23,6 +24,7 @@ Event = TypeVar("Event", Step, Store, Use)
 Found = TypeVar("Found")
 CHANGES = frozenset("__setitem__ __setattr__ pop insert append extend remove sort reverse update".split())
 DRAWS = frozenset({"sample", "shuffle", "resample", "train_test_split"})
+ITERATORS = frozenset({"iter", "zip", "map", "filter", "enumerate", "reversed", "open"})
 UNFOLLOWED = "part of the statement could not be followed"
 
 
@@ -240,7 +242,10 @@ class Record:
         """The data that a step works on: what a table's method is called on, or else the first argument."""
         if step.receiver is not None and type(step.receiver) is not Model:
             return self.owner(step)
-        return self.argument(step, "X") or self.part(step, require(arguments(step.call.site))[0].value)
+        use = self.argument(step, "X") or self.part(step, require(arguments(step.call.site))[0].value)
+        made = self.definition(use) or use
+        check_lasting(made.site.node, use.site.unit.code(use.site.node))
+        return use
 
     def history(self, use: Use) -> Iterator[Step]:
         """The steps that made and changed a table and those that it was made from, latest first."""
@@ -327,6 +332,11 @@ class Record:
                 case cst.Assign([cst.AssignTarget(cst.Name())], value):
                     return self.part(store, value)
         return None
+
+
+def check_lasting(value: cst.CSTNode | None, name: str) -> None:
+    is_iterator = type(value) is cst.Call and get_full_name_for_node(value) in ITERATORS
+    require(not is_iterator and type(value) is not cst.GeneratorExp, f"`{name}` can be read only once")
 
 
 def arguments(call: Site) -> Sequence[cst.Arg]:

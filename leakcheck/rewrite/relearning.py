@@ -59,7 +59,9 @@ def subject(writer: Writer, step: Step) -> Use:
 def among(writer: Writer, step: Step, rows: Layout, pick: Restrict) -> Restrict:
     """Restrict each table that has these rows. A step may go on to pick among them by value, but not by position."""
     for cut in writer.layouts.at(subject(writer, step)).cuts_from(rows):
-        require(cut.name in ("dropna", "query") or getattr(row_key(cut), "mask", None), changed_by(cut))
+        mask = getattr(row_key(cut), "mask", None)
+        require(cut.name in ("dropna", "query") or mask, changed_by(cut))
+        require(not (mask and mask.equals and not mask.negated and cut.when.loops), UNSEEN_GROUP)
 
     def restrict(use: Use) -> str:
         if type(use.value) in (Table, List) and writer.layouts.at(use).order == rows.order:

@@ -16,7 +16,7 @@ from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Division, Learning
 from leakcheck.domain.rows import Overlap, overlap
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Axes, Dict, List, Object, Slice, Value
+from leakcheck.domain.values import Axes, Dict, List, Object, Scalar, Slice, Value
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.libraries.learning.protocol import METHODS
 from leakcheck.remedies import Remedy
@@ -24,7 +24,7 @@ from leakcheck.rewrite import later_uses, slices
 from leakcheck.rewrite.forward import UNNAMED, learn_from, plain_calls, targets_of
 from leakcheck.rewrite.layouts import Container, Layout, is_prefix, row_key
 from leakcheck.rewrite.moving import first_divisions
-from leakcheck.rewrite.record import bare, identity, is_split, require, results, shared_depth
+from leakcheck.rewrite.record import bare, identity, inputs, is_split, require, results, shared_depth
 from leakcheck.rewrite.relearning import changed_by, is_of_held_out_rows, subject
 from leakcheck.rewrite.slices import Statement
 from leakcheck.rewrite.writer import SHARED, Writer
@@ -112,16 +112,16 @@ def _prologue(writer: Writer, statements: list[Statement], result: list[Use]) ->
     """Give the function its own copy of each variable that it changes, or that changes later."""
     record, editor, start, lines = writer.record, writer.editor, statements[0].place, []
     changed, stored = set().union(*(s.changed for s in statements)), set().union(*(s.stored for s in statements))
-    inputs = slices.inputs(record, statements, result)
-    for name, (_, _, scope, _, value) in inputs.items():
+    needed = slices.needs(record, statements, result)
+    for name, (_, _, scope, _, value) in needed.items():
         is_changed = name in changed or record.is_changed(value, start.when.order, sys.maxsize)
-        is_rebound = record.stores_by[scope, name][-1] is not inputs[name] or not writer.is_sure(inputs[name], start)
+        is_rebound = record.stores_by[scope, name][-1] is not needed[name] or not writer.is_sure(needed[name], start)
         if type(value) is Model:
             calls = [s.name for s in record.methods[value] if s.when.order > start.when.order and s.name in METHODS]
             is_fit = [each.startswith("fit") for each in calls]
             require(is_fit[0] if is_changed and calls else not any(is_fit), f"`{name}` is fitted several times")
         elif is_changed or type(value) in (List, Dict, Object):
-            is_alone = sum(identity(each.value) == identity(value) for each in inputs.values()) == 1
+            is_alone = sum(identity(each.value) == identity(value) for each in needed.values()) == 1
             require(is_alone and _can_be_copied(writer, value, start), f"`{name}` can't be copied for each division")
         if type(value) is Model and is_changed:
             lines.append(f"{name} = {writer.rebuilt(value, start)}")
@@ -254,6 +254,9 @@ def _function_for(writer: Writer, features: Use, place: Use) -> str:
         is_unused = all(type(each) is cst.Attribute and "transform" not in each.attr.value for each in parents)
         reason = f"{step.label} is used elsewhere too, and each split would need its own fit"
         require(is_unused and writer.is_followed(step), reason)
+    saved = [each for step in record.named(later_uses.SAVES) for each in inputs(step) if type(each) in (Scalar, Table)]
+    is_saved = any({*learnings} & record.behind(each) for each in saved if getattr(each, "is_summary", True))
+    require(not is_saved, "the statistic is saved, and each split would need its own")
     has_own_columns = any(each.facts.mixes or each.facts.picks_columns for each in steps)
     has_own_columns |= any(each.needs_target or each.reads_labels for each in learnings)
     for each in record.graph.predictions if has_own_columns else ():

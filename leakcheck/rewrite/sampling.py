@@ -12,7 +12,8 @@ from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import Division, Resampling, Training
 from leakcheck.domain.rows import Masked, within
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Axes, List, is_none
+from leakcheck.domain.values import NONE, Axes, Const, List, is_none
+from leakcheck.libraries.learning.estimators import members
 from leakcheck.remedies import Remedy
 from leakcheck.rewrite import later_uses
 from leakcheck.rewrite.folds import data_of, put_in_pipeline
@@ -38,6 +39,7 @@ NEEDS = {"np": "numpy", "resample": "sklearn.utils.resample", "take": "sklearn.u
 KEEPS_VALUES = PICKS_ROWS | set("values to_numpy array asarray copy Series DataFrame concat reset_index pop".split())
 KEEPS_VALUES |= {"train_test_split", "iloc", "loc", "rename", "select_dtypes", "__setattr__"}
 KEEPS_NUMBERS = KEEPS_VALUES | {*CLASSES, *"__setitem__ toarray log log1p sqrt tanh mean std min max normalize".split()}
+WEIGHTS = "class_weight", "scale_pos_weight"
 ONE_CLASS = "it doesn't draw a given number of rows from one class, to stack them on the other classes"
 
 
@@ -61,6 +63,9 @@ def repair(writer: Writer, remedy: Remedy) -> None:
         pass_through(writer, step)
         return
     later_uses.check_row_counts(record, cause, is_passed_through=True)
+    weights = [m.slots.get(name, NONE) for each in trainings for m in members(each.model) for name in WEIGHTS]
+    is_fixed = all(type(each) is Const or type(each.fingerprint) is frozenset for each in weights)
+    require(is_fixed, "the classes' weights may be computed from the resampled rows")
     sampler = _of_library(writer, cause, step) if cause.sampler else _by_hand(writer, cause)
     for each in (*trainings, *(score.division for score in remedy.scores if score.training is None)):
         _resample_for(writer, require(each), cause, sampler)
@@ -223,6 +228,8 @@ def _resample_for(writer: Writer, user: Training | Division, cause: Resampling, 
             isinstance(site.statement, cst.BaseSmallStatement) and data.scope is record.before(site, step.when).scope
         )
         require(is_alone and len(step.call.values) == 2, "a fit takes more arguments, or has no statement of its own")
+        is_by_row = any(each.name in later_uses.BY_ROW for each in record.methods[step.receiver])
+        require(not is_by_row, "later code matches the model with the rows that it was fitted on")
         new = [editor.fresh(wish, cause.site, site) for wish in ("X_balanced", "y_balanced")]
         editor.insert_before(
             site, f"{', '.join(new)} = {sampler.function(data)}({writer.text(data)}, {writer.text(labels)})"

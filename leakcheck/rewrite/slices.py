@@ -5,18 +5,16 @@ from itertools import groupby
 from typing import NamedTuple
 
 import libcst as cst
-from libcst.helpers import get_full_name_for_node
 
 from leakcheck.domain.graph import Step, Store, Use
 from leakcheck.domain.values import Inert, Ref, Value
 from leakcheck.rewrite.later_uses import SAVES
 from leakcheck.rewrite.outline import root_of
-from leakcheck.rewrite.record import CHANGES, Record, bare, earlier, identity, is_random, require
+from leakcheck.rewrite.record import CHANGES, Record, bare, check_lasting, earlier, identity, is_random, require
 from leakcheck.rewrite.writer import Writer
 from leakcheck.workspace.syntax import Site
 
 HAS_EFFECTS = SAVES | {"print", "display", "input", "open", "__unseen__"}
-ITERATORS = frozenset({"iter", "zip", "map", "filter", "enumerate", "reversed", "open"})
 LEAVES = ast.Return, ast.Yield, ast.Await, ast.Global, ast.Nonlocal, ast.FunctionDef, ast.Import, ast.ImportFrom
 
 
@@ -127,7 +125,7 @@ def _check_repeatable(writer: Writer, statement: Statement, frozen: list[Step]) 
     require(is_plain, f"{writer.brief(statement.place)} can't be run again for each division of the rows")
 
 
-def inputs(record: Record, statements: list[Statement], result: list[Use]) -> dict[str, Store]:
+def needs(record: Record, statements: list[Statement], result: list[Use]) -> dict[str, Store]:
     """The variables that some statements, and the expression that ends them, read as they were before the first."""
     start, found = statements[0].place, {}
     own = {each.place.site.statement for each in statements}
@@ -139,9 +137,6 @@ def inputs(record: Record, statements: list[Statement], result: list[Use]) -> di
         is_own = not own.isdisjoint(record.around(store.site)) or store.owner not in (start.scope, start.scope.parent)
         require(store is first or is_own, f"`{name}` is set on the way by code that can't be repeated")
         if first and (store is first or not record.is_sure(store, use)):
-            found[name], made = first, getattr(first.site.node, "value", None)
-            is_used_up = type(made) is cst.GeneratorExp or (
-                type(made) is cst.Call and get_full_name_for_node(made) in ITERATORS
-            )
-            require(not is_used_up, f"`{name}` can be read only once")
+            found[name] = first
+            check_lasting(getattr(first.site.node, "value", None), name)
     return found

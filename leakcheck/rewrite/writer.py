@@ -173,8 +173,12 @@ class Writer:
         name, table, own = min(same, key=lambda each: (each[2].container is Container.UNKNOWN, each[0] not in near))
         # A list has no shape, and a sparse matrix no length.
         makers = self.record.versions[identity(table)][:1] if own.container is Container.UNKNOWN else ()
-        may_be_sparse = any(type(each.receiver) is Model or "sparse" in each.name for each in makers)
-        return f"{name}.shape[0]" if own.container is Container.ARRAY or may_be_sparse else f"len({name})"
+        may_be_sparse = any(type(each.receiver) is Model for each in makers)
+        return (
+            f"{name}.shape[0]"
+            if own.container in (Container.ARRAY, Container.SPARSE) or may_be_sparse
+            else f"len({name})"
+        )
 
     def traced_column(self, use: Use, place: Use, reason: str) -> tuple[set[int], bool]:
         """The frames that have held some labels' column since a place, and whether the labels are just that."""
@@ -209,6 +213,8 @@ class Writer:
         """Some rows of a table by position. Other callers may hand a shared function any container."""
         containers = {self.layouts.at(each).container for each in self.record.uses_at[use.site.node]}
         atom = text or self.editor.atom(use.site)
+        if containers == {Container.SPARSE} and not is_shared:
+            return f"{atom}.tocsr()[{rows}]"
         if containers in ({Container.PANDAS}, {Container.ARRAY}) and not is_shared:
             return f"{atom}{'.iloc' * (Container.PANDAS in containers)}[{rows}]"
         return f"{self.imported('sklearn.utils._safe_indexing', place or use)}({atom}, {rows})"

@@ -183,3 +183,27 @@ def test_a_stage_that_saves_its_table_gets_the_split_of_the_stage_that_loads_it(
     assert run(".", "--fix").returncode == 0
     done = subprocess.run([sys.executable, "-c", "import prepare, train"], capture_output=True, text=True, check=True)
     assert done.stdout.split()[-1] == "True"
+
+
+PLUGIN = '''"""A split ignores the order of time."""
+
+from leakcheck.lint.leak import Leak
+
+REMEDY = "split-by-time"
+
+
+def check(graph):
+    for score in graph.held_out_scores:
+        if score.division.at_random:
+            yield Leak(score.division.site, "warning", "it is random", "don't", cause=score.division, score=score)
+'''
+
+
+def test_a_plugin_names_a_remedy():
+    write("site/acme-1.dist-info/METADATA", "Name: acme\nVersion: 1\n")
+    write("site/acme-1.dist-info/entry_points.txt", "[leakcheck.rules]\nacme = acme_rules\n")
+    write("site/acme_rules/__init__.py", ""), write("site/acme_rules/ac001_random_split.py", PLUGIN)
+    write("pyproject.toml", '[tool.leakcheck]\nplugins = ["acme"]\n')
+    result = run(write("a.py", IMPORTS + LOAD + SCORE), "--fix", "--unsafe-fixes", env={"PYTHONPATH": "site"})
+    assert (result.returncode, result.stderr) == (0, "Fixed 1 finding in a.py (AC001).\n")
+    assert "train_test_split(X, y, shuffle=False)" in Path("a.py").read_text()
