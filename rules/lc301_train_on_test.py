@@ -80,7 +80,7 @@ def check(graph: Graph) -> Iterator[Leak]:
             if claim and score.data.sequence == training.features.sequence and score.site not in honest:
                 yield _mistaken_identity(training, score, claim)
         elif score.how is not How.PREDICTED:
-            yield from _overlaps(training, score)
+            yield from _overlaps(graph, training, score)
 
 
 def _misnamed_scores(graph: Graph) -> Iterator[Leak]:
@@ -97,8 +97,8 @@ def _misnamed_scores(graph: Graph) -> Iterator[Leak]:
             yield _misnamed_score(training, score, claim)
 
 
-def _overlaps(training: Training, score: Score) -> Iterator[Leak]:
-    fits = [(each, each.features) for each in fits_behind(score)]
+def _overlaps(graph: Graph, training: Training, score: Score) -> Iterator[Leak]:
+    fits = [(each, each.features) for each in fits_behind(score) if not _is_of_another_version(graph, each, score)]
     searches = [] if score.on_folds else [(each.search, each.data) for each in signals(training.model.node, Tuning)]
     if found := next((each for each in (*fits, *searches) if _has_seen(*each, score)), None):
         yield _leak(*found, score)
@@ -107,6 +107,17 @@ def _overlaps(training: Training, score: Score) -> Iterator[Leak]:
         severity = error_unless_guessed(score, training.model.facts.is_guess)
         advice, story = "build a new model inside the loop", to_score(score, TOO_GOOD)
         yield Leak(training.site, severity, message, advice, "fitted here", story, training, score, remedy="")
+
+
+def _is_of_another_version(graph: Graph, training: Training, score: Score) -> bool:
+    """Options pick one of several splits, we lost which go together, and the same fit also has this split's rows."""
+    if within(score.rows, training.rows) or not related(score.rows, training.rows):
+        return False
+    place = training.site, training.when.calls, training.when.loops
+    versions = (each.rows for each in graph.trainings if (each.site, each.when.calls, each.when.loops) == place)
+    return not within(training.rows, score.rows) and any(
+        related(rows, score.rows) and overlap(rows, score.rows) is Overlap.NO for rows in versions
+    )
 
 
 def _are_the_same(trained: Table, scored: Table) -> bool:
@@ -172,8 +183,8 @@ def _are_two_splits(trained: Rows, score: Score) -> bool:
     """Cuts by hand of the same rows are seldom known well enough."""
     if (isinstance(trained, Portion) and trained.may_be_all) or are_cut_across(trained, score.rows):
         return True
-    orders = [{rows for rows in each.lineage() if isinstance(rows, Reordered)} for each in (trained, score.rows)]
-    if all(any(rows.is_unseeded for rows in own - other) for own, other in (orders, orders[::-1])):
+    orders = [{rows.parent for rows in each.lineage() if isinstance(rows, Window)} for each in (trained, score.rows)]
+    if all(any(isinstance(rows, Reordered) and rows.is_unseeded for rows in a - b) for a, b in (orders, orders[::-1])):
         return True
     return any(isinstance(rows, Side) for rows in (*trained.lineage(), *score.rows.lineage()))
 

@@ -119,7 +119,7 @@ class Rows:
         high = size if high is None else size.plus(high) if high.is_negative else high
         if (low, high) == (ZERO, size):
             return self
-        if low == size:
+        if low == size or high == ZERO:
             return self._interned((low, high), Source())
         if isinstance(self, Union):
             start = ZERO

@@ -95,14 +95,14 @@ class Columns:
 NO_COLUMNS = Columns({})
 
 
-class Span(NamedTuple):
+class ColumnRange(NamedTuple):
     """Columns that are picked by position. Negative ones count from the end."""
 
     among: Hashable
     low: int
     high: int | None
 
-    def holds(self, column: Span) -> bool:
+    def holds(self, column: ColumnRange) -> bool:
         if column.among != self.among or column.high != (column.low + 1 or None):
             return False
         if column.low < 0:
@@ -129,7 +129,7 @@ class Table(Value):
     whole: Whole = Whole.ALL
     sure: bool = True
     """False once columns were picked in a way that can't be followed, so that a named one may be gone."""
-    span: Span | None = None
+    span: ColumnRange | None = None
     history: Node = NOTHING
     """The operations that changed which rows it has."""
     form: Form = Form.OPAQUE

@@ -2,7 +2,7 @@
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import Added, blended, joined
-from leakcheck.domain.models import Facts, Model
+from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import FAR, How
 from leakcheck.domain.tables import Form, Table
 from leakcheck.domain.values import INERT, NONE, Call, Scalar, Value, many, text_of, tuple_of
@@ -152,6 +152,8 @@ def register(catalog: Catalog) -> None:
     classes(catalog, "fancyimpute missingpy", "KNN MissForest MICE SoftImpute", STEP)
     classes(catalog, "skrebate", "ReliefF SURF MultiSURF", SELECTOR)
     classes(catalog, "pytorch_tabnet", "TabNetClassifier TabNetRegressor TabNetMultiTaskClassifier", MODEL)
+    classes(catalog, "pyspark", "Pipeline", Facts(Kind.PIPELINE), "stages:steps")
+    classes(catalog, "pyspark", "VectorAssembler StringIndexer OneHotEncoder Tokenizer HashingTF", STATELESS)
     catalog.function("mrmr", "mrmr_classif mrmr_regression", "X, y", statistics.score_against_labels)
     catalog.function("tsfresh", "select_features", "X, y", _select_features)
     classes(catalog, "mlxtend boruta", "SequentialFeatureSelector ExhaustiveFeatureSelector BorutaPy", SELECTOR)

@@ -179,6 +179,11 @@ def only_shows(function: str) -> bool:
     )
 
 
+def initialises(function: str) -> bool:
+    """Of one that is applied to each layer of a network."""
+    return any(word.startswith(("init", "reinit", "reset", "weight", "xavier", "kaiming")) for word in words(function))
+
+
 def updates_weights(operation: str) -> bool:
     """Of something that TensorFlow 1 is asked to run."""
     found = set(words(operation))

@@ -50,6 +50,8 @@ class Naming:
         """Loaders over the training rows that are named as held out."""
         self.as_built: dict[Value, list[Value]] = {}
         """The attributes with which each of the user's objects began."""
+        self.switched: set[Rows] = set()
+        """Those of data sets that the code sets an attribute of, which may make them give other samples."""
         self.has_items = False
         """Whether the code reads the columns of a recommender."""
 

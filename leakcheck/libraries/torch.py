@@ -9,8 +9,8 @@ from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.keras import network
 from leakcheck.libraries.learning import choices, networks, scores, splits
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables import arrays, indexing, sampling
-from leakcheck.libraries.tables.conversion import dataset, required, role_in_arguments
+from leakcheck.libraries.tables import arithmetic, arrays, indexing, sampling
+from leakcheck.libraries.tables.conversion import data_in, dataset, required, role_in_arguments
 
 LOSS_CLASSES = """
 CrossEntropyLoss NLLLoss MSELoss L1Loss SmoothL1Loss HuberLoss BCELoss BCEWithLogitsLoss KLDivLoss CTCLoss
@@ -20,8 +20,12 @@ cross_entropy nll_loss mse_loss l1_loss smooth_l1_loss huber_loss binary_cross_e
 binary_cross_entropy_with_logits"""
 
 
-def loss(context: Context, name: str, call: Call) -> Value:
-    return scores.of_arguments(context, call, How.METRIC, name, False) or Scalar(is_something=True)
+def loss(context: Context, args: Arguments, call: Call) -> Value:
+    """`args` are those of the function, or of the class whose object is called."""
+    tables = data_in(context, call.args[:2]) if args.constant("reduction") == "none" else []
+    if len(tables) == 2:
+        return arithmetic.combined(context, tables[0], tables[1], call.site)
+    return scores.of_arguments(context, call, How.METRIC, args.name, False) or Scalar(is_something=True)
 
 
 def _tensor_dataset(context: Context, args: Arguments) -> Value:
@@ -92,9 +96,9 @@ def register(catalog: Catalog) -> None:
         "torch",
         " ".join(f"nn.{name}" for name in LOSS_CLASSES.split()),
         "",
-        lambda context, args: Native(lambda call: loss(context, args.name, call)),
+        lambda context, args: Native(lambda call: loss(context, args, call)),
     )
-    catalog.function("torch", LOSSES, "", lambda context, args: loss(context, args.name, args.call))
+    catalog.function("torch", LOSSES, "", lambda context, args: loss(context, args, args.call))
     catalog.function("torch", "random_split", "dataset, lengths, generator", splits.split_by_lengths, "divides")
     catalog.function("torch", "TensorDataset", "", _tensor_dataset)
     catalog.function(

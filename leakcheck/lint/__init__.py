@@ -1,1 +1,1 @@
-"""From traces to findings: the rules, suppression, baselines, the cache and the workers."""
+"""From programs to findings: the rules, suppression, baselines, the cache and the workers."""

@@ -138,7 +138,6 @@ class FileResult(NamedTuple):
     """The functions of other files that it calls."""
     saved: tuple[str, ...] = ()
     loaded: tuple[str, ...] = ()
-    """Each file that was read, with the names of the modules that it asks for."""
     read: tuple[str, ...] = ()
     """The modules and files of settings that were read for it."""
     is_failure: bool = False

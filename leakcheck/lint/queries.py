@@ -187,8 +187,9 @@ def is_followed_by_untouched_set(graph: Graph, after: Score | Choice | Training,
 
     Where options decide which rows those are, `used` has each version.
     """
+    is_inner = all(rows.parent is not None and rows.parent.purpose is Role.TRAIN for rows in used)
     return any(
-        score.order > after.order
+        (score.order > after.order or (is_inner and score.rows.purpose is Role.TEST))
         and score.is_explicit
         and not score.on_folds
         and score.when.can_meet(after.when)

@@ -67,7 +67,7 @@ def walk(folder: str, excluded: Test, suffixes: tuple[str, ...]) -> Iterator[str
 
 
 def _listed_by_git(folder: str) -> list[str]:
-    """The tracked files and those that aren't ignored. None outside a repository, or in a folder that git ignores."""
+    """The tracked files and those that aren't ignored. Empty outside a repository, or in a folder that git ignores."""
     if nearest(folder, (".git",)) is None:
         return []
     listed = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")

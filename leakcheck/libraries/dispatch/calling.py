@@ -183,7 +183,8 @@ def _shows_a_network(context: Context, table: Table, name: str, call: Call) -> b
 
 def _of_other_object(context: Context, table: Table, name: str, call: Call) -> Value | None:
     """It may be a splitter, a random generator, an accelerator or a path."""
-    if name == "split" and data_in(context, call.args[:1]):
+    is_splitter = scalars.name_of(table) == "cv" or guesses.is_fold(scalars.name_of(table))
+    if name == "split" and call.args and (is_splitter or data_in(context, call.args[:1])):
         return splits.Splitter(splits.UNKNOWN_SCHEME).method(context, name, call)
     if name == "sample" and guesses.oversamples(table.maker):
         return unknown.call(context, table.maker.rpartition(".")[2].lower(), call)

@@ -101,8 +101,9 @@ def set_attribute(context: Context, owner: Value, name: str, value: Value, site:
             py.semantics.set_item(owner, Const(name), value, site)
         else:
             py.state.write(owner.slots, name, value)
-            if owner.form is Form.DATASET and not guesses.is_transform(name):
-                py.change(owner, replace(owner, sequence=Lost()))  # it may now have other samples
+            if owner.form in (Form.DATASET, Form.LOADER) and not guesses.is_transform(name):
+                py.change(owner, replace(owner, sequence=Lost()))
+                context.naming.switched.add(owner.rows)
 
 
 def item(context: Context, owner: Value, key: Value, site: Site) -> Value:

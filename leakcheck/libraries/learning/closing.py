@@ -30,6 +30,8 @@ def close(context: Context) -> None:
         graph.scores = [score for score in graph.scores if not _is_inside_a_library(score)]
     if context.naming.has_items:
         graph.evidence = [each for each in graph.evidence if not guesses.is_user(each.entity, context.hints.groups)]
+    switched = {rows.root for rows in context.naming.switched}
+    graph.claims = [(score, name) for score, name in graph.claims if score.rows.root not in switched]
     graph.scores += exports.supposed_scores(context, scored)
     graph.scores += list(exports.misnamed_scores(context))
     _note_doubts(context)

@@ -8,7 +8,7 @@ from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import Comparison, How, Prediction, Score, is_judged
 from leakcheck.domain.rows import related
 from leakcheck.domain.tables import Form, Grain, Table, leading
-from leakcheck.domain.values import NONE, Call, Dict, List, Scalar, Value
+from leakcheck.domain.values import NONE, Call, Dict, List, Scalar, Value, is_none
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import estimators, protocol, scores
@@ -116,7 +116,7 @@ def backward(context: Context, loss: Value, call: Call) -> Value:
                 truth,
             )
         )
-    if not lessons:
+    if not lessons and not is_none(loss):
         context.py.doubt(call.site, "the loss that trains here could not be followed to a model and its data")
     for model, features, target in {(each[0], each[1].rows): each for each in reversed(lessons)}.values():
         if model.final.kind not in (Kind.NETWORK, Kind.UNKNOWN):
@@ -125,7 +125,7 @@ def backward(context: Context, loss: Value, call: Call) -> Value:
         is_for_inputs = call.site.top in context.networks.explaining and features.rows.purpose is None
         if not is_for_inputs and not scores.is_held_out(features.rows):
             _train(context, model, lesson)
-        elif _is_unconditional(context):
+        elif _is_unconditional(context) and features.loop in (None, *context.py.loops):
             # Gradients are also taken to attack or explain a model. They train it once an optimiser steps.
             context.networks.pending.append(partial(_stepped, context, model, lesson))
     return NONE

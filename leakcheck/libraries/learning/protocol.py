@@ -151,6 +151,8 @@ def method(context: Context, model: Model, name: str, call: Call) -> Value:
         return model
     if name in ("get_params", "get_xgb_params"):
         return Scalar(model.node)
+    if name == "apply" and not any(guesses.initialises(getattr(each, "name", "")) for each in call.args):
+        return model
     if name in ("set_weights", "load_weights", "load_state_dict", "reset_parameters", "apply", "load_model", "load"):
         return restore(context, model, call)
     if name == "add":
@@ -220,6 +222,8 @@ def _fit_by_epochs(context: Context, model: Model, lesson: Lesson, callbacks: li
 def _fit_model(context: Context, model: Model, name: str, lesson: Lesson) -> Value:
     call, is_unknown = lesson.call, model.final.kind is Kind.UNKNOWN
     if is_unknown:
+        if "datamodule" in call.keywords:
+            context.py.doubt(call.site, "the trainer here, and the data that it is given, could not be followed")
         # It may score whatever else it is given.
         given = conversion.data_in(context, call.args[1:])
         context.exports += [Export(table, call.site) for table in given if scores.is_held_out(table.rows)]
@@ -243,7 +247,12 @@ def _transform(context: Context, model: Model, call: Call) -> Value:
     if not call.values:
         return Scalar()
     lesson = lesson_of(context, call)
-    if lesson.target is not None and model.facts.cross_fits and model.library.startswith("category_encoders"):
+    if (
+        len(call.values) > 1
+        and lesson.target
+        and model.facts.cross_fits
+        and model.library.startswith("category_encoders")
+    ):
         # Given labels, these encoders use them.
         model = replace(model, slots={})
         estimators.fit_step(context, model, lesson)

@@ -1,7 +1,10 @@
 """What a variable's name adds to a value: what to call it, and what its rows are for."""
 
+from collections.abc import Sequence
+
 import libcst as cst
 
+from leakcheck.domain.conditions import Condition
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, signals
 from leakcheck.domain.models import VARIABLE, Model
@@ -28,7 +31,8 @@ def bind(context: Context, value: Value, binding: Binding) -> Value:
     if type(value) is Either:
         if not any(type(option) in (Table, Object, List) for _, option in value.options):
             return value
-        return Either([(condition, bind(context, option, binding)) for condition, option in value.options])
+        options = _under_its_key(value, binding) if binding.is_key else value.options
+        return Either([(condition, bind(context, option, binding)) for condition, option in options])
     if type(value) is Scalar and binding.is_assignment and (not value.name or guesses.is_score(binding.name)):
         return replace(value, name=binding.name, symbol=value.fingerprint)
     if type(value) is Object and binding.is_assignment:
@@ -43,6 +47,13 @@ def bind(context: Context, value: Value, binding: Binding) -> Value:
         if not value.exact and (role := guesses.role_of(binding.name)) and (table := as_table(context, value)):
             name_rows(table.rows, role, binding.is_assignment)
     return value
+
+
+def _under_its_key(value: Either, key: Binding) -> Sequence[tuple[Condition, Value]]:
+    """Of a dict's values whose keys we lost, `parts["train"]` is the one with the training rows."""
+    role = guesses.role_of(key.name)
+    own = [(condition, each) for condition, each in value.options if type(each) is Table and each.rows.purpose is role]
+    return own if own and all(not condition for condition, _ in value.options) else value.options
 
 
 def _bind_table(context: Context, table: Table, binding: Binding) -> Table:

@@ -191,6 +191,8 @@ def note_stacked_entities(context: Context, values: List, parts: Sequence[Table]
     for part in parts:
         loops = [*loops_in(part.node), *([part.loop] if part.loop else [])]
         entity = next(filter(None, (guesses.entity_among(loop.names) for loop in loops)), None)
+        if entity == "sub" and not part.rows.root.passes:
+            continue  # it is short for much else
         if entity and (part.grain is Grain.ALL or part.form in (Form.FRAME, Form.ARRAY)):
             context.note(part.rows, site, entity)
 

@@ -9,7 +9,7 @@ from leakcheck.domain.lineage import NOTHING, Loop, Node, ancestors, blended, jo
 from leakcheck.domain.operations import FAR, Division, Resampling, Score, Shuffle, latest_learnings
 from leakcheck.domain.rows import Mask, Masked, Rows, related
 from leakcheck.domain.sizes import ONE, ZERO, Size
-from leakcheck.domain.tables import Form, Grain, Lost, Span, Table
+from leakcheck.domain.tables import ColumnRange, Form, Grain, Lost, Table
 from leakcheck.domain.values import (
     Axes,
     Const,
@@ -92,14 +92,14 @@ def _inside_rows(context: Context, table: Table, keys: list[Value], site: Site) 
     return table
 
 
-def _span(table: Table, key: Value) -> Span | None:
+def _span(table: Table, key: Value) -> ColumnRange | None:
     if table.span is not None or not table.sure or table.grain is not Grain.ALL:
         return None
     among = table.origin, table.dropped, table.rows
     if (position := integer(key)) is not None:
-        return Span(among, position, position + 1 or None)
+        return ColumnRange(among, position, position + 1 or None)
     known = as_slice(key) if type(key) is Slice and is_none(key.step) else None
-    return known and Span(among, known.start or 0, known.stop)
+    return known and ColumnRange(among, known.start or 0, known.stop)
 
 
 def _slides(recording: Table, key: Value) -> bool:
@@ -309,7 +309,8 @@ def cut(
         division = ancestors(index.history, Division)[-1]
         carried = replace(division, parts=tuple(table.rows.at(part) for part in division.parts))
         same = table.with_rows(rows, index.history, carried if carried.parts != division.parts else NOTHING)
-        return replace(same, sequence=(table.sequence, index.sequence), claim=index.claim)
+        sequence = Lost() if type(index.sequence) is Lost else (table.sequence, index.sequence)
+        return replace(same, sequence=sequence, claim=index.claim)
     if index is not None and not related(index.rows, table.rows):
         index = replace(index, history=joined(index.history, *_drawn_from(table, index)))
     shuffles = ancestors(table.history, Shuffle)
