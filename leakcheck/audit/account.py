@@ -124,7 +124,7 @@ class _Ledger:
 
     def _fix(self, draft: Draft) -> tuple[list[str], list[str]]:
         problem = self.account["rewrite_problem"]
-        if not self.request.fix or not self.planned.findings:
+        if not self.request.fix or not self.leaks:
             return [], []
         if problem is None:
             return [], [
@@ -154,7 +154,7 @@ class _Ledger:
             repaired=repaired,
             gap=gap,
             margin=MARGIN * scale,
-            change=_change(repairs),
+            change=self._change(repairs, is_whole=not measured["unrepaired"]),
             still_leaky=self._codes(measured["unrepaired"]),
             failed_before=tuple(map(self.where, measured["failed"])),
             costs=tuple(sorted(costs, key=lambda cost: -cost.gap)),
@@ -173,6 +173,19 @@ class _Ledger:
             interval = intervals.of_bootstrap(gap, measured["error"], measured["rows"], scale)
             score = score._replace(mean_gap=gap, interval=interval, interval_method="bootstrap", repeats=0, pairs=())
         return score._replace(verdict=judge(score.typical_gap, score.interval, score.margin))
+
+    def _change(self, repairs: list[Repair], *, is_whole: bool) -> str:
+        """One sentence."""
+        parts: dict[str, None] = {}
+        for repair in (repair for repair in repairs if repair["way"] != "mute" or repair["column"]):
+            way, names = repair["way"], ", ".join(f"`{name}`" for name in repair["columns"])
+            if way == "restrict" and not is_whole:
+                names = f"the step at {summary.where(self.path, *self.leaks[repair['finding']][1:])}"
+            kind = "halves" if way == "inner" and not repair["sites"] else way
+            parts[summary.CHANGES[kind].format(names or summary.UNNAMED.get(way))] = None
+        *others, last = parts
+        text = f"{', '.join(others)}, and {last}" if others else last
+        return f"{text[0].upper()}{text[1:]}."
 
     def _codes(self, findings: list[int]) -> tuple[str, ...]:
         return tuple(sorted({self.leaks[finding][0] for finding in findings}))
@@ -210,19 +223,6 @@ class _Ledger:
             if not HARMLESS.match(text) and place not in included:
                 yield f"{self.where(place)}: {_first_words(text)}"
         yield from dict.fromkeys(map(_first_words, self.account["commands"]))
-
-
-def _change(repairs: list[Repair]) -> str:
-    """One sentence."""
-    parts: dict[str, None] = {}
-    for repair in repairs:
-        way, names = repair["way"], ", ".join(f"`{name}`" for name in repair["columns"])
-        kind = "halves" if way == "inner" and not repair["sites"] else way
-        if way != "mute" or repair["column"]:
-            parts[summary.CHANGES[kind].format(names or summary.UNNAMED.get(way))] = None
-    *others, last = parts
-    text = f"{', '.join(others)}, and {last}" if others else last
-    return f"{text[0].upper()}{text[1:]}."
 
 
 def _first_words(command: str) -> str:

@@ -133,7 +133,7 @@ def _outcome(result: Audit, colour: bool, *, is_named: bool) -> Iterator[str]:
         if row.score.mean_gap is not None
     ]
     if body:
-        yield "Over repeats:"
+        yield "Over repeats:" if any(row.score.repeats for row in listed) else "With intervals:"
         yield from _table(
             ("score", "model", "metric", "mean gap", "95% interval", "from", "verdict"), body, range(3, 5), colour
         )

@@ -14,7 +14,7 @@ TONES = {"inflated": "error", "inconclusive": "warning", "deflated": "note", "ne
 """The verdicts, the one of most concern first."""
 
 CHANGES = {
-    "restrict": "each step learned from the training rows only",
+    "restrict": "{} learned from the training rows only",
     "restart": "each fold got a model that had seen no other",
     "postpone": "only the training rows were resampled",
     "redraw": "only the training rows were resampled",
@@ -31,7 +31,13 @@ CHANGES = {
     "luck": "the best model was picked on a resample of the test rows and scored on the rest, many times",
 }
 NO_SCORE = "no score on held-out rows was seen, so the data wasn't checked"
-UNNAMED = {"group": "group", "time": "time", "mute": "the feature that gives the target away"}
+ADVICE = {
+    "duplicate-rows": "drop the copies, or make them after the split, from training rows only",
+    "give-away-feature": "drop the feature, unless it is known when the model is used",
+    "repeated-entity": "split by that column, with `GroupKFold` or `GroupShuffleSplit`",
+    "shuffled-time": "sort by that column, and split with `shuffle=False` or `TimeSeriesSplit`",
+}
+UNNAMED = {"restrict": "each step", "group": "group", "time": "time", "mute": "the feature that gives the target away"}
 
 
 class Row(NamedTuple):

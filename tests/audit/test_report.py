@@ -18,6 +18,19 @@ def test_report_holds_no_script_link_data_or_local_path(report):
     assert text.index("The score is inflated") < text.index("0.450") < text.index("<svg") < text.index("ValueError")
 
 
+@pytest.mark.slow
+def test_folder_report_fits_a_phone(browser, tmp_path):
+    for name in "gym_members.csv", "groups_only_in_data.py", "clean_groups.py":
+        write(f"work/{name}", (FIXTURES / "audit" / "every_rule" / name).read_bytes())
+    write("work/two_leaks.py", (FIXTURES / "audit" / "inflated" / "small-leak-beside-a-large-one.py").read_bytes())
+    run("audit", "work", "--repeats", "0")
+    page = browser.new_page(viewport={"width": 360, "height": 640})
+    page.goto((tmp_path / "work.leakcheck.html").as_uri())
+    assert page.locator("#overview .result").all_inner_texts() == ["The score is inflated"] * 2 + ["No leak to measure"]
+    assert ("LC401" in page.inner_text(".costs"), "GroupKFold" in page.inner_text(".list.error")) == (True, True)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
 def test_report_in_a_browser(report, browser):
     page = browser.new_page(viewport={"width": 360, "height": 640})
     requests = []

@@ -1,5 +1,6 @@
 """The audit leaves the user's files and machine as they were."""
 
+import fcntl
 import os
 import signal
 import sqlite3
@@ -18,6 +19,8 @@ import leakcheck
 from leakcheck.audit.environment import interpreter
 from leakcheck.audit.probe import guards
 from leakcheck.audit.probe.mirror import MAX_COPIED_BYTES
+
+IS_LINUX = sys.platform == "linux"
 
 
 def audit(path, **options):
@@ -177,26 +180,31 @@ def test_an_environment_above_counts_only_inside_a_project(tmp_path, monkeypatch
     assert interpreter(None, "a.py") == str(tmp_path / "venv" / "bin" / "python")
 
 
-def processes_with(word):
-    listing = subprocess.run(["ps", "-A", "-ww", "-o", "args="], capture_output=True, text=True).stdout
-    return [line for line in listing.splitlines() if word in line]
+def is_locked(path):
+    with open(path) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 @pytest.mark.parametrize("ending", ["timeout", signal.SIGINT, signal.SIGKILL])
 def test_no_process_or_file_is_left(ending, tmp_path):
+    """The code's child holds a lock for as long as it lives. On Linux it may even detach itself."""
     (temp := tmp_path / "temp").mkdir()
-    sleeper = [sys.executable, "-c", "import time; time.sleep(600)", f"{temp}/sleeper"]
-    is_detached = sys.platform == "linux"
-    write("a.py", f"import subprocess\nsubprocess.run({sleeper!r}, start_new_session={is_detached})\n")
+    lock = write(tmp_path / "lock", "")
+    child = f"import fcntl, os, time; fcntl.flock(os.open({lock!r}, 0), fcntl.LOCK_SH); time.sleep(600)"
+    write("a.py", f"import subprocess\nsubprocess.run({[sys.executable, '-c', child]}, start_new_session={IS_LINUX})\n")
     arguments = [sys.executable, "-m", "leakcheck", "audit", "a.py", "--timeout", "4" if ending == "timeout" else "600"]
     with subprocess.Popen(arguments, env=os.environ | {"TMPDIR": str(temp)}) as process:
-        while process.poll() is None and not processes_with(sleeper[-1]):
+        while ending != "timeout" and process.poll() is None and not is_locked(lock):
             time.sleep(0.05)
         if ending != "timeout":
             process.send_signal(ending)
     assert process.returncode == {"timeout": 2, signal.SIGINT: 130, signal.SIGKILL: -9}[ending]
     for _ in range(200):
-        if not (left := [*processes_with(str(temp)), *os.listdir(temp)]):
+        if not (left := [*filter(is_locked, [lock]), *os.listdir(temp)]):
             break
         time.sleep(0.05)
     assert left == []
@@ -206,7 +214,7 @@ def test_other_programs_changes_stay_in_the_mirror(tmp_path):
     """By a relative path anywhere; by an absolute one as far as the kernel can be asked to see to it."""
     target = Path(write(tmp_path / "data.csv", "old"))
     commands = ["echo new > data.csv", "chmod 600 data.csv", "echo own > own"]
-    commands += [f"chmod 600 {target}"] * (sys.platform == "linux")
+    commands += [f"chmod 600 {target}"] * (IS_LINUX and os.uname().machine in guards.METADATA_CALLS)
     commands += [f"echo new > {target}", f"rm {target}"] * (guards.landlock_version() >= 3)
     mode, code = target.stat().st_mode, f"import subprocess\nsubprocess.run({'; '.join(commands)!r}, shell=True)\n"
     result = audit(write("a.py", code + "assert open('own').read()\n" + LEAKY))
