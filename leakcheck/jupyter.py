@@ -75,7 +75,7 @@ class Session:
             run = self.program.finish()
             return outcome(Judged(run, find(graph, self.settings.options.plugins, self.suppressions)))
         finally:
-            del graph.scores[scores:], graph.doubts[doubts:]
+            del graph.scores[scores:], graph.doubts[doubts:], graph.unlabelled[:]
 
     def report(self) -> Report:
         _, _, followed, unfollowed = with_deep_stack(self._so_far)

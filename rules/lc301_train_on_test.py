@@ -135,7 +135,7 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
         return _is_fitted_on_the_part(training, seen, score, held)
     if _may_be_apart(training, seen, score, held):
         return False
-    has_labels = training.target is not None or seen.form in (Form.DATASET, Form.LOADER)
+    has_labels = training.target is not None or seen.form in (Form.DATASET, Form.LOADER) or score.how is How.EXPORT
     if held.is_divided:
         return has_labels or training.model.final.kind is not Kind.NETWORK
     # A few of the training rows are often predicted to show how a model behaves.

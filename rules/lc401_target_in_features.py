@@ -42,7 +42,6 @@ from typing import NamedTuple
 from leakcheck.domain.conditions import Condition
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, Read, Write, ancestors, joined
-from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import (
     How,
     Reading,
@@ -153,9 +152,8 @@ def _holds(features: Table, source: Reading, training: Training) -> bool:
     model = training.model.final
     if training.model.facts.picks_columns:
         return False
-    is_object = features.form in (Form.OPAQUE, Form.DATASET) or (
-        model.kind is Kind.NETWORK and features.form is Form.UNKNOWN
-    )
+    is_called = training.call is not None and not training.call.values
+    is_object = features.form in (Form.OPAQUE, Form.DATASET) or (is_called and features.form is Form.UNKNOWN)
     if features.grain is not Grain.ALL or is_object:
         return False  # a batch or a graph is handed over whole, and the network picks its inputs
     is_numeric = guesses.is_regressor(model.label) or guesses.is_regression_loss(text_of(model.slots.get("loss")) or "")

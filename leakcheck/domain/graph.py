@@ -51,6 +51,8 @@ class Store(NamedTuple):
 class Graph:
     def __init__(self) -> None:
         self.scores: list[Score] = []
+        self.unlabelled: list[Score] = []
+        """Test sets that a program only prepares, and of which it doesn't show whether they have labels."""
         self.choices: list[Choice] = []
         self.trainings: list[Training] = []
         self.predictions: list[Prediction] = []

@@ -90,15 +90,11 @@ def for_each(
 
 def _is_worth_unrolling(items: Sequence[Value], statements: Sequence[cst.CSTNode]) -> bool:
     """A sweep over numbers does the same on each pass. Names, tables and models each have their own effect."""
-    if all(type(each) is Const and _is_number(each.value) for each in items) and len(items) > 1:
+    if all(type(each) is Const and not isinstance(each.value, str | bool) for each in items) and len(items) > 1:
         return len(items) <= 4 and len(statements) <= 2
     are_names = all(type(each) is Const for each in items) and len(statements) <= 6
     are_alike = all(type(each) is Dict for each in items) and len(items) > 4
     return not are_alike and len(items) <= (MAX_UNROLLED_NAMES if are_names else MAX_UNROLLED)
-
-
-def _is_number(value: object) -> bool:
-    return value.isdecimal() if isinstance(value, str) else not isinstance(value, bool)
 
 
 def _pass(py: Interpreter, target: cst.CSTNode, value: Value, site: Site, body: Body, guard: Node) -> Exit | None:

@@ -228,6 +228,18 @@ def is_labels(name: str) -> bool:
     return not _LABELS.isdisjoint(words(name))
 
 
+def is_features(name: str) -> bool:
+    """`X_test` is named so because there is a `y_test`."""
+    return "x" in words(name)
+
+
+def part_arguments(parameter: str) -> tuple[str | bool, str | bool] | None:
+    """What a data set's parameter is given for the training part, and for the test part."""
+    if parameter in ("train", "is_train", "training", "is_training"):
+        return True, False
+    return ("train", "test") if parameter in ("flag", "mode", "split", "phase", "partition", "subset") else None
+
+
 def evaluates(function: str) -> bool:
     return not _EVALUATES.isdisjoint(words(function))
 

@@ -8,6 +8,7 @@ from leakcheck.domain.operations import Resampling
 from leakcheck.domain.rows import Drawn
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
 from leakcheck.domain.values import NONE, Call, Const, Dict, List, Scalar, Value, is_none, options_of, text_of
+from leakcheck.interpreter import containers
 from leakcheck.interpreter.joining import join
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Special
@@ -165,7 +166,10 @@ def _save_table(context: Context, table: Table, args: Arguments) -> Value:
 
 def _save_arrays(context: Context, args: Arguments) -> Value:
     entries = {**{f"arr_{n}": value for n, value in enumerate(args.rest)}, **args.call.keywords}
-    return save(context, args["path"], Dict(dict(entries.items())), args.site, ".npz")
+    named = Dict(
+        {key: containers.under_key(context.py, Const(key), value, args.site) for key, value in entries.items()}
+    )
+    return save(context, args["path"], named, args.site, ".npz")
 
 
 def _save(context: Context, args: Arguments) -> Value:

@@ -122,7 +122,7 @@ def find(graph: Graph, plugins: tuple[str, ...], suppressions: Suppressions) -> 
     """Run every rule. One line and one code make one finding."""
     by_line: dict[tuple[str, int, int, str], list[Leak]] = {}
     rules = registry.rules(plugins)
-    for rule in rules.values() if graph.scores or plugins else ():
+    for rule in rules.values() if graph.scores or graph.unlabelled or plugins else ():
         for leak in rule.module.check(graph):
             path, cell, line = _where(leak.site)
             by_line.setdefault((path, cell or 0, line, rule.code), []).append(leak)

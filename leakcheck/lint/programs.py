@@ -9,11 +9,12 @@ from typing import NamedTuple
 import libcst as cst
 
 from leakcheck.domain.conditions import ALWAYS
+from leakcheck.domain.frozen import replace
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.values import Call, Class, Function, Object, Scalar, Scope, Value
+from leakcheck.domain.values import Binding, Call, Class, Const, Function, Object, Scalar, Scope, Value
 from leakcheck.errors import Unreadable
 from leakcheck.interpreter import calls, expressions, statements
-from leakcheck.interpreter.classes import ready
+from leakcheck.interpreter.classes import find_member, ready
 from leakcheck.interpreter.machine import Interest, Interpreter, Language
 from leakcheck.libraries import catalog, guesses
 from leakcheck.libraries.context import Context, Hints
@@ -210,12 +211,27 @@ class Program:
     def _use(self, of: Class) -> None:
         """Build an object, and call each method that its class leaves to others."""
         py, call = self.py, _from_unseen_code(of)
+        if self._build_both_parts(ready(py, of), call):
+            return
         instance = calls.instantiate(py, ready(py, of), call)
         for name, method in list(of.body.slots.items()):
             if type(method) is Function and self._is_public(of, method):
                 self._call(calls.attribute(py, instance, str(name), call.site), _from_unseen_code(method))
         if type(instance) is Object:
             exports.export(self.context, instance.attributes(), call.site)
+
+    def _build_both_parts(self, of: Class, call: Call) -> bool:
+        """A data set that picks its part by an argument is built for training and for testing."""
+        py, constructor = self.py, find_member(self.py, of, "__init__")
+        if type(constructor) is not Function or find_member(py, of, "__getitem__") is None:
+            return False
+        for name in (parameter.name.value for parameter in constructor.syntax.params.params):
+            if arguments := guesses.part_arguments(name):
+                for part, argument in zip(("train_set", "test_set"), arguments, strict=True):
+                    built = calls.instantiate(py, of, replace(call, keywords={name: Const(argument)}))
+                    exports.export(self.context, py.semantics.bind(built, Binding(part, call.site)), call.site)
+                return True
+        return False
 
     def _is_public(self, owner: Class, method: Function) -> bool:
         """Whether its class leaves it to others to call."""

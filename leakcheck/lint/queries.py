@@ -78,7 +78,8 @@ def reads_labels(learning: Learning, score: Score) -> bool:
 
 def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[tuple[Learning, Score]]:
     """Each fit, or each statistic, that shaped a scored model's data and saw the scored rows."""
-    for score in graph.held_out_scores:
+    refitted = graph.unlabelled if wanted is Reach.HELD_OUT_ONLY and not statistics else []
+    for score in graph.held_out_scores + refitted:
         if wanted is not Reach.HELD_OUT_ONLY and score.on_folds != (wanted is Reach.FOLDS):
             continue
         if wanted is Reach.HELD_OUT_ONLY and statistics and score.how is How.EXPORT and score.training is None:

@@ -186,6 +186,8 @@ def _of_other_object(context: Context, table: Table, name: str, call: Call) -> V
     is_splitter = scalars.name_of(table) == "cv" or guesses.is_fold(scalars.name_of(table))
     if name == "split" and call.args and (is_splitter or data_in(context, call.args[:1])):
         return splits.Splitter(splits.UNKNOWN_SCHEME).method(context, name, call)
+    if (score := scores.of_meter(context, table, name, call)) is not None:
+        return score
     if name == "sample" and guesses.oversamples(table.maker):
         return unknown.call(context, table.maker.rpartition(".")[2].lower(), call)
     if guesses.is_generator(scalars.name_of(table)) or table.maker.endswith("check_random_state"):

@@ -135,8 +135,9 @@ class Libraries:
     def unknown(self, name: str, call: Call) -> Value:
         if loops := loops_in(lineage_of(call.spread)):
             return Scalar(joined(*loops), name=name)
-        settings = options.unknown_settings(self.context, name, call)
-        return settings or replace(conversion.handed_in(self.context, call, name), variable=name, name=None)
+        source = call.site, *[value.fingerprint for value in call.spread or [Scalar(symbol=call)]]
+        settings = options.unknown_settings(self.context, name, source)
+        return settings or replace(conversion.handed_in(self.context, source, name), variable=name, name=None)
 
     def decorated(self, function: Function) -> Value:
         """A command's options come from the command line, where we can't see them."""

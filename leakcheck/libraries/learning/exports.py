@@ -59,7 +59,12 @@ def supposed_scores(context: Context, scored: list[Rows]) -> Iterator[Score]:
     for sights in by_rows.values():
         table, site, _ = next((each for each in reversed(sights) if not _is_labels(each.table)), sights[-1])
         is_for_a_model = any(each.is_sure for each in sights) or graph.trainings or graph.predictions
-        if not is_for_a_model or not _is_labelled_part(context, table, scored):
+        if not is_for_a_model:
+            continue
+        if not _is_labelled_part(context, table, scored):
+            if not (graph.trainings or graph.predictions or graph.scores) and scores.is_held_out(table.rows):
+                when = context.py.now()._replace(condition=ALWAYS, loops=())
+                graph.unlabelled.append(Score(site, when, how=How.EXPORT, metric="", data=table))
             continue
         division = division_of(table)
         trainings = _trainings_beside(context, table.rows, site, division.order if division else 0)
@@ -89,7 +94,8 @@ def _is_labels(table: Table, unnamed: str = "") -> bool:
 def _is_labelled_part(context: Context, table: Table, scored: list[Rows]) -> bool:
     rows, division = table.rows, division_of(table)
     if division is None:
-        return scores.is_held_out(rows) and rows.purpose in context.naming.labelled and not scored
+        has_labels = rows.purpose in context.naming.labelled or guesses.is_features(table.variable or "")
+        return scores.is_held_out(rows) and has_labels and not scored
     if division.when.in_library and division.call is None:
         return False
     return is_open(table, scored) and (division.is_labelled or bool(rows.part and rows.part.is_named))

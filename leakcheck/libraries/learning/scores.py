@@ -14,7 +14,7 @@ from leakcheck.interpreter.machine import Frame
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Entry
 from leakcheck.libraries.signature import Arguments, Signature
-from leakcheck.libraries.tables.conversion import as_table, required, tables_in
+from leakcheck.libraries.tables.conversion import as_table, data_in, required, tables_in
 from leakcheck.workspace.syntax import Site
 
 MAX_PREDICTIONS = 12
@@ -161,6 +161,16 @@ def of_arguments(
     truth = next((table for table in others if not is_predicted(table.node)), others[0] if others else None)
     score = record(context, call, how, metric, predicted, truth, higher_is_better)
     return Scalar(score, name=metric, is_something=True)
+
+
+def of_meter(context: Context, meter: Table, name: str, call: Call) -> Value | None:
+    """An unknown object that is fed predictions and labels batch by batch, and then asked for the score."""
+    if name in ("update", "update_state", "add_batch") and len(data_in(context, call.values)) > 1:
+        score = of_arguments(context, call, How.METRIC, meter.maker.rpartition(".")[2] or name)
+        context.py.state.write(meter.slots, of_meter, score)
+        return score
+    stored = meter.slots.get(of_meter) if name in ("compute", "result", "aggregate") else None
+    return stored and context.py.present(stored)
 
 
 def _of_unseen_model(context: Context, args: Arguments, how: How, higher_is_better: bool | None) -> Value:

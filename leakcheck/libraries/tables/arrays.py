@@ -1,7 +1,7 @@
 """Functions that build tables: from lists and dicts, from nothing, or from other tables."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import DATE, NOISE, NOTHING, REPEATED, Write, blended, joined, loops_in
@@ -63,7 +63,17 @@ def array(context: Context, args: Arguments) -> Value:
         return converted(table, Form.ARRAY)
     if type(value) is List and value.exact and not value.items:
         return blank()
-    return of_plain_values(value.node) if type(value) is List else value
+    return _of_plain_rows(value) if type(value) is List else value
+
+
+def _of_plain_rows(rows: List, names: Sequence[Hashable] | None = None) -> Table:
+    """Where each row is a tuple of scores, a column has only its own."""
+    table = of_plain_values(rows.node)
+    tuples = [each.items for each in rows.items if type(each) is List and each.exact]
+    if not table.is_summary or len(tuples) < len(rows.items) or len(set(map(len, tuples))) != 1:
+        return table
+    columns = zip(names or range(len(tuples[0])), zip(*tuples, strict=True), strict=False)
+    return replace(table, columns=Columns({name: lineage_of(values) for name, values in columns}), rest=None)
 
 
 def _series(context: Context, args: Arguments) -> Value:
@@ -83,7 +93,7 @@ def _frame(context: Context, args: Arguments) -> Value:
     elif is_none(value):
         table = replace(blank(), rest=None, is_blank=True)
     elif table is None:
-        table = of_plain_values(value.node)
+        table = _of_plain_rows(value, names) if type(value) is List else of_plain_values(value.node)
     elif names is not None and set(names) != table.columns.as_dict().keys():
         node = table.node if len(names) == 1 else blended(table.node)
         table = (

@@ -8,7 +8,19 @@ from leakcheck.domain.conditions import TRUTHY
 from leakcheck.domain.frozen import frozen, replace
 from leakcheck.domain.lineage import DTYPE, NOTHING, Loop, Node, blended, joined, loops_in
 from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Table, Whole
-from leakcheck.domain.values import NONE, Call, Const, List, Scalar, Slice, Value, items_of, lineage_of, text_of
+from leakcheck.domain.values import (
+    NONE,
+    Call,
+    Const,
+    List,
+    Scalar,
+    Slice,
+    Value,
+    integer,
+    items_of,
+    lineage_of,
+    text_of,
+)
 from leakcheck.libraries.context import Context, Special
 from leakcheck.workspace.syntax import Site
 
@@ -129,11 +141,13 @@ def pick_columns(table: Table, key: Value) -> Table:
         return table.derived()
     if names := as_names(key):
         return _pick_by_names(table, names)
-    if type(key) is Const and isinstance(key.value, int):
+    if type(key) is Const and isinstance(key.value, int) and not (table.is_summary and key.value in table.columns):
         column = table.some_columns().mixed() if table.columns else table
         return replace(
             column.column(key.value), sure=False, form=Form.ARRAY if table.form is Form.ARRAY else Form.UNKNOWN
         )
+    if integer(key) is not None:
+        return table.column(key.fingerprint)
     keys = column_keys(key)
     if keys is None:
         return replace(table.some_columns().shaped(blended(key.node)), name=None)
