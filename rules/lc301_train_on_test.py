@@ -144,15 +144,13 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
 
 def _is_too_unsure(training: Training, seen: Table, score: Score, held: Rows) -> bool:
     """The score or the model's training is only supposed, or the model may be no model at all."""
-    is_supposed = score.how is How.EXPORT and not all(isinstance(rows, Side | Window) for rows in (seen.rows, held))
+    if score.how is How.EXPORT:
+        keeps_all = isinstance(seen.rows, Portion) and seen.rows.may_be_all
+        return not (isinstance(held, Side | Window) and (keeps_all or isinstance(seen.rows, Side | Window)))
     is_other_model = (
         score.prediction is not None and score.prediction.training is None and training.model is not score.model
     )
-    return (
-        is_supposed
-        or is_other_model
-        or (training.model.facts.is_guess and training.target is None and not training.is_warm)
-    )
+    return is_other_model or (training.model.facts.is_guess and training.target is None and not training.is_warm)
 
 
 def _is_fitted_on_the_part(training: Training, seen: Table, score: Score, held: Rows) -> bool:

@@ -195,12 +195,12 @@ def unpack(context: Context, table: Table, names: Sequence[str], site: Site) -> 
             whole = replace(whole, sequence=given[0].sequence)
         return splits.by_names(context, whole, roles, site, is_data=table.is_data or source is not None)
     form = table.form if table.form is Form.OPAQUE else Form.UNKNOWN
-    return [
-        replace(
-            table.column(n),
-            form=form,
-            sure=table.sure and not table.columns,
-            name=n if table.grain is not Grain.ALL else None,
-        )
+    sure, maker = table.sure and not table.columns, table.maker if guesses.splits(table.maker) else ""
+    parts = [
+        replace(table.column(n), form=form, sure=sure, name=None if table.grain is Grain.ALL else n, maker=maker)
         for n in range(len(names))
     ]
+    if maker:
+        # Each may be the pair of one argument's sides.
+        context.unknowns.given.update((part.origin, given[n:] or given) for n, part in enumerate(parts))
+    return parts
