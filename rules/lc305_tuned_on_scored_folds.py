@@ -48,7 +48,7 @@ REMEDY = "choose-on-inner-split"
 
 
 def check(graph: Graph) -> Iterator[Leak]:
-    for score in graph.held_out_scores:
+    for score in {each.training: each for each in reversed(graph.held_out_scores)}.values():
         if not score.on_folds or score.training is None or score.how is How.SEARCH:
             continue
         for tuning in signals(score.training.model.node, Tuning):

@@ -67,6 +67,8 @@ class Passes:
         self.appended: dict[List, list[tuple[Table, Condition, Site]]] = {}
         self.over_recordings: set[Loop] = set()
         """Those that go through recordings which are cut into pieces."""
+        self.statistics_tested: list[Node] = []
+        """What each test that rests on a statistic depends on."""
         self.tests: dict[Hashable, tuple[int, Site, Node]] = {}
         """For what a loop tests: when and where, and what the test depends on."""
 

@@ -14,7 +14,7 @@ from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.learning import unknown
 from leakcheck.libraries.python import collections
 from leakcheck.libraries.tables import conversion
-from leakcheck.libraries.tables.conversion import as_table
+from leakcheck.libraries.tables.conversion import as_table, is_transposed
 from leakcheck.libraries.tables.names import Names
 from leakcheck.workspace.syntax import Site
 
@@ -36,6 +36,8 @@ def _element_of_table(context: Context, table: Table, loop: Loop) -> Value:
         return Names(table).element(context, loop)
     if table.is_summary or signals(table.node, Score):
         return Scalar(joined(table.node, loop), context.graph.symbol(loop))
+    if table.grain is Grain.ALL and is_transposed(loop.site.node):
+        return table.some_columns().shaped(loop)
     if table.grain is not Grain.ALL:
         return replace(table.shaped(loop), grain=Grain.ROW)
     is_batched = table.form is Form.LOADER or guesses.is_loader(f"{table.variable} {table.maker}")

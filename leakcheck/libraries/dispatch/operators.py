@@ -1,5 +1,7 @@
 """Operators and truth, by the kinds of the operands."""
 
+import libcst as cst
+
 from leakcheck.domain.conditions import NEVER, SURELY, Truth
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Node, joined, signals
@@ -11,8 +13,8 @@ from leakcheck.interpreter import containers
 from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.learning import choices, networks, roles, scores
 from leakcheck.libraries.python import collections, scalars, strings
-from leakcheck.libraries.tables import arithmetic
-from leakcheck.libraries.tables.conversion import as_table, data_in
+from leakcheck.libraries.tables import arithmetic, statistics
+from leakcheck.libraries.tables.conversion import as_table, data_in, is_transposed
 from leakcheck.workspace.syntax import Site
 
 
@@ -46,6 +48,8 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
         return _on_numbers(context, operator, left, right, site)
     if operator in ("Add", "Divide") and (scalars.is_text(left) or scalars.is_text(right)):
         return (strings.joined_path if operator == "Divide" else strings.text)(context, [left, right])
+    if operator == "MatrixMultiply" and isinstance(site.node, cst.BinaryOperation) and is_transposed(site.node.left):
+        return statistics.product_over_rows(context, left, right, site)
     return arithmetic.binary(context, operator, left, right, site)
 
 
@@ -95,6 +99,8 @@ def test(context: Context, value: Value, site: Site) -> tuple[Truth, Node, Node]
     else:
         is_unknown = isinstance(value, Ref | Inert | Special)
         return Truth.of(scalars.test_of(value)) if is_unknown else SURELY, NOTHING, NOTHING
+    if value.node.is_learned:
+        context.passes.statistics_tested.append(value.node)
     for each in found[0].yes or () if py.loops else ():
         context.passes.tests[each.subject] = py.clock, site, value.node
     return found

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Hashable, Sequence
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import DATE, NOISE, NOTHING, REPEATED, Write, blended, joined, loops_in
+from leakcheck.domain.lineage import DATE, NOISE, NOTHING, REPEATED, Loop, Write, blended, joined, loops_in
 from leakcheck.domain.rows import line_up
 from leakcheck.domain.sizes import ZERO
 from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Grain, Lost, Table, Whole, leading, stack
@@ -193,13 +193,14 @@ def _joined_up(context: Context, values: List, site: Site, sideways: bool) -> Va
         # A table that grows by one piece on each pass of a loop.
         parts = [replace(part, grain=Grain.ALL, loop=None) if part.loop in context.py.loops else part for part in parts]
     stacked = stack([replace(part, form=Form.UNKNOWN) if part.form is Form.OPAQUE else part for part in parts])
-    return sampling.with_copies(context, stacked, parts, site) if values.exact else stacked
+    may_hold_copies = values.exact or any(sampling.class_column(part) is not None for part in parts[1:])
+    return sampling.with_copies(context, stacked, parts, site) if may_hold_copies else stacked
 
 
 def note_stacked_entities(context: Context, values: List, parts: Sequence[Table], site: Site) -> None:
     """Each subject's rows are stacked."""
     for part in parts:
-        loops = [*loops_in(part.node), *([part.loop] if part.loop else [])]
+        loops = [each for each in (*part.node.signals, *part.rows.root.passes, part.loop) if isinstance(each, Loop)]
         entity = next(filter(None, (guesses.entity_among(loop.names) for loop in loops)), None)
         if entity == "sub" and not part.rows.root.passes:
             continue  # it is short for much else

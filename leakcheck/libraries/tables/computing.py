@@ -120,14 +120,16 @@ def _apply(context: Context, table: Table, args: Arguments) -> Value:
     keywords = {
         key: value for key, value in args.call.keywords.items() if key not in ("axis", "args", "func", "result_type")
     }
+    before = len(context.passes.statistics_tested)
     result = calls.call(context.py, function, Call(args.site, [argument, *extra], keywords))
+    tested = blended(*context.passes.statistics_tested[before:])
     if by_column or args.name == "transform":
         return result.derived(table.form) if type(result) is Table else Scalar(result.node)
     if not by_row:
-        return replace(table.shaped(result.node), is_computed=True, shaped_at=None)
+        return replace(table.shaped(joined(result.node, tested)), is_computed=True, shaped_at=None)
     if type(result) is Table and result.name is None and result.whole is not Whole.NONE:
         return replace(result.derived(table.form), rows=table.rows, grain=table.grain)
-    return replace(table.holding(result.node, Form.SERIES), is_computed=True)
+    return replace(table.holding(joined(result.node, tested), Form.SERIES), is_computed=True)
 
 
 def _pipe(context: Context, table: Table, args: Arguments) -> Value:

@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import cast
 
+import libcst as cst
+
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Loop, Node, joined, signals
 from leakcheck.domain.operations import Score
@@ -311,6 +313,10 @@ def _told_apart(context: Context, instance: Object, table: Table, is_given_rows:
 def _may_hold_both(known: Role | None, named: Role, is_given_rows: bool) -> bool:
     """Rows that a data set is given keep their role, and so does a test set that is called validation."""
     return known is None or (not is_given_rows and Role.TRAIN in (known, named))
+
+
+def is_transposed(expression: cst.CSTNode) -> bool:
+    return isinstance(expression, cst.Attribute) and expression.attr.value == "T"
 
 
 def blank(rows_of: Table | None = None) -> Table:

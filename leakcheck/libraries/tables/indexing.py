@@ -328,6 +328,8 @@ def _drawn_from(table: Table, index: Table) -> list[Resampling]:
 
 
 def _by_table(context: Context, table: Table, index: Table, site: Site) -> Value:
+    if index.form is Form.POSITIONS and table.is_summary and index.rows.parent is table.rows:
+        return cut(context, table, index.rows, site, index=index)
     if table.is_summary:
         if index.is_summary:
             return table.shaped(blended(index.node))

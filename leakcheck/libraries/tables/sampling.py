@@ -134,7 +134,7 @@ def _choice(context: Context, args: Arguments) -> Value:
             and type(args["a"]) is not Table
         )
     )
-    if not is_of_rows and args.is_set("replace"):
+    if args.is_set("replace") and (not is_of_rows or table.form is Form.SERIES):
         return noise(context)
     return draw(context, [table], args, copies=args.is_set("replace"))[0]
 

@@ -15,6 +15,7 @@ from leakcheck.libraries.python import scalars
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.arithmetic import binary
 from leakcheck.libraries.tables.conversion import as_table, required, tables_in
+from leakcheck.workspace.syntax import Site
 
 LABELS = {
     "mean": "mean", "nanmean": "mean", "average": "mean", "fmean": "mean", "reduce_mean": "mean", "median": "median",
@@ -135,6 +136,15 @@ def _correlation(context: Context, table: Table, args: Arguments) -> Value:
         return table.holding(blended(table.node))
     learning = statistic(context, table, "correlation with the target", args.call, others)
     return Scalar(learn(context, replace(learning, needs_target=True, about=learning.about if others else NOTHING)))
+
+
+def product_over_rows(context: Context, left: Value, right: Value, site: Site) -> Value:
+    """`X.T @ y` is a covariance by hand."""
+    tables = tables_in(context, [left, right])
+    if len(tables) < 2 or any(table.grain is not Grain.ALL or has_marks(table.node) for table in tables):
+        return binary(context, "MatrixMultiply", left, right, site)
+    learning = statistic(context, tables[0], "product with the target", Call(site, [left, right]))
+    return Scalar(learn(context, replace(learning, needs_target=True, about=tables[1].node)), is_something=True)
 
 
 def statistical_test(context: Context, args: Arguments) -> Value:
