@@ -45,6 +45,7 @@ from collections.abc import Iterator
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.operations import Choice, How, Score, Training
 from leakcheck.domain.rows import Overlap, Role, overlap
+from leakcheck.libraries import guesses
 from leakcheck.lint.leak import Leak, test_set_of, to_score
 from leakcheck.lint.queries import (
     decided_by_test_scores,
@@ -76,7 +77,11 @@ def check(graph: Graph) -> Iterator[Leak]:
 
 
 def _is_test_fold(score: Score) -> bool:
-    return score.on_folds and score.is_explicit and not score.is_cross_validation and score.rows.purpose is Role.TEST
+    """A fold that the code doesn't call a test set may be meant for validation."""
+    held, loops = score.held_out, score.when.loops
+    if held is None or held.role is not Role.TEST or not score.on_folds or not score.is_explicit:
+        return False
+    return held.is_named or any(loop.over_folds and Role.TEST in guesses.roles_in(loop.names) for loop in loops)
 
 
 def _is_predicted_later(graph: Graph, logged: Score) -> bool:
