@@ -43,9 +43,9 @@ print(model.score(X_test, y_test))
 from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.lineage import Loop, signals
+from leakcheck.domain.lineage import Loop, ancestors, signals
 from leakcheck.domain.models import Kind
-from leakcheck.domain.operations import How, Score, Training, Tuning
+from leakcheck.domain.operations import Division, How, Score, Training, Tuning
 from leakcheck.domain.rows import (
     Overlap,
     Portion,
@@ -166,7 +166,7 @@ def _may_be_apart(training: Training, seen: Table, score: Score, held: Rows) -> 
     """Where we lost how either side's rows are picked, the two may well be apart."""
     if not held.is_divided and (training.when.in_library or score.when.in_library):
         return True  # a large package is followed too sparingly for a cut by hand to be certain
-    if not within(score.rows, seen.rows) and not _are_two_splits(seen.rows, score):
+    if not within(score.rows, seen.rows) and not _are_two_splits(seen, score):
         return True
     was_split = score.division is not None and score.division.data.sequence == seen.sequence
     between = [rows for rows in score.rows.lineage() if not within(seen.rows, rows)]
@@ -177,14 +177,17 @@ def _may_be_apart(training: Training, seen: Table, score: Score, held: Rows) -> 
     return training.model.final.kind is Kind.NETWORK and bool(is_whole_graph)
 
 
-def _are_two_splits(trained: Rows, score: Score) -> bool:
+def _are_two_splits(seen: Table, score: Score) -> bool:
     """Cuts by hand of the same rows are seldom known well enough."""
+    trained, own, other = seen.rows, ancestors(seen.history, Division)[-1:], score.division
+    if other and any((each.site, each.when.calls) == (other.site, other.when.calls) for each in own):
+        return False  # two versions of one split, under options that we lost
     if (isinstance(trained, Portion) and trained.may_be_all) or are_cut_across(trained, score.rows):
         return True
     orders = [{rows.parent for rows in each.lineage() if isinstance(rows, Window)} for each in (trained, score.rows)]
     if all(any(isinstance(rows, Reordered) and rows.is_unseeded for rows in a - b) for a, b in (orders, orders[::-1])):
         return True
-    return any(isinstance(rows, Side) for rows in (*trained.lineage(), *score.rows.lineage()))
+    return any(isinstance(rows, Side) for rows in {*trained.lineage()} ^ {*score.rows.lineage()})
 
 
 def _is_complement(trained: Rows, held: Rows) -> bool:

@@ -157,10 +157,12 @@ def _estimator(context: Context, instance: Object, name: str, call: Call, body: 
         if outer is None and instance.of:
             step = estimators.new_model(context, Facts(Kind.STEP, mixes=True), instance.of.name, instance.call)
             context.own_step = step, call
+        scored = len(graph.scores)
         try:
             return body()
         finally:
             context.own_step = outer
+            del graph.scores[scored:]  # as the inner folds of `RFECV`, they are no evaluation
     if name in protocol.FITS and calls.defines(py, instance, "predict"):
         before = len(graph.trainings)
         result = body()

@@ -126,6 +126,9 @@ def resampled_from(graph: Graph, wanted: Reach) -> Iterator[tuple[Resampling, Sc
         for event in ancestors(joined(*histories), Resampling, score.when.condition):
             if not event.when.can_meet(score.when) or reach(event.data.rows, score) is not wanted:
                 continue
+            is_resplit = score.division is not None and score.division.call is not None
+            if wanted is Reach.SPLIT and event.data.rows.purpose is Role.TEST and not is_resplit:
+                continue  # a sample of the test set
             if isinstance(score.rows, Masked) and isinstance(score.rows.mask.key, Drawn):
                 continue  # the rows that a bootstrap leaves out
             if not event.copies and event not in ancestors(score.data.history, Resampling):

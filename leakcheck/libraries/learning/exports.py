@@ -56,13 +56,15 @@ def supposed_scores(context: Context, scored: list[Rows]) -> Iterator[Score]:
     for each in context.exports:
         by_rows.setdefault(each.table.rows, []).append(each)
     graph = context.graph
+    only_prepares = not (graph.trainings or graph.predictions or graph.scores)
+    only_prepares &= any(rows.purpose is Role.TRAIN for rows in by_rows)
     for sights in by_rows.values():
         table, site, _ = next((each for each in reversed(sights) if not _is_labels(each.table)), sights[-1])
         is_for_a_model = any(each.is_sure for each in sights) or graph.trainings or graph.predictions
         if not is_for_a_model:
             continue
         if not _is_labelled_part(context, table, scored):
-            if not (graph.trainings or graph.predictions or graph.scores) and scores.is_held_out(table.rows):
+            if only_prepares and scores.is_held_out(table.rows):
                 when = context.py.now()._replace(condition=ALWAYS, loops=())
                 graph.unlabelled.append(Score(site, when, how=How.EXPORT, metric="", data=table))
             continue

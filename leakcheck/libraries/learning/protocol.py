@@ -8,9 +8,11 @@ from leakcheck.domain.operations import How, Learning, latest_learnings
 from leakcheck.domain.tables import Form, Table
 from leakcheck.domain.values import (
     NONE,
+    Bound,
     Call,
     Const,
     Dict,
+    Function,
     List,
     Object,
     Ref,
@@ -151,7 +153,7 @@ def method(context: Context, model: Model, name: str, call: Call) -> Value:
         return model
     if name in ("get_params", "get_xgb_params"):
         return Scalar(model.node)
-    if name == "apply" and not any(guesses.initialises(getattr(each, "name", "")) for each in call.args):
+    if name == "apply" and not any(map(_initialises, call.args)):
         return model
     if name in ("set_weights", "load_weights", "load_state_dict", "reset_parameters", "apply", "load_model", "load"):
         return restore(context, model, call)
@@ -165,6 +167,11 @@ def method(context: Context, model: Model, name: str, call: Call) -> Value:
             Scalar(joined(model.slots.get(INHERITED, NONE).node, lineage_of(call.values), *inner)),
         )
     return model if name in ("get_booster", "state_dict", "get_weights", "copy") else Scalar()
+
+
+def _initialises(function: Value) -> bool:
+    method = function.method if type(function) is Bound else function
+    return isinstance(method, Function | Ref) and guesses.initialises(method.name)
 
 
 def restore(context: Context, model: Model, call: Call) -> Value:

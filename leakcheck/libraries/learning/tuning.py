@@ -31,6 +31,7 @@ def tune(context: Context, call: Call) -> Value:
     )
     result = results[0].slots.get("loss", results[0]) if type(results[0]) is Dict else results[0]
     scores = choices.scores_in(context, joined(result.node, context.memo.pop(report, result).node))
+    scores = tuple(score for score in scores if loop in score.when.loops)
     choices.choose(context, scores, py.last_return or call.site, is_tuner=True)
     searches = [
         Tuning(score.site, score.when, search=score.training, data=score.division.data)

@@ -313,6 +313,8 @@ def cut(
         return replace(same, sequence=sequence, claim=index.claim)
     if index is not None and not related(index.rows, table.rows):
         index = replace(index, history=joined(index.history, *_drawn_from(table, index)))
+    for loop in varies:
+        loop.over_folds |= guesses.is_fold(loop.names) and isinstance(rows, Masked)
     shuffles = ancestors(table.history, Shuffle)
     at_random = bool(shuffles) and shuffles[-1].makes_positions
     division = Division(site, context.py.now(), data=table, parts=(rows,), at_random=at_random, varies=varies, by=by)

@@ -126,6 +126,8 @@ def _choice(context: Context, args: Arguments) -> Value:
         )
     if is_none(args["size"]):
         return replace(table.derived(table.form), grain=Grain.ROW)
+    if not args.is_set("replace") and size_of(args["size"]) == table.rows.size:
+        return shuffled(context, [table], args)[0]
     is_of_rows = table.rows.parent is not None or (
         table.is_data
         and not (

@@ -168,7 +168,7 @@ def step_function(context: Context, args: Arguments) -> Value:
     table = as_table(context, args["X"])
     if table is None:
         return Scalar(args["X"].node)
-    is_known = not is_none(args["parameters"])
+    is_known = not is_none(args["parameters"]) or args.constant("method") == "dense"
     if is_known or along_columns(args["axis"]) or table.grain is Grain.BATCH or scores.is_predicted(table.node):
         return table.shaped(blended(args["parameters"].node))
     inputs = (blended(table.node),)
