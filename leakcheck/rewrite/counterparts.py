@@ -45,7 +45,8 @@ def from_training_part(writer: Writer, remedy: Remedy) -> None:
         require(not record.is_changed(use.value, split.when.order, use.when.order), "")
         return require(writer.holder(use._replace(value=train, when=split.when), use), "").name
 
-    _renamed(writer, subject(writer, record.step(cause)), training_part)
+    data = subject(writer, record.step(cause))
+    require(_renamed(writer, data, training_part) != writer.text(data), "")
     relearn(writer, cause, lambda use: _renamed(writer, use, training_part))
 
 

@@ -41,7 +41,7 @@ def repair(writer: Writer, remedy: Remedy) -> None:
     if not steps:
         return
     if isinstance(cause, Resampling):
-        later_uses.check_row_counts(record, cause)
+        later_uses.check_resampled_folds(record, cause)
     elif isinstance(cause, Learning):
         later_uses.check_range(record, cause, in_pipeline=True)
     given = [data_of(writer, step) for step in steps]

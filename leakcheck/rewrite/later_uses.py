@@ -21,7 +21,7 @@ SHOWS = "print display format round int float __getitem__ __setitem__ append to_
 BOUNDS = "Add Subtract Multiply Divide Minus LessThan LessThanEqual GreaterThan GreaterThanEqual fillna replace clip "
 BOUNDS += SHOWS + "where mask abs minimum maximum"
 TAKES_ANY_VALUE = dict.fromkeys(("minimum", "maximum", "range", "quantile", "percentile"), BOUNDS.split())
-TAKES_ANY_VALUE["frequency"] = (SHOWS + "Divide map replace fillna idxmax index").split()
+TAKES_ANY_VALUE["frequency"] = (SHOWS + "Divide dict map replace fillna idxmax index").split()
 """For statistics that other code may rely on to cover all rows, the uses that don't."""
 RANGES = frozenset({"MinMaxScaler", "minmax_scale", "MaxAbsScaler", "maxabs_scale", "minimum", "maximum"})
 NEEDS_RANGE = frozenset(
@@ -41,9 +41,10 @@ BY_CLASS = "the statistic is taken class by class, so applying it needs the held
 
 
 def may_be_saved(writer: Writer, model: Model, site: Site) -> bool:
-    saved = [value for step in writer.record.named(SAVES) for value in (step.receiver, *step.call.values)]
+    saved = [value for step in writer.record.named(SAVES) for value in inputs(step)]
     is_boxed = any(type(each) in (List, Dict, Object) for each in saved)
-    return model in saved or is_boxed or not writer.is_seen(".dump", site.unit.path, is_global=False)
+    are_seen = all(writer.is_seen(name, site.unit.path, is_global=False) for name in (".dump", ".dumps", "dump"))
+    return model in saved or is_boxed or not are_seen
 
 
 def check_step(step: Model) -> None:
@@ -117,7 +118,8 @@ def check_range(record: Record, learning: Learning, *, in_pipeline: bool = False
     for step in record.named(NEEDS_RANGE | FITS_ON_POSITIVE | generic):
         inside = [each for model in inputs(step) if type(model) is Model for each in members(model)]
         given = [*step.call.values, *(value for each in inside for value in each.parameters.values())]
-        named = (each.name if type(each) is Ref else text_of(each) or "" for each in given)
+        texts = [*step.call.values, *(each.parameters.get("method") for each in inside)]
+        named = [*(each.name for each in given if type(each) is Ref), *filter(None, map(text_of, texts))]
         names = {name.rpartition(".")[2] for name in (step.name, *named, *(each.label for each in inside))}
         names |= {"root"} if bare(step).lower() == "power" and integer(step.call.values[-1]) is None else set()
         for table in _given(record, step, learning) if names & (NEEDS_RANGE | FITS_ON_POSITIVE) else ():
@@ -152,6 +154,7 @@ def check_row_counts(record: Record, event: Resampling, *, is_passed_through: bo
 
     Where the rows are passed through, all that is made from them changes alike.
     """
+    check_resampled_folds(record, event, is_passed_through=is_passed_through)
     is_asked = any(step.name.endswith("_") for step in record.methods[event.sampler] if event.sampler)
     require(not is_asked, "later code asks the sampler what it drew")
     for step in record.named({"__getitem__", "sample"}):
@@ -159,10 +162,6 @@ def check_row_counts(record: Record, event: Resampling, *, is_passed_through: bo
         parts = {each.rows.purpose for each in _given(record, step, event) if each.grain is Grain.ALL} - {Role.TRAIN}
         is_fewer = parts if is_passed_through else parts - {None}
         require(number < FEW_ROWS or not is_fewer, f"later code counts on there being {number} rows or more")
-    for labels in event.call.values[1:2] if event.sampler and event.call else ():
-        is_upright = any(bare(step) == "reshape" for step in record.versions[identity(labels)])
-        is_upright |= type(labels) is Table and labels.form is Form.ARRAY and bool(labels.columns)
-        require(not is_upright, "the sampler also flattens the labels, which later code may count on")
     for division in (each for each in record.graph.divisions if event in record.behind(each.data)):
         sizes = [division.call.keywords.get(name) for name in ("test_size", "train_size")] if division.call else []
         part = division.parts[0]
@@ -174,6 +173,14 @@ def check_row_counts(record: Record, event: Resampling, *, is_passed_through: bo
         tables = [each for each in tables if is_passed_through or each.rows.purpose]
         if bare(step) != "reshape" or [integer(each) or 0 for each in _constants(step)][:1] > [1]:
             require(not tables, f"`{bare(step)}` would get other rows than the resampled ones that it is written for")
+
+
+def check_resampled_folds(record: Record, event: Resampling, *, is_passed_through: bool = False) -> None:
+    """What must hold even where only the calls of cross-validation get other rows."""
+    for labels in event.call.values[1:2] if event.sampler and event.call else ():
+        is_upright = any(bare(step) == "reshape" for step in record.versions[identity(labels)])
+        is_upright |= type(labels) is Table and labels.form is Form.ARRAY and bool(labels.columns)
+        require(not is_upright, "the sampler also flattens the labels, which later code may count on")
     for score in (each for each in record.graph.scores if event in record.behind(each.data)):
         require(score.how is not How.TAIL, "`validation_split` counts on the resampled rows")
         name = bare(record.step(score)) if score.how is How.FOLD_TABLE else ""

@@ -13,7 +13,7 @@ from leakcheck.domain.graph import Step, Use
 from leakcheck.domain.models import Model
 from leakcheck.domain.rows import Drawn
 from leakcheck.domain.tables import ARMS, Form, Table
-from leakcheck.domain.values import NONE, Axes, Dict, List, Scalar, Slice, Value, is_none, is_set
+from leakcheck.domain.values import NONE, Axes, Dict, Either, List, Scalar, Slice, Value, is_none, is_set, options_of
 from leakcheck.libraries.tables.writing import Locator
 from leakcheck.rewrite.record import Record, bare, identity, is_split, last
 
@@ -89,6 +89,8 @@ class Layouts:
     def of(self, value: Value | None, order: int) -> Layout:
         """As it is at some time."""
         value = value.table if type(value) is Locator else value
+        if type(value) is Either:
+            return _joined([self.of(each, order) for each in options_of(value)], identity(value))
         step = last(self._record.versions[identity(value)], order)
         if step and step.when.order in self._record.changed and type(value) is Table:
             # A table that was stored before it was changed in place is out of date.
@@ -114,11 +116,7 @@ class Layouts:
                 return Layout((whole.order, table.rows), whole.container, whole.numbering, whole, step)
             return Layout(table.sequence, whole.container)
         arms = [self.of(each, order) for each in getattr(table.slots.get(ARMS), "items", ())]
-        if not arms or all(arm[:3] == arms[0][:3] for arm in arms):
-            return arms[0] if arms else self._loaded(table)
-        is_same = all(arm.order == arms[0].order for arm in arms)
-        container = arms[0].container if len({arm.container for arm in arms}) == 1 else Container.UNKNOWN
-        return arms[0]._replace(container=container, numbering=None) if is_same else Layout(object(), container)
+        return _joined(arms, object()) if arms else self._loaded(table)
 
     def _loaded(self, table: Table) -> Layout:
         step = self._data_sets.get(table.sequence)
@@ -210,6 +208,14 @@ class Layouts:
         drops_index = name in ("ravel", "flatten", "nan_to_num") or library == "numpy.where"
         is_kept = name in ROW_BY_ROW | PICKS_ROWS | {"merge", "join", "append", "resample"} and not is_foreign
         return given if is_kept and (given is Container.ARRAY or not drops_index) else Container.UNKNOWN
+
+
+def _joined(arms: list[Layout], otherwise: Hashable) -> Layout:
+    if all(arm[:3] == arms[0][:3] for arm in arms):
+        return arms[0]
+    is_same = all(arm.order == arms[0].order for arm in arms)
+    container = arms[0].container if len({arm.container for arm in arms}) == 1 else Container.UNKNOWN
+    return arms[0]._replace(container=container, numbering=None) if is_same else Layout(otherwise, container)
 
 
 def row_key(cut: Step) -> Value | None:

@@ -13,8 +13,8 @@ from leakcheck.domain.graph import Graph, Step, Store, Use
 from leakcheck.domain.lineage import Moment, Node, Operation
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Learning, Resampling, latest_learnings
-from leakcheck.domain.tables import Table
-from leakcheck.domain.values import NONE, Dict, List, Scalar, Scope, Value, integer, is_set
+from leakcheck.domain.tables import ARMS, Table
+from leakcheck.domain.values import NONE, Dict, List, Scalar, Scope, Value, integer, is_set, options_of
 from leakcheck.libraries.context import Catalog
 from leakcheck.libraries.learning.protocol import FIT, RESAMPLES
 from leakcheck.libraries.tables.writing import Locator
@@ -77,7 +77,7 @@ def results(step: Step) -> Sequence[Value]:
 
 def inputs(step: Step) -> list[Value]:
     """Its receiver and its arguments, with what those that are lists or dicts hold."""
-    given = [each for each in (step.receiver, *step.call.values) if each]
+    given = [each for value in (step.receiver, *step.call.values) if value for each in options_of(value)]
     return [e for v in given for e in (v.items if type(v) is List else v.values if type(v) is Dict else [v])]
 
 
@@ -132,7 +132,8 @@ class Record:
         if not self.uses_at[node] and isinstance(read, cst.Name | cst.Attribute):
             self.reads[use.site.unit.path, read.value if isinstance(read, cst.Name) else "." + read.attr.value] += 1
         if isinstance(node, cst.Name | cst.Attribute):
-            self.mentions[identity(use.value)].append(use)
+            for value in {identity(each) for each in (use.value, *options_of(use.value))}:
+                self.mentions[value].append(use)
         self.uses_at[node].append(use)
 
     def _index_step(self, step: Step) -> None:
@@ -166,8 +167,10 @@ class Record:
 
     def leading_to(self, use: Use, start: int) -> list[Step]:
         """The steps since some time that made or changed a table, or any that went into it."""
-        found, pending = dict[int, Step](), [(use.value, use.when.order)]
+        found, pending = dict[int, Step](), [(each, use.when.order) for each in options_of(use.value)]
         for value, order in pending:
+            arms = value.slots.get(ARMS) if type(value) is Table else None
+            pending += [(each, order) for each in getattr(arms, "items", ())]
             steps = [*earlier(self.versions[identity(value)], order), *self.parts.get(identity(value), ())[:1]]
             for step in (each for each in steps if each.when.order > start and each.when.order not in found):
                 found[step.when.order] = step
@@ -177,7 +180,8 @@ class Record:
 
     def behind(self, value: Value | None) -> frozenset[Operation]:
         """The fits, statistics and resamplings that shaped a value."""
-        nodes = [value.node, value.history] if type(value) is Table else [value.node] if value else []
+        options = options_of(value) if value else []
+        nodes = [*(each.node for each in options), *(each.history for each in options if type(each) is Table)]
         return frozenset().union(*map(self._shaped_by, nodes))
 
     def _shaped_by(self, node: Node) -> frozenset[Operation]:
@@ -321,8 +325,8 @@ class Record:
         return is_current and not self.undecided(store, place)
 
     def is_changed(self, value: Value, start: int, end: int) -> bool:
-        latest = last(self.versions[identity(value)], max(start, end))
-        return latest is not None and latest.when.order > min(start, end)
+        latest = (last(self.versions[identity(each)], max(start, end)) for each in options_of(value))
+        return any(step and step.when.order > min(start, end) for step in latest)
 
     def definition(self, use: Use) -> Use | None:
         """The expression that a name was assigned, if it still holds just that."""

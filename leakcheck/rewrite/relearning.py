@@ -10,7 +10,7 @@ from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Learning, Resampling, latest_learnings
 from leakcheck.domain.rows import within
 from leakcheck.domain.tables import Form, Table
-from leakcheck.domain.values import Const, List, is_set, text_of
+from leakcheck.domain.values import Const, Either, List, is_set, options_of, text_of
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.libraries.tables.grouping import Groups
 from leakcheck.libraries.tables.names import column_keys
@@ -64,9 +64,9 @@ def among(writer: Writer, step: Step, rows: Layout, pick: Restrict) -> Restrict:
         require(not (mask and mask.equals and not mask.negated and cut.when.loops), UNSEEN_GROUP)
 
     def restrict(use: Use) -> str:
-        if type(use.value) in (Table, List) and writer.layouts.at(use).order == rows.order:
+        if type(use.value) in (Table, List, Either) and writer.layouts.at(use).order == rows.order:
             return pick(use)
-        is_opaque = type(use.value) is Table and isinstance(use.site.node, cst.Name)
+        is_opaque = Table in map(type, options_of(use.value)) and isinstance(use.site.node, cst.Name)
         require(not is_opaque, f"the code doesn't show which rows of {writer.brief(use)} are training rows")
         return writer.substituted(use, restrict)
 
@@ -84,6 +84,7 @@ def as_class(writer: Writer, step: Step, place: Use) -> str:
 
 def relearn(writer: Writer, cause: Operation, restrict: Restrict) -> None:
     step = writer.record.step(cause)
+    require(restrict(data := subject(writer, step)) != writer.text(data), "the rows that it learns from are not known")
     if isinstance(cause, Learning):
         later_uses.check_learning(writer.record, cause)
     if type(step.receiver) is Model:
@@ -97,7 +98,7 @@ def relearn(writer: Writer, cause: Operation, restrict: Restrict) -> None:
     else:
         require(bare(step) in STATISTICS, f"`{bare(step)}` can't learn from some rows and be applied to others")
         for part in writer.record.parts_of(writer.record.use_of(step)):
-            if type(part.value) is Table:
+            if Table in map(type, options_of(part.value)):
                 writer.editor.replace(part.site, restrict(part))
         if isinstance(cause, Learning):
             _guard_divisors(writer, cause, step)

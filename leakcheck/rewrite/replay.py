@@ -15,8 +15,8 @@ from leakcheck.domain.lineage import Operation, ancestors
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Division, Learning
 from leakcheck.domain.rows import Overlap, overlap
-from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Axes, Dict, List, Object, Scalar, Slice, Value
+from leakcheck.domain.tables import Form, Table
+from leakcheck.domain.values import Axes, Dict, List, Object, Scalar, Slice, Value, options_of
 from leakcheck.libraries.learning.estimators import members
 from leakcheck.libraries.learning.protocol import METHODS
 from leakcheck.remedies import Remedy
@@ -57,9 +57,8 @@ class Replay(NamedTuple):
 def replay(writer: Writer, features: Use) -> Replay:
     """Write the function that gives these features anew."""
     record, editor, layout = writer.record, writer.editor, writer.layouts.at(features)
-    rows = require(
-        getattr(features.value, "rows", None), "the features could not be followed to where they are divided"
-    )
+    options = {getattr(each, "rows", None) for each in options_of(features.value)}
+    rows = require(options.pop() if len(options) == 1 else None, "the rows that are divided depend on a condition")
     behind = sorted(record.behind(features.value), key=lambda each: each.order)
     learnings = [e for e in behind if isinstance(e, Learning) and overlap(e.data.rows, rows) is not Overlap.NO]
     require(learnings and all(isinstance(each, Learning) for each in behind), "the rows are resampled on the way")
@@ -126,9 +125,15 @@ def _prologue(writer: Writer, statements: list[Statement], result: list[Use]) ->
         if type(value) is Model and is_changed:
             lines.append(f"{name} = {writer.rebuilt(value, start)}")
         elif is_changed or is_rebound or name in stored:
-            kept, copy = editor.fresh(f"{name}_raw", (name, start.site), start.site), ".copy()" * is_changed
-            editor.insert_before(start.site, f"{kept} = {name}{copy}")
-            lines.append(f"{name} = {kept}{copy}")
+            kept, copy = editor.fresh(f"{name}_raw", (name, start.site), start.site), "%s" + ".copy()" * is_changed
+            if (
+                is_changed
+                and writer.layouts.of(value, start.when.order).container is Container.UNKNOWN
+                and type(value) is Table
+            ):
+                copy = writer.imported("copy.deepcopy", start) + "(%s)"
+            editor.insert_before(start.site, f"{kept} = {copy % name}")
+            lines.append(f"{name} = {copy % kept}")
         for each in statements if lines and lines[-1].startswith(f"{name} =") else ():
             reads = [use for use in each.reads if slices.name_of(use) == name]
             reads = [use for use in reads if require(record.store(name, use)).owner is scope]
@@ -143,7 +148,8 @@ def _can_be_copied(writer: Writer, value: Value, place: Use) -> bool:
         items = value.items if isinstance(value, List) else value.values
         is_changed = any(writer.record.is_changed(each, place.when.order, sys.maxsize) for each in items)
         return not is_changed and Model not in map(type, items)
-    return writer.layouts.of(value, place.when.order).container is not Container.UNKNOWN
+    is_known = writer.layouts.of(value, place.when.order).container is not Container.UNKNOWN
+    return is_known or (type(value) is Table and value.form in (Form.FRAME, Form.SERIES, Form.ARRAY))
 
 
 def _body(writer: Writer, statements: list[Statement], bases: Bases, layout: Layout, cuts: list[Step]) -> list[str]:

@@ -18,7 +18,7 @@ from leakcheck.remedies import Remedy
 from leakcheck.rewrite import later_uses
 from leakcheck.rewrite.folds import data_of, put_in_pipeline
 from leakcheck.rewrite.forward import targets_of
-from leakcheck.rewrite.layouts import PICKS_ROWS, Container
+from leakcheck.rewrite.layouts import CONVERSIONS, PICKS_ROWS, ROW_BY_ROW, Container
 from leakcheck.rewrite.record import bare, inputs, is_split, require, results
 from leakcheck.rewrite.relearning import CLASSES, is_of_held_out_rows
 from leakcheck.rewrite.writer import Writer, relabels
@@ -119,9 +119,11 @@ def _of_library(writer: Writer, cause: Resampling, step: Step) -> Sampler:
 def _check_suited(writer: Writer, sampling: Step, data: Use, labels: Use) -> None:
     """A sampler takes a table of numbers and one column of classes. It must still get those, if it runs later."""
     record, reason = writer.record, "the %s change after they are resampled, and may no longer suit the sampler"
+    only_copies = getattr(sampling.receiver, "label", "").startswith("Random")
+    allowed = KEEPS_NUMBERS | (ROW_BY_ROW - CONVERSIONS if only_copies else set())
     for step in record.leading_to(data, sampling.when.order):
         keys = [each for key in step.call.args[:1] if type(key) is Axes for each in key.keys]
-        is_numeric = bare(step) in KEEPS_NUMBERS or type(step.receiver) is Model or step.name[0].isupper()
+        is_numeric = bare(step) in allowed or type(step.receiver) is Model or step.name[0].isupper()
         require(is_numeric and not any(map(is_none, keys)), reason % "features")
     require(getattr(data.value, "name", None) is None, reason % "features")
     old, new = (getattr(each, "value", None) for each in (record.argument(sampling, "y"), labels))
@@ -131,7 +133,8 @@ def _check_suited(writer: Writer, sampling: Step, data: Use, labels: Use) -> Non
     for step in record.leading_to(labels, sampling.when.order):
         is_column = any(getattr(each, "name", None) for each in (step.result, step.receiver) if type(each) is Table)
         is_same = is_same and (
-            bare(step) in ((KEEPS_VALUES | {"map", "replace"}) if is_column else KEEPS_NUMBERS) or relabels(step)
+            bare(step) in ((KEEPS_VALUES | {"map", "replace", "ravel"}) if is_column else KEEPS_NUMBERS)
+            or relabels(step)
         )
     require(is_same, reason % "labels")
 

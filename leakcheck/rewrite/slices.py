@@ -7,7 +7,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from leakcheck.domain.graph import Step, Store, Use
-from leakcheck.domain.values import Inert, Ref, Value
+from leakcheck.domain.values import Inert, Ref, Value, options_of
 from leakcheck.rewrite.later_uses import SAVES
 from leakcheck.rewrite.outline import root_of
 from leakcheck.rewrite.record import CHANGES, Record, bare, check_lasting, earlier, identity, is_random, require
@@ -89,7 +89,7 @@ def _statements(writer: Writer, start: Use, end: Use) -> list[Statement]:
 def leading_to(writer: Writer, start: Use, end: Use, wanted: dict[str, Value], frozen: list[Step]) -> list[Statement]:
     """Those between two places that the `wanted` names depend on. The `frozen` steps need only their table."""
     record, found = writer.record, list[Statement]()
-    names, objects = set(wanted), set(map(identity, wanted.values()))
+    names, objects = set(wanted), {identity(each) for value in wanted.values() for each in options_of(value)}
     ignored = {
         part.site.node for step in frozen for part in record.parts_of(record.use_of(step))[1 + (not step.receiver) :]
     }
@@ -99,7 +99,7 @@ def leading_to(writer: Writer, start: Use, end: Use, wanted: dict[str, Value], f
             reads = [use for use in each.reads if ignored.isdisjoint(record.around(use.site))]
             names -= each.stored if isinstance(each.tree, ast.Assign) else set()
             names |= {name_of(use) for use in reads if not _is_own(record, use, each.place)}
-            objects |= {identity(use.value) for use in reads}
+            objects |= {identity(each) for use in reads for each in options_of(use.value)}
             found.insert(0, each._replace(reads=reads))
             _check_repeatable(writer, each, frozen)
     is_straight = all(record.blocks(each.place.site) == record.blocks(start.site) for each in found)

@@ -8,7 +8,7 @@ from leakcheck.domain.graph import Step, Store, Use
 from leakcheck.domain.lineage import Operation
 from leakcheck.domain.models import Model
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Class, Const, Dict, Function, List, Ref, Value, integer, text_of
+from leakcheck.domain.values import Class, Const, Dict, Either, Function, List, Ref, Value, integer, text_of
 from leakcheck.libraries.tables.names import column_keys
 from leakcheck.rewrite.editor import Editor, Import
 from leakcheck.rewrite.layouts import CONVERSIONS, PICKS_ROWS, ROW_BY_ROW, Container, Layout, Layouts
@@ -81,7 +81,7 @@ class Writer:
         """The variables that hold data at some place, those assigned last first."""
         for scope in filter(None, (place.scope, place.scope.parent)):
             for store in reversed(earlier(self.record.stores_by[scope], place.when.order)[-RECENT_STORES:]):
-                if type(store.value) in (Table, List) and self.is_sure(store, place):
+                if type(store.value) in (Table, List, Either) and self.is_sure(store, place):
                     yield store.name, store.value, self.layouts.of(store.value, place.when.order)
 
     def is_repeatable(self, use: Use) -> bool:
