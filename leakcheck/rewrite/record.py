@@ -247,8 +247,10 @@ class Record:
         if step.receiver is not None and type(step.receiver) is not Model:
             return self.owner(step)
         use = self.argument(step, "X") or self.part(step, require(arguments(step.call.site))[0].value)
-        made = self.definition(use) or use
-        check_lasting(made.site.node, use.site.unit.code(use.site.node))
+        made, text = (self.definition(use) or use).site.node, use.site.unit.code(use.site.node)
+        check_lasting(made, text)
+        called = (get_full_name_for_node(made) or "") if type(made) is cst.Call else ""
+        require(called.rpartition(".")[2] not in ("values", "keys", "set"), f"`{text}` has no rows by position")
         return use
 
     def history(self, use: Use) -> Iterator[Step]:
