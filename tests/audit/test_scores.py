@@ -134,6 +134,18 @@ def test_what_cannot_be_measured_is_listed_and_never_a_gap_of_zero():
     assert ["new rows" in item.reason for item in result.not_measured] == [True]
 
 
+def test_copies_that_are_cut_by_position_are_kept_on_one_side():
+    code = """df["label"] = (rng.random(200) < 0.2).astype(int)
+more = df[df["label"] == 1].sample(150, replace=True, random_state=0)
+df = pd.concat([df, more]).sample(frac=1, random_state=0)
+train, test = df.iloc[: int(0.7 * len(df))], df.iloc[int(0.7 * len(df)) :]
+from sklearn.neighbors import KNeighborsClassifier
+print(f1_score(test["label"], KNeighborsClassifier(1).fit(train[["a"]], train["label"]).predict(test[["a"]])))
+"""
+    [score] = audit(code).scores
+    assert (score.as_written > 0.8, score.repaired < 0.4, score.still_leaky) == (True, True, ())
+
+
 def test_threshold_is_chosen_anew_within_each_split():
     code = f"""scores = []
 for seed in range(8):

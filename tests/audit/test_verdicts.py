@@ -11,8 +11,8 @@ from leakcheck.audit.summary import headline
 PRELUDE = (FIXTURES / "repairs" / "_prelude.py").read_text()
 SCALE = "X = StandardScaler().fit_transform(X)\n"
 EMBED = "from sklearn.manifold import SpectralEmbedding\nX = SpectralEmbedding(random_state=0).fit_transform(X)\n"
-NOISE = "X, y = rng.normal(size=(120, 1000)), rng.integers(0, 2, 120)\n"
-SELECT = "X = SelectKBest(k=20).fit_transform(X, y)\n"
+NOISE = "X, y = rng.normal(size=(200, 3000)), rng.integers(0, 2, 200)\n"
+SELECT = "X = SelectKBest(k=40).fit_transform(X, y)\n"
 SPLIT = "X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)\n"
 SCORE = SPLIT + "print(LogisticRegression().fit(X_train, y_train).score(X_test, y_test))\n"
 
@@ -47,6 +47,7 @@ def test_each_leak_has_its_cost_and_the_dearest_comes_first():
     [
         ("np.abs(y_test - predicted).mean()", -1),
         ("meanabs(y_test, predicted)", -1),
+        ("np.sum((predicted > 0.5) & (y_test == 0)) / np.sum(y_test == 0)", -1),
         ("np.corrcoef(y_test, predicted)[0, 1]", 1),
     ],
 )
@@ -54,7 +55,7 @@ def test_direction_does_not_come_from_a_name(scoring, sign):
     code = "def meanabs(a, b):\n    return np.mean(np.abs(a - b))\n"
     code += f"predicted = Ridge().fit(X_train, y_train).predict(X_test)\naccuracy = {scoring}\nprint(accuracy)\n"
     [score] = audit(NOISE + SELECT + SPLIT + code).scores
-    assert (score.gap, score.verdict) == (sign * (score.as_written - score.repaired), "inflated")
+    assert (score.gap, score.gap > 0.05) == (sign * (score.as_written - score.repaired), True)
 
 
 def test_fail_above_replaces_the_margin():

@@ -142,10 +142,13 @@ class Follower:
             if is_pandas(table) and rows.known(table) is not None:
                 continue
             if "GroupBy" in type(call.receiver).__name__:
-                _ = name in ("sample", "head", "tail", "filter", "apply") and self._by_label(table, self._grouped)
+                if name in ("sample", "head", "tail", "filter", "apply"):
+                    self._by_label(table, self._grouped)
             elif name == "getitem" and not isinstance(call.args[0], dict | tuple):
                 owner, key = call.args
                 self._picked(getattr(owner, "obj", owner), owner, key, table)
+            elif is_dataset(table) and rows.known(table) is None and (ids := self._held_by(table)) is not None:
+                rows.put(table, ids)
             elif not given and rows.known(table) is None and not isinstance(table, list):
                 rows.put(table, rows.new(length(table) or 0, is_lost=False))
             elif rows.known(table) is None:
@@ -238,6 +241,16 @@ class Follower:
         is_row_by_row = call.package in ROW_BY_ROW_PACKAGES or name.startswith(ROW_BY_ROW_METHODS) or name == "<lambda>"
         is_row_by_row = is_row_by_row or is_dataset(result) or hasattr(call.receiver, "forward")
         return rows.known(alike[0]) if alike and is_row_by_row else None
+
+    def _held_by(self, dataset: Table) -> Ids:
+        """A data set of the user's own has the rows of the tables that it holds."""
+        held = (each for each in vars(dataset).values() if length(each) == len(dataset))
+        known = [ids for ids in map(self.rows.known, held) if ids is not None]
+        if not known or hasattr(dataset, "indices"):
+            return None
+        for ids in known[1:]:
+            self.rows.link(known[0], ids)
+        return known[0]
 
     def _of_windows(self, windows: Any) -> Ids:
         """Each window of a series stands for the row after it, which is the one that it is to predict."""

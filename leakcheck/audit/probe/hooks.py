@@ -119,6 +119,8 @@ class Hooks:
         if entry is not None and how in ("metric", "method"):
             return self.scorer.score(call, entry)
         result = self._followed(call)
+        if call.name == "getitem" and self.session.repairs("redraw"):
+            result = self.remedies.cut(call, result)
         if call.name.startswith(PREDICTS) or self.session.has_role(call.at, "predicts"):
             return self.scorer.predicted(call, result)
         if self.session.has_role(call.at, "counts") or how == "counted":

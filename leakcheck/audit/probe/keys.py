@@ -17,9 +17,8 @@ ALIKE_IN_ENTITY, ALIKE_IF_UNNAMED, ALIKE_IN_TIME = 0.5, 0.8, 0.7
 ENTITIES = """patient subject subj participant speaker user customer client person member account device session player
 student employee household donor individual animal driver visitor writer machine recording""".split()
 ID_WORDS = frozenset([*"id uid uuid guid ref mrn".split(), *ENTITIES, *(each + "id" for each in ENTITIES)])
-KINDS = frozenset(
-    "category class type label target group status level region country city zip brand cluster department".split()
-)
+KINDS = frozenset("category class type label target group status level brand cluster department".split())
+PLACES = frozenset("region country city zip postcode".split())
 DATE_WORDS = frozenset("date datetime time timestamp day week month period".split())
 CODE = re.compile(r"[A-Za-z]+[-_ ]?\d+")
 """A column whose name doesn't say so may still hold ids, if its values look like `A-1043`."""
@@ -64,11 +63,9 @@ def called_for(session: Session, split: Split) -> Iterator[tuple[Way, str, str]]
 
 def _candidates(session: Session, way: Way, features: Table) -> Iterator[tuple[str, float]]:
     """Each column that may be a key, with how alike the labels must be."""
-    encoded = [str(name).rpartition("_")[0] for name in features.columns] if is_frame(features) else []
     for name, pieces in session.keys.items():
         words = {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*", name)}
-        # A column that the code one-hot encodes is meant as a category.
-        if name.startswith("#") or name == "groups=" or words & KINDS or encoded.count(name) >= MIN_ENTITIES - 1:
+        if name.startswith("#") or name == "groups=" or words & (KINDS | PLACES) or _is_encoded(name, features):
             continue
         dtypes = {values.dtype.kind for _, values in pieces.values()}
         if "M" in dtypes or (dtypes <= {"O", "U", "T"} and words & DATE_WORDS):
@@ -77,6 +74,12 @@ def _candidates(session: Session, way: Way, features: Table) -> Iterator[tuple[s
             yield name, ALIKE_IN_ENTITY
         elif way == "group" and all(CODE.fullmatch(str(each)) for _, column in pieces.values() for each in column[:50]):
             yield name, ALIKE_IF_UNNAMED
+
+
+def _is_encoded(name: str, features: Table) -> bool:
+    """A column that the model is given as text, or one-hot, is meant as a category."""
+    kinds = {str(column): dtype.kind for column, dtype in features.dtypes.items()} if is_frame(features) else {}
+    return kinds.get(name) == "O" or sum(column.startswith(f"{name}_") for column in kinds) >= MIN_ENTITIES - 1
 
 
 def _likeness(key: Any, labels: Any, *, within_a_key: bool) -> float:

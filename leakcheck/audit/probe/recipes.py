@@ -130,28 +130,6 @@ def of_metric(function: Function, leaf: Leaf, options: dict[str, Any], sign: int
     return Recipe(fast or function, (leaf.truth, leaf), options, leaf, sign=sign, metric=function)
 
 
-def direction(recipe: Recipe) -> int:
-    """1 if better predictions give a higher number, -1 if a lower one, and 0 if the experiment doesn't tell."""
-    change = recipe.score(None, _better) - recipe.score(None, lambda leaf: _better(leaf, wrongly=True))
-    return 0 if math.isnan(change) else int(np.sign(change))
-
-
-def _better(leaf: Leaf, *, wrongly: bool = False) -> Any:
-    """Predictions that are close to the labels, or else to other rows' labels."""
-    own, truth = array(leaf.value), array(leaf.truth)
-    if wrongly:
-        order = np.argsort(labels(truth), kind="stable")
-        truth = truth[np.roll(order, len(order) // 2)[np.argsort(order)]]
-    if own.size != truth.size:
-        truth = np.eye(own.shape[1])[labels(truth).astype(int)] * abs(own).max()
-    truth = truth.reshape(own.shape)
-    is_continuous = own.dtype.kind == "f" and not (own == own.round()).all()
-    values = (0.99 * truth + 0.01 * own).astype(own.dtype) if is_continuous else truth
-    if hasattr(leaf.value, "new_tensor"):
-        return leaf.value.new_tensor(values)
-    return leaf.value * 0 + values if is_pandas(leaf.value) else values.tolist() if type(leaf.value) is list else values
-
-
 def _resampler(generator: Any, *, in_blocks: bool, limit: int | None = None) -> Callable[[Leaf], Any]:
     drawn: dict[int, Any] = {}
 

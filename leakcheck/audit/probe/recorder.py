@@ -9,6 +9,7 @@ import numpy as np
 
 from . import recipes
 from .calls import final
+from .direction import direction
 from .figures import winners
 from .inspector import Inspector
 from .instrument import Expression
@@ -68,7 +69,7 @@ class Recorder:
         repairs = self._reaching(context.entry)
         if len(self.outcome.readings) > MAX_READINGS and repairs:
             raise Impossible(f"the code computes more than {MAX_READINGS:,} scores")
-        has_features = scored.fit and length(scored.fit.features) and session.has_blanks
+        has_features = scored.fit and hasattr(scored.fit.features, "shape") and session.has_blanks
         for position, number in enumerate(numbers if repairs and not entry["is_silent"] else ()):
             reading = Reading(
                 entry=context.entry,
@@ -103,7 +104,7 @@ class Recorder:
         key = context.entry, context.at.name, number.metric
         if not self._directions.get(key):
             recipe = None if number.direction else number.recipe()
-            self._directions[key] = number.direction or (recipes.direction(recipe) if recipe else 0)
+            self._directions[key] = number.direction or (direction(recipe) if recipe else 0)
         return self._directions[key]
 
     def _pooled(self, made: tuple[Prediction, ...]) -> Iterator[Part]:

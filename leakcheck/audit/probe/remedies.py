@@ -13,7 +13,7 @@ from .calls import Call, final, is_search
 from .records import Impossible
 from .rows import SPARE, among, distinct, sources, spelled
 from .session import Session
-from .tables import Table, array, is_frame, is_pandas, length, stack
+from .tables import Table, array, is_frame, is_pandas, length, stack, take
 
 WATCHED = ("eval_set", "validation_data", "evals", "valid_sets", "X_val", "y_val", "eval_X", "eval_y")
 LEAVES_PANDAS = frozenset({"to_numpy", "get_dummies", "to_dict", "to_records"})
@@ -98,6 +98,22 @@ class Remedies:
             ids = np.concatenate([spelled(rows.raw(table)) | SPARE, spelled(rows.raw(part))])
             results.append(rows.put(stack([array(table) if type(part) is np.ndarray else table, part]), ids))
         return results if several else results[0]
+
+    def cut(self, call: Call, part: Table) -> Table:
+        """Where resampled rows are cut by position, each row goes with all its copies to the side of its spare."""
+        session, table = self.session, getattr(call.args[0], "obj", call.args[0])
+        key = call.args[1][0] if type(call.args[1]) is tuple and call.args[1] else call.args[1]
+        if type(key) is not slice or (raw := session.rows.known(table)) is None or length(part) in (None, len(raw)):
+            return part
+        if not (is_spare := (spelled(raw) & SPARE) > 0).any():
+            return part
+        ids, order = session.rows.of(table), np.argsort(~is_spare, kind="stable")
+        own = np.intersect1d(order[np.unique(ids[order], return_index=True)[1]], np.arange(len(ids))[key])
+        if 2 * len(part) > len(ids):  # the training part
+            own = np.flatnonzero(among(ids, distinct(ids[own])) & ~is_spare)
+        session.done(session.repairs("redraw"))
+        whole = call.args[0][(slice(None), *call.args[1][1:])] if type(call.args[1]) is tuple else table
+        return session.rows.put(take(whole, own), ids[own])
 
     def blanked(self, call: Call, repairs: Any) -> Call:
         """A feature is made constant where its frame leaves pandas, so that the code that names it still runs."""

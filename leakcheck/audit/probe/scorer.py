@@ -302,8 +302,8 @@ class Scorer:
         return result
 
     def finish(self) -> None:
-        session, tracer = self.session, self.tracer
-        session.outcome.numbers = frozenset(self._by_hand.keys() - (tracer.superseded - tracer.shown))
+        session = self.session
+        session.outcome.numbers = frozenset(filter(self.tracer.is_final, self._by_hand))
         for name, found in self._by_hand.items():
             for context, recipe, value in found if name in session.outcome.numbers else ():
                 with session.reading(context.at):

@@ -1,6 +1,7 @@
 """Follow predictions through the code's arithmetic, to the number that a score by hand ends in."""
 
 import operator
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -40,9 +41,16 @@ def _made_by(leaves: list[Leaf]) -> tuple[Prediction, ...]:
 class Tracer:
     def __init__(self, session: Session) -> None:
         self.session, self.traces = session, session.traces
-        self.superseded: set[str] = set()
-        """The expressions whose numbers went into further arithmetic."""
-        self.shown: set[str] = set()
+        self._consumers: dict[str, set[str]] = defaultdict(set)
+        """By expression, those whose arithmetic its numbers went into."""
+        self._shown: set[str] = set()
+        self._across_models: set[str] = set()
+        """The expressions that add up the scores of several models, as over folds."""
+
+    def is_final(self, name: str) -> bool:
+        """Whether this expression's numbers are scores, and not a part of one or a sum of several."""
+        is_last = name in self._shown or self._consumers[name] <= self._across_models
+        return is_last and name not in self._across_models
 
     def predicted(self, result: Any, *made: Prediction) -> None:
         for each in result if isinstance(result, tuple) else [result]:
@@ -77,21 +85,24 @@ class Tracer:
             and all(each.at for each in inputs)
             and not meets
         ):
-            self.shown.update(each.at for each in inputs)
+            self._shown.update(each.at for each in inputs)
             return result, None
         if not recipes and not meets:
             self._pass_on(call, result, list(found.values()))
             return result, None
-        is_mean_of_models = len({id(each.leaf.made[-1].fit) for each in inputs}) > 1
+        if len({id(each.leaf.made[-1].fit) for each in inputs}) > 1:
+            self._across_models.add(call.at.name)
         is_unchanged = any(result is value for value in call.values if not length(value))
-        if result is None or isinstance(result, bool | np.bool_ | str) or is_mean_of_models or is_unchanged:
+        is_no_score = result is None or isinstance(result, bool | np.bool_ | str)
+        if is_no_score or is_unchanged or call.at.name in self._across_models:
             return result, None
         recipe = self._recipe(call, found)
         recipe.entry = next((each for each in (entry, *(r.entry for r in recipes)) if each is not None), None)
         result = self.traced(result, recipe)
         if recipe.entry is None or not is_number(result):
             return result, None
-        self.superseded.update(each.at for each in inputs)
+        for each in inputs:
+            self._consumers[each.at].add(call.at.name)
         recipe.at = call.at.name
         return result, recipe
 
