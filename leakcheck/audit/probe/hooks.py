@@ -58,6 +58,7 @@ class Hooks:
         plan = session.job.plan
         self._changeable = {site for repair in plan["repairs"] for site in repair["sites"]}
         self._changeable |= {site for entry in plan["entries"] for site in entry["divisions"]}
+        self._changeable |= {site for site, roles in enumerate(plan["roles"]) if "twin" in roles}
         self._blanked = [name for repair in plan["repairs"] if repair["way"] == "blank" for name in repair["columns"]]
 
     def hook(self, number: int, function: Any) -> Any:

@@ -55,7 +55,10 @@ class Restrictor:
 
     def _without(self, call: Call, table: Table, ids: dict[int, Any], held: dict[int, Any]) -> Any:
         """What the call gives for all rows when it learns nothing from the held-out ones."""
-        if all(mask.all() for mask in held.values()):
+        # A test table may hold rows that are dropped before the score. They are no training rows either.
+        trained = self.session.job.trained
+        is_apart = len(trained) and not any(np.isin(own, trained).any() for own in ids.values())
+        if is_apart or all(mask.all() for mask in held.values()):
             return self._as_twin(call, table)
         if _is_grouped(call):
             return _of_groups(call, call.receiver, held[id(table)])
