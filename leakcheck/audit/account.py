@@ -178,7 +178,8 @@ class _Ledger:
         """One sentence."""
         parts: dict[str, None] = {}
         for repair in (repair for repair in repairs if repair["way"] != "mute" or repair["column"]):
-            way, names = repair["way"], ", ".join(f"`{name}`" for name in repair["columns"])
+            way = repair["way"]
+            names = (" or " if way in ("group", "time") else ", ").join(f"`{name}`" for name in repair["columns"])
             if way == "restrict" and not is_whole:
                 names = f"the step at {summary.where(self.path, *self.leaks[repair['finding']][1:])}"
             kind = "halves" if way == "inner" and not repair["sites"] else way

@@ -114,7 +114,7 @@ def _first_table(result: Audit, colour: bool) -> Iterator[str]:
             for row in summary.rows(scores)
         ]
         yield printable(f"{path}, with its own seeds:")
-        after = "repaired" if not any(score.still_leaky for score in scores) else "after"
+        after = "after" if any(summary.label(result, score) == "still leaky" for score in scores) else "repaired"
         yield from _table(("score", "model", "metric", "as written", after, "gap", "leaks"), body, range(3, 6), colour)
         yield ""
 

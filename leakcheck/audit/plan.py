@@ -258,7 +258,8 @@ class Planner:
     def _regrouped(self, score: Score, way: Way) -> list[int]:
         """A split by time also needs each earlier shuffle undone."""
         for window in ancestors(features_of(score).node, Shift):
-            self.marks.number(window.site, *["windows"] * bool(window.recordings and way == "group"))  # type: ignore[arg-type]
+            if window.recordings and way == "group":
+                self.marks.number(window.site, "windows")
         shuffles = ancestors(score.data.history, Shuffle) if way == "time" else []
         return [*(self.marks.number(each.site, "shuffles") for each in shuffles), *list(self._divisions(score))[-1:]]
 

@@ -37,6 +37,7 @@ ADVICE = {
     "repeated-entity": "split by that column, with `GroupKFold` or `GroupShuffleSplit`",
     "shuffled-time": "sort by that column, and split with `shuffle=False` or `TimeSeriesSplit`",
 }
+MENDED_BY = {"duplicate-rows": ("LC2", "LC301", "LC404"), "give-away-feature": ("LC401", "LC403")}
 UNNAMED = {"restrict": "each step", "group": "group", "time": "time", "mute": "the feature that gives the target away"}
 
 
@@ -115,12 +116,8 @@ def caveats(score: Score) -> str:
 
 def is_honest(audit: Audit, score: Score) -> bool:
     """Whether nothing that we know of leaks into the repaired score."""
-    is_copied = any(check.check == "duplicate-rows" for check in audit.data_checks)
-    is_given_away = any(check.check == "give-away-feature" for check in audit.data_checks)
-    are_mended = (is_copied and not any(code.startswith(("LC2", "LC301")) for code in score.codes)) or (
-        is_given_away and not any(code in ("LC401", "LC403") for code in score.codes)
-    )
-    return not (score.still_leaky or are_mended or score.codes == (COMPARISONS,))
+    is_mended = (any(code.startswith(MENDED_BY.get(c.check, "")) for code in score.codes) for c in audit.data_checks)
+    return all(is_mended) and not score.still_leaky and score.codes != (COMPARISONS,)
 
 
 def label(audit: Audit, score: Score) -> str:

@@ -104,6 +104,7 @@ X, y = table[["before"]], table["outcome"]
     assert audit(table, split + IN_ORDER).exit_status == 0
 
 
-def test_column_that_does_not_exist_is_never_clean():
-    result = audit(entities("who"), groups="whom")
+@pytest.mark.parametrize("option", ["groups", "time"])
+def test_column_that_does_not_exist_is_never_clean(option):
+    result = audit(entities("who"), **{option: "whom"})
     assert (result.exit_status, "`whom`" in str([result.notices, result.not_measured])) == (2, True)

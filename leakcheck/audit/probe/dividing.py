@@ -82,7 +82,7 @@ class Divider:
             parts = call.run()
         sides = [np.array(part.indices) for part in parts]
         if len(sides) == 2:
-            [sides] = self._folds(call, dataset, None, lambda kept: [_within(sides, kept)])  # type: ignore[assignment]
+            sides = list(self._folds(call, dataset, None, lambda kept: [_within(sides, kept)])[0])
         return [self.session.subset(dataset, side) for side in sides]
 
     def _split_by_sample(self, call: Call) -> Any:
@@ -107,7 +107,7 @@ class Divider:
 
     def folds_of(self, call: Call, splitter: Any) -> list[Fold]:
         (features, target), groups, rows = call.tables, call.groups, self.session.rows
-        if not length(features) or ("LeaveOne" in type(splitter).__name__ and length(features) > MAX_FOLDS):  # type: ignore[operator]
+        if not (size := length(features)) or ("LeaveOne" in type(splitter).__name__ and size > MAX_FOLDS):
             return []
         if length(target) == length(features):
             rows.link(rows.raw(features), rows.raw(target))
@@ -182,6 +182,8 @@ class Divider:
         session, ids = self.session, self.session.rows.of(table)
         if name := next((name for name in [*columns, *["groups="] * (not is_time)] if name in session.keys), None):
             return session.key(name, ids, is_time=is_time)
+        if named := session.job.plan["time"] if is_time else session.job.plan["groups"]:
+            raise Impossible(f"no table has a column `{named[0]}`")
         if is_time:
             dates = [
                 name for name, pieces in session.keys.items() if any(v.dtype.kind == "M" for _, v in pieces.values())

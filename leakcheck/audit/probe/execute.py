@@ -182,7 +182,8 @@ class Run:
         if isinstance(error, ModuleNotFoundError) and error.name:
             missing, message = f"the package `{error.name}` is not installed", ""
         elif isinstance(error, FileNotFoundError) and error.filename:
-            missing, message = f"the file `{error.filename}` is missing", ""
+            name = self.mirror.outside(str(error.filename)).removeprefix(self.plan["folder"] + "/")
+            missing, message = f"the file `{name}` is missing", ""
         elif isinstance(error, EOFError) and "reading a line" in message:
             missing, message = "it asks for input, and the audit has none to give", ""
         elif isinstance(error, SystemExit) and self.complaint:

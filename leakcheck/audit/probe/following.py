@@ -190,7 +190,7 @@ class Follower:
             tables = tables[:2] if str(getattr(tables[-1], "dtype", "")).endswith("bool") else []
         elif call.is_fit:
             tables = [table for table in call.tables if length(table)]
-        elif length(result) and length(result) > (length(tables[0]) or 0):  # type: ignore[operator]
+        elif (length(result) or 0) > (length(tables[0]) or 0):
             return
         for table in tables[1:]:
             is_by_label = call.package != "sklearn" and is_pandas(table) and is_pandas(tables[0])

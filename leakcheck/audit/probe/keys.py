@@ -41,6 +41,8 @@ def called_for(session: Session, split: Split) -> Iterator[tuple[Way, str, str]]
     ids, ends = np.concatenate([trained, scored, labelled]), np.cumsum([len(trained), len(scored)])
     ways: dict[Way, list[str]] = {"group": plan["groups"], "time": plan["time"]}
     for way, named in ways.items() if len(scored) else ():
+        # The settings name columns for a whole project, and a program need not have them all.
+        named = [name for name in named if name in session.keys] or named[:1]
         for name, least in dict.fromkeys(named).items() or _candidates(session, way, split.features):
             try:
                 keys = np.split(ranks(session.key(name, ids, is_time=way == "time")), ends)
