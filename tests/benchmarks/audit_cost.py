@@ -4,6 +4,7 @@ python tests/benchmarks/audit_cost.py            a slow set-up, a million rows, 
 python tests/benchmarks/audit_cost.py FILE...    each file, and the median
 """
 
+import argparse
 import contextlib
 import json
 import os
@@ -82,17 +83,17 @@ def watch_memory(process, mark, peaks):
         time.sleep(0.1)
 
 
-def plain(path):
+def plain(path, python):
     """The cells one after another in a bare interpreter, with no kernel to start and no figure rendered."""
     cells = [magics.mask(cell.text, is_cell=cell.number is not None).code for cell in source.read(str(path)).cells]
     with tempfile.TemporaryDirectory() as scratch:
         folder = shutil.copytree(path.parent, Path(scratch, "copy"), ignore=shutil.ignore_patterns("untouched"))
-        return measured([sys.executable, "-c", PLAIN, path.name], folder, json.dumps(cells).encode())
+        return measured([python, "-c", PLAIN, path.name], folder, json.dumps(cells).encode())
 
 
-def compare(path):
-    own = plain(path)
-    audit = measured([sys.executable, "-m", "leakcheck", "audit", path, "--python", sys.executable, "-o"], path.parent)
+def compare(path, python=sys.executable):
+    own = plain(path, python)
+    audit = measured([sys.executable, "-m", "leakcheck", "audit", path, "--python", python, "-o"], path.parent)
     ratios = audit.first_line / own.seconds, audit.seconds / own.seconds, audit.megabytes / own.megabytes
     print(
         f"{path.name[:38]:40}{own.seconds:7.1f} s{own.megabytes:7.0f} MB", *(f"{r:10.1f}x" for r in ratios), flush=True
@@ -109,10 +110,11 @@ def made(scratch, name, rows, seconds=0, files=0):
     return path
 
 
-def main(paths):
+def main(paths, python):
     print(f"{'':40}{'a plain run':>19}{'first pair':>12}{'whole':>12}{'memory':>12}")
     if paths:
-        print(f"{'median':59}", *(f"{median(each):10.1f}x" for each in zip(*map(compare, paths), strict=True)))
+        ratios = [compare(path.resolve(), python) for path in paths]
+        print(f"{'median':59}", *(f"{median(each):10.1f}x" for each in zip(*ratios, strict=True)))
         return
     with tempfile.TemporaryDirectory() as scratch:
         compare(made(scratch, "slow set-up", 2_000, seconds=10))
@@ -122,4 +124,7 @@ def main(paths):
 
 
 if __name__ == "__main__":
-    main([Path(argument).resolve() for argument in sys.argv[1:]])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*", type=Path)
+    parser.add_argument("--python", default=sys.executable, help="the interpreter that runs the files")
+    main(**vars(parser.parse_args()))
