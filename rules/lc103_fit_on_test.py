@@ -46,7 +46,7 @@ print(GaussianNB().fit(X_train, y_train).score(X_test, y_test))
 from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
-from leakcheck.lint.leak import Leak, error_unless_guessed, named, to_score
+from leakcheck.lint.leak import Leak, error_unless_guessed, named, to_score, unless_inside_a_library
 from leakcheck.lint.queries import Reach, learned_from, reads_labels
 
 REMEDY = "learn-from-training-rows"
@@ -64,4 +64,5 @@ def check(graph: Graph) -> Iterator[Leak]:
                 advice = f"fit it on the training part only, and call `transform` on {rows}"
             severity = error_unless_guessed(score, fit.is_guess) if reads_labels(fit, score) else "warning"
             label = "computed here" if statistics else "fitted here"
-            yield Leak(fit.site, severity, message, advice, label, to_score(score)[-1:], fit, score)
+            leak = Leak(fit.site, severity, message, advice, label, to_score(score)[-1:], fit, score)
+            yield unless_inside_a_library(leak)

@@ -63,7 +63,7 @@ from leakcheck.domain.rows import (
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import Binding
 from leakcheck.libraries import guesses
-from leakcheck.lint.leak import TOO_GOOD, Leak, error_unless_guessed, named, to_score
+from leakcheck.lint.leak import TOO_GOOD, Leak, error_unless_guessed, named, to_score, unless_inside_a_library
 from leakcheck.lint.queries import fits_behind
 
 REMEDY = "learn-from-training-rows"
@@ -80,7 +80,7 @@ def check(graph: Graph) -> Iterator[Leak]:
             if claim and score.data.sequence == training.features.sequence and score.site not in honest:
                 yield _mistaken_identity(training, score, claim)
         elif score.how is not How.PREDICTED:
-            yield from _overlaps(graph, training, score)
+            yield from map(unless_inside_a_library, _overlaps(graph, training, score))
 
 
 def _misnamed_scores(graph: Graph) -> Iterator[Leak]:

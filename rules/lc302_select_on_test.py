@@ -48,6 +48,7 @@ from leakcheck.lint.leak import (
     Leak,
     error_unless_guessed,
     test_set_of,
+    unless_inside_a_library,
 )
 from leakcheck.lint.queries import decided_by_test_scores, picks_an_epoch, varies_the_split
 
@@ -70,4 +71,5 @@ def check(graph: Graph) -> Iterator[Leak]:
             advice = f"choose by cross-validation or on a validation set, then score {rows} once"
         story = tuple({each.site: "by this score on the test set" for each in scores[-3:]}.items())
         for each in scores:
-            yield Leak(choice.site, error_unless_guessed(score), message, advice, "chosen here", story, choice, each)
+            leak = Leak(choice.site, error_unless_guessed(score), message, advice, "chosen here", story, choice, each)
+            yield unless_inside_a_library(leak)

@@ -46,7 +46,7 @@ from leakcheck.domain.graph import Graph
 from leakcheck.domain.operations import Choice, How, Score, Training
 from leakcheck.domain.rows import Overlap, Role, overlap
 from leakcheck.libraries import guesses
-from leakcheck.lint.leak import Leak, test_set_of, to_score
+from leakcheck.lint.leak import Leak, test_set_of, to_score, unless_inside_a_library
 from leakcheck.lint.queries import (
     decided_by_test_scores,
     fits_behind,
@@ -68,7 +68,7 @@ def check(graph: Graph) -> Iterator[Leak]:
             is_watched = any(overlap(table.rows, score.rows) is Overlap.YES for table in training.watched)
             if is_watched and not is_followed_by_untouched_set(graph, score, score.rows):
                 effect = "when training stops or slows, or which weights are kept"
-                yield _leak(training, score, effect, "steered by the test set here")
+                yield unless_inside_a_library(_leak(training, score, effect, "steered by the test set here"))
     for choice, scores in decided_by_test_scores(graph):
         if choice.steers_training:
             yield _leak(choice, scores[-1], "when training stops or slows", "the test score steers training here")

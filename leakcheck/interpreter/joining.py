@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from leakcheck.domain.conditions import ALWAYS, Condition, compatible, lasting
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Guarded, Node, joined
-from leakcheck.domain.tables import ARMS, Columns, Form, Table
+from leakcheck.domain.tables import ARMS, Columns, Form, Lost, Table
 from leakcheck.domain.values import Const, Contents, Either, List, Ref, Scalar, Value, tuple_of
 
 MAX_OPTIONS = 6
@@ -117,6 +117,7 @@ def _merged_tables(group: list[tuple[Condition, Table]]) -> Table:
         columns = Columns({**each[0], **changed})
     rests = [(condition, table.rest) for condition, table in group if table.rest is not None]
     sequences = frozenset([table.sequence for table in tables])
+    lost = next((table.sequence for table in tables if type(table.sequence) is Lost), None)
     is_alike = all(table.dropped == first.dropped and table.whole is first.whole for table in tables)
     return replace(
         first,
@@ -124,7 +125,7 @@ def _merged_tables(group: list[tuple[Condition, Table]]) -> Table:
         columns=columns,
         rest=_either(rests) if rests else None,
         history=_either([(condition, table.history) for condition, table in group]),
-        sequence=first.sequence if len(sequences) == 1 else sequences,
+        sequence=lost or (first.sequence if len(sequences) == 1 else sequences),
         form=first.form if all(table.form is first.form for table in tables) else Form.UNKNOWN,
         sure=is_alike and all(table.sure for table in tables),
         is_computed=any(table.is_computed for table in tables),

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from leakcheck.domain.graph import Graph
+from leakcheck.domain.conditions import ALWAYS
+from leakcheck.domain.graph import Doubt, Graph
+from leakcheck.domain.lineage import Moment
 from leakcheck.domain.operations import How
 from leakcheck.errors import Unreadable
 from leakcheck.libraries.learning.closing import is_followed
@@ -124,6 +126,9 @@ def find(graph: Graph, plugins: tuple[str, ...], suppressions: Suppressions) -> 
     rules = registry.rules(plugins)
     for rule in rules.values() if graph.scores or graph.unlabelled or plugins else ():
         for leak in rule.module.check(graph):
+            if leak.is_unsure:
+                graph.doubts.append(Doubt(leak.site, Moment(0, ALWAYS, (), ()), f"{rule.name} could not be ruled out"))
+                continue
             path, cell, line = _where(leak.site)
             by_line.setdefault((path, cell or 0, line, rule.code), []).append(leak)
     found = {}

@@ -33,6 +33,8 @@ class Leak(NamedTuple):
     """The name of one of `leakcheck.remedies.Kind`, where it isn't the rule's own `REMEDY`. Empty for none."""
     column: Hashable = None
     """The feature at fault, if it is one."""
+    is_unsure: bool = False
+    """It is listed as not followed, and is no finding."""
 
 
 def named(data: Table | None, otherwise: str = "the data") -> str:
@@ -68,6 +70,11 @@ def to_score(score: Score, ending: str = "so this score can't be trusted") -> St
 def error_unless_guessed(score: Score, *guesses: bool) -> Severity:
     """An error needs the code to show every link."""
     return "warning" if any(guesses) or score.rests_on_a_guess else "error"
+
+
+def unless_inside_a_library(leak: Leak) -> Leak:
+    """A library is followed too sparingly to tell its own inner folds from the user's test set."""
+    return leak._replace(is_unsure=leak.cause is not None and leak.cause.when.in_library)
 
 
 def learning_leak(learning: Learning, score: Score, message: str, advice: str, *, reads_labels: bool) -> Leak:

@@ -8,6 +8,7 @@ PROJECT_MARKERS = frozenset({".git", "pyproject.toml", "setup.py", "setup.cfg"})
 SOURCE_FOLDERS = frozenset({"src", "scripts", "stages", "steps"})
 LEVELS_ABOVE = 3
 LARGE_PACKAGE = 40
+DOCUMENTED_PACKAGE = 15
 LARGE_PACKAGE_BYTES = 450_000
 """A package of more modules or more code than this is followed as sparingly as its size demands."""
 
@@ -61,10 +62,18 @@ class ModuleFinder:
             if top == folder:
                 modules = list(islice(self._modules_in(top), LARGE_PACKAGE + 1))
                 sizes = (os.path.getsize(each) for each in modules if os.path.exists(each))
-                self._is_large[folder] = len(modules) > LARGE_PACKAGE or sum(sizes) > LARGE_PACKAGE_BYTES
+                most = DOCUMENTED_PACKAGE if self._is_documented(top) else LARGE_PACKAGE
+                self._is_large[folder] = len(modules) > most or sum(sizes) > LARGE_PACKAGE_BYTES
             else:
                 self._is_large[folder] = self.is_in_large_package(os.path.join(top, ""))
         return self._is_large[folder]
+
+    def _is_documented(self, package: str) -> bool:
+        """Whether it is published as a library, with a manual."""
+        above = os.path.dirname(package)
+        names = self._listing(os.path.dirname(above) if os.path.basename(above) == "src" else above)
+        is_published = not names.isdisjoint({"setup.py", "pyproject.toml"}) and os.path.basename(package) != "src"
+        return is_published and not names.isdisjoint({"docs", "doc"})
 
     def _modules_in(self, folder: str) -> Iterator[str]:
         names = self._listing(folder)

@@ -4,12 +4,15 @@ from collections.abc import Callable, Hashable
 from functools import cache
 from typing import NamedTuple
 
+import libcst as cst
+
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import joined, signals
 from leakcheck.domain.operations import How, Prediction, Score
 from leakcheck.domain.rows import Role, related
 from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import Binding, Call, Const, Dict, List, Scalar, Value, is_none, tuple_of
+from leakcheck.interpreter import blocks
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import scores
@@ -65,7 +68,9 @@ def _on_lost_rows(context: Context, name: str, call: Call, predictions: list[Pre
     given = [table for table in data_in(context, call.values) if table.rows.purpose]
     held = [table for table in given if scores.is_held_out(table.rows)]
     role = role_in_arguments(context, call) or guesses.role_of(name)
-    if role is Role.TEST and Role.VALIDATION in context.naming.parts:
+    passed = call.site.node.args if isinstance(call.site.node, cst.Call) else ()
+    named = {role for each in passed for role in guesses.roles_in(blocks.name_of(each.value))}
+    if role is Role.TEST and Role.VALIDATION in (context.naming.parts | named):
         role = Role.VALIDATION  # `test` is often handed the validation set
     if len({table.rows.purpose for table in held}) == 1:
         return [replace(last, features=held[0])]

@@ -59,7 +59,7 @@ def supposed_scores(context: Context, scored: list[Rows]) -> Iterator[Score]:
     only_prepares = not (graph.trainings or graph.predictions or graph.scores)
     only_prepares &= any(rows.purpose is Role.TRAIN for rows in by_rows)
     for sights in by_rows.values():
-        table, site, _ = next((each for each in reversed(sights) if not _is_labels(each.table)), sights[-1])
+        table, site, _ = max(reversed(sights), key=_likeness_to_features)
         is_for_a_model = any(each.is_sure for each in sights) or graph.trainings or graph.predictions
         if not is_for_a_model:
             continue
@@ -77,6 +77,10 @@ def supposed_scores(context: Context, scored: list[Rows]) -> Iterator[Score]:
         when = when._replace(condition=division.when.condition, loops=division.when.loops) if division else when
         for fits in [[each] for each in trainings] or [[]]:
             yield Score(site, when, how=How.EXPORT, metric="", data=features, target=target, fits=fits)
+
+
+def _likeness_to_features(sight: Export) -> tuple[bool, bool]:
+    return not _is_labels(sight.table), not isinstance(sight.table.name, int) or sight.table.members is not None
 
 
 def misnamed_scores(context: Context) -> Iterator[Score]:
