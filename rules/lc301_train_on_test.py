@@ -179,15 +179,16 @@ def _may_be_apart(training: Training, seen: Table, score: Score, held: Rows) -> 
 
 def _are_two_splits(seen: Table, score: Score) -> bool:
     """Cuts by hand of the same rows are seldom known well enough."""
-    trained, own, other = seen.rows, ancestors(seen.history, Division)[-1:], score.division
-    if other and any((each.site, each.when.calls) == (other.site, other.when.calls) for each in own):
+    trained, splits, other = seen.rows, ancestors(seen.history, Division)[-1:], score.division
+    if other and any((each.site, each.when.calls) == (other.site, other.when.calls) for each in splits):
         return False  # two versions of one split, under options that we lost
     if (isinstance(trained, Portion) and trained.may_be_all) or are_cut_across(trained, score.rows):
         return True
-    orders = [{rows.parent for rows in each.lineage() if isinstance(rows, Window)} for each in (trained, score.rows)]
-    if all(any(isinstance(rows, Reordered) and rows.is_unseeded for rows in a - b) for a, b in (orders, orders[::-1])):
+    own, others = {*trained.lineage()}, {*score.rows.lineage()}
+    orders = [{rows.parent for rows in a if isinstance(rows, Window)} - b for a, b in ((own, others), (others, own))]
+    if all(any(isinstance(rows, Reordered) and rows.is_unseeded for rows in each) for each in orders):
         return True
-    return any(isinstance(rows, Side) for rows in {*trained.lineage()} ^ {*score.rows.lineage()})
+    return any(isinstance(rows, Side) for rows in own ^ others)
 
 
 def _is_complement(trained: Rows, held: Rows) -> bool:

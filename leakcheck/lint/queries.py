@@ -16,6 +16,7 @@ from leakcheck.domain.operations import (
     Score,
     Shift,
     Training,
+    latest_learnings,
     readings,
 )
 from leakcheck.domain.rows import Drawn, Masked, Overlap, Role, Rows, Union, overlap, related, within
@@ -68,6 +69,9 @@ def reads_labels(learning: Learning, score: Score) -> bool:
     if learning.reads_labels or learning.about is NOTHING:
         return learning.reads_labels
     target, condition = target_of(score), score.when.condition
+    is_plain = not (learning.per_group or learning.needs_target or isinstance(learning.data.rows, Masked))
+    if is_plain and target is not None and learning in latest_learnings(target.node):
+        return False  # it only rescales the target, or a series and its lags alike
     about = readings(learning.about, condition, depth=2)
     if target is None or target.name is None:
         return not columns_in(target, score).isdisjoint(each.key for each in about if each.is_direct)

@@ -112,7 +112,7 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     sides = _sides(site)
     if not sides or not (context.py.loops or left.node.signals or right.node.signals):
         return NOTHING
-    if any(isinstance(side, LITERALS) for side in sides):
+    if any(isinstance(side, LITERALS) or _is_sliced(side) for side in sides):
         return NOTHING
     if _speaks_of_validation(context, sides, left, right):
         return NOTHING
@@ -134,6 +134,10 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     return (
         Ranking(site, context.py.now(), scores=(*theirs, *mine), rival=rival) if mine and not is_pass_mark else NOTHING
     )
+
+
+def _is_sliced(side: cst.CSTNode) -> bool:
+    return isinstance(side, cst.Subscript) and any(isinstance(each.slice, cst.Slice) for each in side.slice)
 
 
 def _speaks_of_validation(context: Context, sides: Sequence[cst.CSTNode], *values: Value) -> bool:

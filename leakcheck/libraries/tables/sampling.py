@@ -16,7 +16,7 @@ from leakcheck.domain.values import CONTENTS, NONE, Const, Contents, List, Range
 from leakcheck.interpreter.blocks import name_of
 from leakcheck.libraries import guesses, seeds
 from leakcheck.libraries.context import Catalog, Context
-from leakcheck.libraries.python.scalars import is_share, size_of
+from leakcheck.libraries.python.scalars import is_share, is_text, size_of
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import as_table, positions, required, tables_in
 from leakcheck.libraries.tables.writing import shuffled_mask
@@ -114,6 +114,11 @@ def noise(context: Context) -> Table:
     return table
 
 
+def _is_noise(table: Table) -> bool:
+    """Random numbers that no data went into."""
+    return NOISE in table.node.signals and table.rows.parent is None and table.whole is Whole.NONE
+
+
 def _choice(context: Context, args: Arguments) -> Value:
     table = as_rows(context, args["a"])
     if table is None or table.grain is not Grain.ALL:
@@ -136,7 +141,7 @@ def _choice(context: Context, args: Arguments) -> Value:
             and type(args["a"]) is not Table
         )
     )
-    if args.is_set("replace") and (not is_of_rows or table.form is Form.SERIES):
+    if args.is_set("replace") and (not is_of_rows or table.form is Form.SERIES or _is_noise(table)):
         return noise(context)
     return draw(context, [table], args, copies=args.is_set("replace"))[0]
 
@@ -203,6 +208,8 @@ def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: 
             is_twice = small.rows is large.rows and small.sequence == large.sequence
             is_features = small.name is None or small.form is not Form.SERIES
             if small.node.signals - {NOISE} - loops_in(small.node) or _is_inside_a_network(context):
+                continue
+            if _is_noise(small) and small.node is large.node:
                 continue
             is_whole = small.grain is Grain.ALL and large.grain is Grain.ALL and not small.is_blank and small.is_data
             if (
@@ -278,7 +285,7 @@ def _repeat(context: Context, args: Arguments) -> Value:
 
 
 def _sample_of_list(context: Context, args: Arguments) -> Value:
-    table = as_rows(context, args["a"])
+    table = None if is_text(args["a"]) else as_rows(context, args["a"])
     if table is None or table.grain is not Grain.ALL:
         return args["a"]
     return draw(context, [table], args, copies=args.name == "choices")[0]
