@@ -42,7 +42,8 @@ def _add(known: dict[Line, Remark], remark: Remark, paths: set[str]) -> None:
 
 def merge(results: Mapping[Stages, FileResult], named: Mapping[str, str], settings: SettingsFinder) -> Merged:
     """`named` gives each named file's path as it was given. A leak is reported once, however many programs reach it."""
-    chained = {path for stages in results if len(stages) > 1 for path in stages}
+    continued = {path for stages in results for path in stages[:-1]}
+    chained = {stages[-1] for stages in results if len(stages) > 1}
     findings: dict[tuple[str, int, int, str], Finding] = {}
     evaluations: dict[Line, Evaluation] = {}
     unfollowed: dict[Line, Unfollowed] = {}
@@ -60,7 +61,7 @@ def merge(results: Mapping[Stages, FileResult], named: Mapping[str, str], settin
             for evaluation in (each for each in outcome.evaluations if run or each.path in named):
                 _add(evaluations, evaluation, run)
         # What a stage leaves open alone may be followed in its chain.
-        if len(stages) > 1 or stages[0] not in chained:
+        if stages[-1] not in continued and (len(stages) > 1 or stages[0] not in chained):
             for lost in (each for each in outcome.unfollowed if stages[-1] in named or each.path in named):
                 _add(unfollowed, lost, named.keys() & {stages[-1]})
     merged = Merged(

@@ -103,7 +103,7 @@ class Relevance:
             return is_experiment(self._direct_signs(path, name))
         signs = self.signs(path, name)
         # A score by hand, of rows that are cut by hand, has no sign but the training.
-        return is_experiment(signs) or bool(signs & (Signs.TRAINS | (Signs.SAVES if name == TOP else 0)))
+        return is_experiment(signs) or bool(signs & (Signs.TRAINS | (Signs.SAVES | Signs.SCORES if name == TOP else 0)))
 
     def take_files_read(self) -> list[str]:
         """Those on which the answers since the last call depend."""

@@ -18,6 +18,8 @@ from leakcheck.libraries.tables.statistics import learn
 
 FITTED = object()
 RESTARTED = object()
+FIXED = object()
+"""The slot for what one of the user's steps learns from whole tables, whichever rows it is given."""
 MAX_PARTS = 60
 
 
@@ -71,6 +73,7 @@ def frozen_lineage(context: Context, model: Model) -> Node:
     """What the parts that are never refitted have learned."""
     frozen = [part.model for each in members(model) if each.kind is Kind.FROZEN for part in each.parts]
     steps = [fit.learned for each in frozen if is_step(each) for fit in fits_of(context, each)]
+    steps += [each.slots[FIXED].node for each in members(model) if FIXED in each.slots]
     return joined(*steps, model.slots.get(INHERITED, NONE).node if model.kind is Kind.NETWORK else NOTHING)
 
 

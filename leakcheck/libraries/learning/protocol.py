@@ -63,8 +63,11 @@ def model_of(context: Context, value: Value, call: Call) -> Model:
     key = value.fingerprint
     if key not in context.models:
         if type(value) is Object and value.of:
+            before = len(context.learnings)
             facts = Facts(Kind.NETWORK) if is_network(context, value) else _own_facts(context, value, call)
             model = Model(facts, value.of.name, value.call, value.created, slots=dict(value.call.keywords.items()))
+            whole = [each for each in context.learnings[before:] if each.data.rows.parent is None]
+            model.slots[estimators.FIXED] = Scalar(joined(*whole))
         else:
             name = name_of(value)
             maker = value.maker.rpartition(".")[2] if type(value) is Table else ""

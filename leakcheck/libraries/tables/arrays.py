@@ -117,7 +117,8 @@ def _from_records(context: Context, records: List) -> Table:
         for name, value in record.slots.items() if type(record) is Dict else ():
             columns.setdefault(name, []).append(value)
     nodes = Columns({name: lineage_of(values) for name, values in columns.items()})
-    return replace(table or of_plain_values(records.node), columns=nodes, rest=NOTHING)
+    table = table or of_plain_values(records.node)
+    return replace(table, columns=nodes, rest=NOTHING, grain=table.grain if records.exact else Grain.ALL)
 
 
 def _from_columns(context: Context, mapping: Dict, table: Table | None, site: Site) -> Table:

@@ -153,7 +153,10 @@ def _random_integers(context: Context, args: Arguments) -> Value:
         return Scalar(NOISE, size=Size.of(object()))
     if not any(isinstance(unknown, Rows) for unknown in size_of(high).unknowns):
         return noise(context)
-    return replace(counted(context, ZERO, size_of(high)), grain=Grain.BATCH)
+    drawn_from = counted(context, ZERO, size_of(high))
+    if class_column(drawn_from) is not None and not context.py.loops:
+        return draw(context, [drawn_from], args, copies=True)[0]
+    return replace(drawn_from, grain=Grain.BATCH)
 
 
 def shuffle(context: Context, args: Arguments) -> Value:
