@@ -77,6 +77,19 @@ def test_no_alarm(table, split):
     assert (result.scores, result.data_checks, result.notices, result.exit_status) == ([], [], [], 0)
 
 
+def test_entities_are_followed_through_drawn_ids_and_a_merge():
+    code = PROGRAM.format(AT_RANDOM).replace(
+        'table = pd.read_csv("table.csv")',
+        """import numpy as np
+rng = np.random.default_rng(0)
+people = pd.DataFrame(rng.normal(size=(50, 3)), columns=["a", "b", "level"]).assign(person_id=range(50))
+visits = pd.DataFrame({"person_id": rng.choice(people["person_id"], 400), "noise": rng.normal(0, 0.1, 400)})
+table = visits.merge(people, on="person_id").eval("outcome = level + noise")""",
+    )
+    [score] = leakcheck.audit_file(write("a.py", code), repeats=0).scores
+    assert (score.codes, score.verdict) == (("LC404",), "inflated")
+
+
 def test_one_hot_encoded_id_is_a_category():
     split = 'X = pd.get_dummies(table[["a", "item_id"]], columns=["item_id"])\n' + AT_RANDOM
     assert audit(entities("item_id"), split).exit_status == 0

@@ -72,6 +72,8 @@ class Follower:
             return None
         if call.name == "groupby":
             self._grouped = table.iloc[:, :0] if is_frame(table) else table
+        elif call.name in ("choice", "choices") and not self.keeps_copies and call.kwargs.get("replace", True):
+            return None  # as when each order is given a customer's id
         elif call.name in BY_POSITION and _picks_rows(call, table):
             return self._by_position(call, table, spelled(ids))
         elif call.name in BY_VALUE and is_pandas(table) and call.kwargs.get("axis", 0) in (0, "index"):

@@ -145,7 +145,7 @@ class Hooks:
         ):
             result = self.restrictor.run(call)
         else:
-            result = call.run()
+            result = (call if session.job.held is None else self.restrictor.without_held_rows(call)).run()
         session.rows.at = call.at.name
         with self.session.aside():
             if self.follower.after(call, result, expected):

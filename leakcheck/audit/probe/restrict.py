@@ -53,6 +53,19 @@ class Restrictor:
         session.done(repairs if tables else [])
         return result
 
+    def without_held_rows(self, call: Call) -> Call:
+        """A product over the rows, as in `centred.T @ (y - y.mean())`, carries on what a repaired statistic began."""
+        session, operands = self.session, [value for value in call.values if length(value)]
+        if call.name not in ("matmul", "dot") or len(operands) != 2 or not session.repairs("restrict"):
+            return call
+        (left, right), is_turned = operands, _is_turned(operands[0], session.rows)
+        if not (is_turned or np.ndim(left) == 1) or session.rows.known(right) is None:
+            return call
+        kept = np.flatnonzero(~among(session.rows.of(right), session.job.held))
+        if not 0 < len(kept) < len(right) or not np.isin(session.rows.of(right), session.job.trained).any():
+            return call
+        return call.mapped(lambda v: (take(v.T, kept).T if v is left else take(v, kept)) if length(v) else v)
+
     def _without(self, call: Call, table: Table, ids: dict[int, Any], held: dict[int, Any]) -> Any:
         """What the call gives for all rows when it learns nothing from the held-out ones."""
         # A test table may hold rows that are dropped before the score. They are no training rows either.
