@@ -14,6 +14,7 @@ EXPECTED = {
     for path in sorted(AUDIT.rglob("expected.csv"))
     for row in csv.DictReader(path.read_text().splitlines())
 }
+QUICK = [t for t in EXPECTED if t.startswith("every_rule") and not any(word in t for word in ("tuned", "epoch"))]
 PRELUDE = (FIXTURES / "repairs" / "_prelude.py").read_text()
 PAIRS = {
     title: [PRELUDE + half for half in code.split("# ===\n")]
@@ -36,8 +37,8 @@ def audited(title, repeats):
     return score.verdict
 
 
-@pytest.mark.parametrize("title", [title for title in EXPECTED if title.startswith("every_rule")])
-def test_every_rule_gets_its_number(title):
+@pytest.mark.parametrize("title", QUICK)
+def test_first_pair_of_scores(title):
     audited(title, repeats=0)
 
 

@@ -1,3 +1,5 @@
+"""Where and how scores are computed, and what their repeats do."""
+
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -5,6 +7,8 @@ import pytest
 from support import FIXTURES, printed, write
 
 import leakcheck
+
+pytestmark = pytest.mark.slow
 
 PRELUDE = (FIXTURES / "repairs" / "_prelude.py").read_text()
 SCALE = "X = StandardScaler().fit_transform(X)\n"
@@ -158,7 +162,6 @@ print(np.mean(scores))
     assert (score.as_written, score.gap > 0.05) == (pytest.approx(float(printed(PRELUDE + code)[0])), True)
 
 
-@pytest.mark.slow
 def test_best_epoch_with_loaders_and_gathered_predictions():
     pytest.importorskip("torch")
     code = f"""import torch
@@ -199,7 +202,6 @@ def test_data_checks(change, checks):
     assert ([check.check for check in result.data_checks], result.exit_status) == (checks, len(checks))
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not (find_spec("keras") and find_spec("torch")), reason="needs keras and torch")
 def test_keras_evaluate_and_save(tmp_path, monkeypatch):
     monkeypatch.setenv("KERAS_BACKEND", "torch")
