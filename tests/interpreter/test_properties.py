@@ -17,7 +17,7 @@ NAME_GUESSES = [
     guess for name, guess in vars(guesses).items() if getattr(guess, "__module__", "") == guesses.__name__
     and name not in ("words", "_set", "is_user", "is_unit_test")
 ]  # fmt: skip
-TOP_LEVEL_ONLY = "global", "uncalled", "class with attributes"
+TOP_LEVEL_ONLY = "global", "uncalled", " alone ", "class with attributes"
 NOISE = "mean of the columns; y is ignored; fit_transform(X_test); train_test_split"
 
 
