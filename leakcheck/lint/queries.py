@@ -263,6 +263,9 @@ def _has_candidates(choice: Choice, scores: list[Score]) -> bool:
     is_within_a_batch = last.data.loop in choice.when.loops and last.data.grain is Grain.BATCH
     is_inside_the_metric = bool(choice.when.calls) and choice.when.calls == last.when.calls
     is_inside_the_metric &= all(loop.site.top is not choice.site.top for loop in candidate_loops(last))
+    is_inside_the_metric &= (
+        last.training is None or last.training.when.calls[: len(choice.when.calls)] != choice.when.calls
+    )
     is_a_pick = is_one_model_learning(last) or last.metric == "precision_recall_curve"
     if is_within_a_batch or (choice.is_only_reported and (is_inside_the_metric or not is_a_pick)):
         return False

@@ -75,7 +75,7 @@ def test_severity_follows_what_the_code_shows(code, severity, is_small):
     [
         (LEAK + SCORE, 1, None),
         (SPLIT + "LogisticRegression().fit(X_train, y_train)", 0, "no score was found"),
-        ("from other import oversample\nX, y = oversample(X, y)\n" + SCORE, 1, "what `oversample` does"),
+        ("from other import impute\nX = impute(X)\n" + SCORE, 1, "what `impute` does"),
         ("from sklearn.metrics import f1_score\n" + SCORE + "f1_score(y, unknown())", 1, "could not be followed"),
     ],
 )
