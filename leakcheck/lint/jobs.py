@@ -38,6 +38,12 @@ def failed(path: str, error: Exception) -> FileResult:
     return FileResult(skipped=(Skipped(path, None, reason),), is_failure=True)
 
 
+def collect_garbage_if_due() -> None:
+    """The command turns the collector off. What survives a collection is mostly syntax, which later ones can skip."""
+    if not gc.isenabled() and gc.get_count()[0] > COLLECT_AFTER_OBJECTS:
+        gc.collect(0 if gc.get_count()[1] < 8 else 2)
+
+
 class Worker:
     """Analyses programs in one process, and keeps what they share."""
 
@@ -53,9 +59,7 @@ class Worker:
         from leakcheck.lint.programs import Workbench
         from leakcheck.workspace.files import Files
 
-        # The command turns the collector off. What survives a collection is mostly syntax, which later ones can skip.
-        if not gc.isenabled() and gc.get_count()[0] > COLLECT_AFTER_OBJECTS:
-            gc.collect(0 if gc.get_count()[1] < 8 else 2)
+        collect_garbage_if_due()
         if (job.root, job.options) not in self._benches:
             files = Files(self._contents)
             files.finder = finder = WatchedFinder()

@@ -12,6 +12,7 @@ from leakcheck.domain.rows import Overlap, overlap, sources
 from leakcheck.errors import Unreadable
 from leakcheck.lint import engine
 from leakcheck.lint.finding import Finding
+from leakcheck.lint.jobs import collect_garbage_if_due
 from leakcheck.lint.programs import Workbench
 from leakcheck.remedies import Kind, Remedy, remedies
 from leakcheck.rewrite import counterparts, experiments, folds, forward, moving, relearning, replay, sampling
@@ -120,6 +121,7 @@ class Planner:
         self._written: dict[Hashable, str] = {}
 
     def read(self, draft: Draft) -> Reading:
+        collect_garbage_if_due()
         options = self.settings.for_file(self.stages[-1]).options
         return Reading(self.stages, Workbench(options, Files({**self.contents, **draft.edited})), draft)
 
