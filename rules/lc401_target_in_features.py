@@ -157,6 +157,7 @@ def _holds(features: Table, source: Reading, training: Training) -> bool:
     if features.grain is not Grain.ALL or is_object:
         return False  # a batch or a graph is handed over whole, and the network picks its inputs
     is_numeric = guesses.is_regressor(model.label) or guesses.is_regression_loss(text_of(model.slots.get("loss")) or "")
-    return features.rest is not None and (
-        features.whole is Whole.ALL or (features.whole is Whole.NUMERIC and is_numeric)
-    )
+    if features.rest is None or features.whole is Whole.NONE:
+        return False
+    lost_a_dummy = any(str(name).startswith(f"{column.name}_") for name in features.dropped)
+    return features.whole is Whole.ALL or is_numeric or (features.whole is Whole.ENCODED and not lost_a_dummy)

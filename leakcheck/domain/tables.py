@@ -49,7 +49,9 @@ class Whole(Enum):
 
     NONE = 0
     NUMERIC = 1
-    ALL = 2
+    ENCODED = 2
+    """The numeric ones, and each of the others as columns named `column_value`."""
+    ALL = 3
 
 
 class Lost:

@@ -289,7 +289,8 @@ def _dummies(context: Context, args: Arguments) -> Value:
     if names is None:
         # A column that was scaled or filled with a statistic is taken for numbers, which stay as they are.
         encoded = blended(*[node for node in table.columns.as_dict().values() if not node.is_learned])
-        whole = Whole.NUMERIC if table.whole is Whole.ALL else table.whole
+        is_named_plainly = is_none(args["prefix"]) and is_none(args["prefix_sep"])
+        whole = table.whole if table.whole is not Whole.ALL else Whole.ENCODED if is_named_plainly else Whole.NUMERIC
         return replace(table.derived(Form.FRAME), rest=joined(table.rest, encoded), whole=whole)
     encoded = blended(*[table.columns.get(name) for name in names])
     return replace(table.drop(names), rest=joined(table.rest, encoded))
@@ -349,5 +350,5 @@ def register(catalog: Catalog) -> None:
     catalog.function(ARRAYS, "where nonzero flatnonzero argwhere", "condition", _where)
     catalog.function("numpy", "setdiff1d", "ar1, ar2", _set_difference)
     catalog.function("pandas", "RangeIndex", "", lambda context, args: Scalar(is_something=True))
-    catalog.function("pandas", "get_dummies", "data", _dummies)
+    catalog.function("pandas", "get_dummies", "data, prefix, prefix_sep, dummy_na, columns", _dummies)
     catalog.function("numpy torch jax cupy math statistics pandas", "*", "", elementwise)
