@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import libcst as cst
+
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import DATE, NOTHING, Loop, Node, ancestors, blended, has_marks, joined, loops_in, signals
 from leakcheck.domain.operations import Comparison, Division, How, Learning, Score
@@ -101,9 +103,24 @@ def reduce(context: Context, table: Table, args: Arguments) -> Value:
     function = context.py.frames[-1].function
     describes |= context.in_library and not (function and guesses.prepares_data(function.qualified_name))
     describes |= any(frame.function and frame.function.name == "__getitem__" for frame in context.py.frames)
-    if name in LABELS and not describes:
-        return Scalar(learn(context, statistic(context, table, LABELS[name], args.call)), is_something=True)
+    is_column_sum = name == "sum" and constant(axis) == 0 and not table.is_summary
+    if (name in LABELS or is_column_sum) and not describes:
+        learning = statistic(context, table, LABELS.get(name, name), args.call)
+        if _is_of_a_product(args.site.node):
+            learning = replace(learning, about=joined(learning.about, node))
+        # Sums rank features where the rows are one class's, or were multiplied by the labels.
+        if not is_column_sum or learning.about is not NOTHING:
+            return Scalar(learn(context, replace(learning, needs_target=is_column_sum)), is_something=True)
     return Scalar(blended(node) if table.is_summary else joined(*signals(node, Loop)), is_something=True)
+
+
+def _is_of_a_product(call: cst.CSTNode) -> bool:
+    """As `(X * y).mean(0)` and `np.mean(X * y, 0)` are."""
+    if not isinstance(call, cst.Call):
+        return False
+    receivers = [call.func.value] if isinstance(call.func, cst.Attribute) else []
+    operands = [*receivers, *(each.value for each in call.args[:1])]
+    return any(isinstance(each, cst.BinaryOperation) and isinstance(each.operator, cst.Multiply) for each in operands)
 
 
 def _of_scores(context: Context, table: Table, args: Arguments) -> Value:
