@@ -91,7 +91,10 @@ def codes(report):
 
 def printed(code):
     """Run a program of the tests' own, and give the lines that it prints."""
-    with contextlib.redirect_stdout(io.StringIO()) as output, warnings.catch_warnings(action="ignore"):
+    from sklearn import config_context
+
+    output = io.StringIO()
+    with contextlib.redirect_stdout(output), warnings.catch_warnings(action="ignore"), config_context():
         exec(compile(code, "program.py", "exec"), {"__name__": "__main__"})
     return output.getvalue().splitlines()
 

@@ -1,6 +1,7 @@
 """Whole programs, against the scores of separately written repairs."""
 
 import csv
+import re
 import shutil
 
 import pytest
@@ -26,7 +27,10 @@ PAIRS = {
 def audited(title, repeats):
     folder, row = EXPECTED[title]
     shutil.copytree(folder, ".", dirs_exist_ok=True)
-    result = leakcheck.audit_file(row["case"].split(), repeats=repeats)
+    stages = row["case"].split()
+    for library in re.findall(r"^(?:import|from) (torch|xgboost)", (folder / stages[-1]).read_text(), re.MULTILINE):
+        pytest.importorskip(library)
+    result = leakcheck.audit_file(stages, repeats=repeats)
     if not row["repaired"]:
         assert (result.findings, result.scores, result.data_checks, result.exit_status) == ([], [], [], 0)
         return ""
