@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from leakcheck.domain.conditions import Test, Truth
-from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import REMAINDER, joined, loops_in
 from leakcheck.domain.rows import Role, Rows
 from leakcheck.domain.sizes import ZERO, Size
@@ -241,7 +240,3 @@ def interpolated(context: Context, template: Value, values: Sequence[Value], sig
         index = int(field) if field.isdecimal() else position
         pieces += [named.get(field) or (values[index] if index < len(values) else Scalar()), Const(after)]
     return concatenated(context, pieces)
-
-
-def with_lineage(value: Scalar, *others: Value) -> Scalar:
-    return replace(value, lineage=lineage_of([value, *others]))

@@ -27,10 +27,10 @@ from leakcheck.domain.values import (
 from leakcheck.interpreter import calls
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables import arithmetic, indexing, statistics
+from leakcheck.libraries.tables import arithmetic, indexing
 from leakcheck.libraries.tables.conversion import as_table
 from leakcheck.libraries.tables.frames import converted
-from leakcheck.libraries.tables.statistics import along_columns
+from leakcheck.libraries.tables.statistics import along_columns, product_over_rows
 from leakcheck.libraries.tables.time_order import BACKWARDS, back_filled
 
 OPERATORS = {
@@ -61,7 +61,7 @@ def _operator(context: Context, table: Table, args: Arguments) -> Value:
     is_inner = args.name in ("dot", "matmul")
     if is_inner and type(other) is Table and other.rows is table.rows and (table.name is None) != (other.name is None):
         features, column = (table, other) if table.name is None else (other, table)
-        return statistics.product_over_rows(context, features, column, args.site)
+        return product_over_rows(context, features, column, args.site)
     return arithmetic.binary(context, OPERATORS.get(args.name, args.name), table, other, args.site)
 
 
