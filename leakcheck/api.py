@@ -55,7 +55,7 @@ def audit_file(
     timeout: float | None = None,
     python: StrPath | None = None,
     fail_above: float | None = None,
-) -> "Audit":
+) -> Audit:
     """RUN a file, or several in their order, as written and repaired, and compare the scores."""
     from leakcheck.audit.auditor import audit
     from leakcheck.audit.result import Request

@@ -55,11 +55,11 @@ class Settings:
         return registry.select(selectors, self.options.plugins)
 
     @cached_property
-    def _exclude_specs(self) -> list[tuple[str, "GitIgnoreSpec"]]:
+    def _exclude_specs(self) -> list[tuple[str, GitIgnoreSpec]]:
         return [(root, _globs(globs)) for root, globs in self._excludes if globs]
 
     @cached_property
-    def _per_file_specs(self) -> list[tuple["GitIgnoreSpec", frozenset[str]]]:
+    def _per_file_specs(self) -> list[tuple[GitIgnoreSpec, frozenset[str]]]:
         return [(_globs([glob]), codes) for glob, codes in self._per_file.items()]
 
     def excludes(self, path: str) -> bool:
@@ -77,7 +77,7 @@ def _listed(value: str | Iterable[str]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value)
 
 
-def _globs(globs: Iterable[str]) -> "GitIgnoreSpec":
+def _globs(globs: Iterable[str]) -> GitIgnoreSpec:
     return patterns(glob.removeprefix(".") if glob.startswith("./") else glob for glob in globs)
 
 

@@ -16,7 +16,7 @@ class Test(NamedTuple):
     """It may come out the other way on the next pass of a loop."""
 
     @property
-    def inverse(self) -> "Test":
+    def inverse(self) -> Test:
         return Test(self.subject, self.equals, not self.holds, self.varies)
 
 
@@ -31,14 +31,14 @@ class Truth(NamedTuple):
     no: Condition | None
 
     @staticmethod
-    def of(test: Test) -> "Truth":
+    def of(test: Test) -> Truth:
         return Truth(frozenset({test}), frozenset({test.inverse}))
 
     @property
-    def inverse(self) -> "Truth":
+    def inverse(self) -> Truth:
         return Truth(self.no, self.yes)
 
-    def given(self, known: Condition) -> "Truth":
+    def given(self, known: Condition) -> Truth:
         if self.yes is None or self.no is None or not known:
             return self
         return NEVER if not compatible(self.yes, known) else self if compatible(self.no, known) else SURELY

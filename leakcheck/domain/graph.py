@@ -92,7 +92,7 @@ class Graph:
             self._learnings[key] = ancestors(node, Learning, condition) if node.is_learned else []
         return self._learnings[key]
 
-    def sequel(self) -> "Graph":
+    def sequel(self) -> Graph:
         """For a function that nothing calls. It sees the program's values, and is an experiment of its own."""
         graph = Graph()
         graph._symbols, graph.evidence, graph.entered = self._symbols, list(self.evidence), self.entered

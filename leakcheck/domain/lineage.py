@@ -1,24 +1,23 @@
 """What a value was made from. A value points at one node, and a node at its inputs, so a new value costs one node."""
 
 from collections.abc import Hashable, Iterable
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple
 
 from leakcheck.domain.conditions import ALWAYS, Condition, compatible
 from leakcheck.domain.frozen import frozen
 from leakcheck.domain.sizes import Size
 from leakcheck.workspace.syntax import Site
 
-Kind = TypeVar("Kind", bound="Node")
 MAX_SIGNALS = 256
 
 
 class Node:
-    inputs: tuple["Node", ...] = ()
+    inputs: tuple[Node, ...] = ()
     order = 0
     is_learned = False
     """Whether a fitted step or a statistic is behind it."""
 
-    signals: frozenset["Node"] = frozenset()
+    signals: frozenset[Node] = frozenset()
     """The loops, predictions and scores behind it, which the interpreter asks for too often to walk the graph."""
 
 
@@ -135,7 +134,7 @@ class Moment(NamedTuple):
     in_library: bool = False
     """The code lies in a large package."""
 
-    def can_meet(self, other: "Moment") -> bool:
+    def can_meet(self, other: Moment) -> bool:
         """False where no one run of the program reaches both."""
         return compatible(self.condition, other.condition)
 
@@ -165,7 +164,7 @@ def _order(node: Node) -> int:
     return node.order
 
 
-def signals(node: Node, kind: type[Kind]) -> list[Kind]:
+def signals[Kind: "Node"](node: Node, kind: type[Kind]) -> list[Kind]:
     """The signals of one kind, in the order in which they happened."""
     every = node.signals
     return sorted([each for each in every if type(each) is kind], key=_order) if every else []
@@ -180,7 +179,7 @@ def has_marks(node: Node) -> bool:
     return any(type(each) is not Loop for each in node.signals)
 
 
-def ancestors(
+def ancestors[Kind: "Node"](
     node: Node, kind: type[Kind], condition: Condition = ALWAYS, *, stop: type[Node] | None = None
 ) -> list[Kind]:
     """All nodes of one kind that lead to this one under a condition, in the order in which they happened."""

@@ -1,7 +1,5 @@
 """Steps, samplers and models, and the facts about their classes that the analysis, the rewrites and the audit share."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from dataclasses import field
 from enum import Enum, auto

@@ -1,7 +1,5 @@
 """The operations that matter to a leak. Rules, stories and remedies read these, and never the source's text."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import field
 from enum import Enum, auto

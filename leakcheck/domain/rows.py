@@ -1,11 +1,9 @@
 """Sets of rows, as a tree of cuts below each data set, and whether two of them overlap."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Iterator
 from enum import Enum, auto
 from itertools import takewhile
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from leakcheck.domain.sizes import ZERO, Size
 
@@ -44,9 +42,6 @@ class Mask(NamedTuple):
     @property
     def inverse(self) -> Mask:
         return self._replace(negated=not self.negated)
-
-
-Cut = TypeVar("Cut", bound="Rows")
 
 
 class Rows:
@@ -94,7 +89,7 @@ class Rows:
     def purpose(self) -> Role | None:
         return part.role if (part := self.part) else None
 
-    def _interned(self, key: Hashable, cut: Cut) -> Cut:
+    def _interned[Cut: Rows](self, key: Hashable, cut: Cut) -> Cut:
         return self._cuts.setdefault(key, cut)  # type: ignore[return-value]
 
     def side(self, partition: Partition, position: int) -> Side:

@@ -9,10 +9,10 @@ class Size(NamedTuple):
     terms: frozenset[tuple[Hashable, float]] = frozenset()
 
     @staticmethod
-    def of(unknown: Hashable) -> "Size":
+    def of(unknown: Hashable) -> Size:
         return Size(0, frozenset({(unknown, 1)}))
 
-    def plus(self, other: "Size", factor: float = 1) -> "Size":
+    def plus(self, other: Size, factor: float = 1) -> Size:
         constant = self.constant + other.constant * factor
         if not other.terms:
             return Size(constant, self.terms)
@@ -21,10 +21,10 @@ class Size(NamedTuple):
             terms[unknown] = round(terms.get(unknown, 0) + weight * factor, 9)
         return Size(constant, frozenset(term for term in terms.items() if term[1]))
 
-    def minus(self, other: "Size") -> "Size":
+    def minus(self, other: Size) -> Size:
         return self.plus(other, -1)
 
-    def at_most(self, other: "Size") -> bool:
+    def at_most(self, other: Size) -> bool:
         """True only where it holds whatever the unknowns are."""
         gap = other.minus(self)
         return gap.constant >= 0 and all(weight > 0 for _, weight in gap.terms)

@@ -1,7 +1,5 @@
 """The abstract table: its rows, its columns where the code names them, and what shaped each."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping
 from enum import Enum, auto
 from typing import NamedTuple

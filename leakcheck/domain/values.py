@@ -1,7 +1,5 @@
 """The abstract values of Python itself. What can change in an object lies in its `slots`, which only `State` writes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import field
 from typing import Final, NamedTuple

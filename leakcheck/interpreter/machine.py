@@ -1,7 +1,5 @@
 """The interpreter's registers, and the two things that all of its parts do: evaluate syntax, and branch."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto

@@ -1,7 +1,5 @@
 """What the libraries' handlers share while one program is interpreted, and the catalog in which they are registered."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 

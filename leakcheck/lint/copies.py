@@ -61,5 +61,5 @@ def _formats(notebook: str) -> str:
         text = source.read_bytes(os.path.join(folder, name)).decode()
         table = yaml.safe_load(text) if name.endswith("ml") and not name.endswith(".toml") else tomllib.loads(text)
         return str(table.get("tool", {}).get("jupytext", table).get("formats", ""))
-    except (Unreadable, ValueError, LookupError, AttributeError, yaml.YAMLError):
+    except Unreadable, ValueError, LookupError, AttributeError, yaml.YAMLError:
         return ""

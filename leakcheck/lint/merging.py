@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from leakcheck.lint.cache import Stages
 from leakcheck.lint.finding import SEVERITIES, Evaluation, FileResult, Finding, Outcome, Unfollowed
 from leakcheck.settings import SettingsFinder
 
-Remark = TypeVar("Remark", Evaluation, Unfollowed)
 Line = tuple[str, int, int]
 
 
@@ -34,7 +33,7 @@ def _rank(finding: Finding) -> tuple[int, bool, bool, bool, int]:
     return SEVERITIES.index(finding.severity), finding.is_scored, not finding.entry, is_own, -len(finding.program)
 
 
-def _add(known: dict[Line, Remark], remark: Remark, paths: set[str]) -> None:
+def _add[Remark: (Evaluation, Unfollowed)](known: dict[Line, Remark], remark: Remark, paths: set[str]) -> None:
     line = remark.path, remark.cell or 0, remark.line
     first: Remark = known.get(line, remark)
     known[line] = first._replace(paths=tuple(sorted({*first.paths, *paths, remark.path})))

@@ -21,7 +21,7 @@ class Selection(NamedTuple):
     contents: Mapping[str, bytes] = {}
     """Stand in for files on disk, by absolute path."""
 
-    def with_content(self, content: bytes) -> "Selection":
+    def with_content(self, content: bytes) -> Selection:
         return self._replace(contents=dict.fromkeys(self.files, content))
 
     def covers(self, path: str) -> bool:

@@ -5,12 +5,9 @@ import multiprocessing
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from leakcheck.workspace.deep_stack import with_deep_stack
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 def _serve(work: Callable[[Any], object], connection: Connection, parent_end: Connection) -> None:
@@ -26,7 +23,7 @@ def _serve(work: Callable[[Any], object], connection: Connection, parent_end: Co
     with_deep_stack(answer_all)
 
 
-def map_in_processes(
+def map_in_processes[Job, Result](
     work: Callable[[Job], Result], jobs: Sequence[Job], count: int
 ) -> Iterator[tuple[Job, Result | None]]:
     """Yield each job with its result as it ends, or with None if its worker died."""
@@ -52,7 +49,7 @@ def map_in_processes(
                 job = busy.pop(connection)
                 try:
                     result = connection.recv()
-                except (EOFError, OSError):
+                except EOFError, OSError:
                     result = None
                 if pending:
                     hand_out(None if result is None else connection)

@@ -39,7 +39,7 @@ class Locator:
         if path not in self._lines:
             try:
                 self._lines[path] = notebook.physical_lines(self._contents.get(path) or source.read_bytes(path))
-            except (Unreadable, ValueError, LookupError):  # it changed after it was checked
+            except Unreadable, ValueError, LookupError:  # it changed after it was checked
                 self._lines[path] = {}
         lines = self._lines[path].get(cell) or [1]
         return lines[min(line, len(lines)) - 1]

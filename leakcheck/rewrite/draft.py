@@ -41,7 +41,7 @@ class Draft(NamedTuple):
                 return known[index] if known else frozenset({(path, *old.locate(index + 1))})
         return frozenset()
 
-    def applied(self, edits: Iterable[Edit], read: Callable[[str], Source]) -> "Draft":
+    def applied(self, edits: Iterable[Edit], read: Callable[[str], Source]) -> Draft:
         by_cell: dict[tuple[str, Cell], list[Edit]] = {}
         for edit in edits:
             by_cell.setdefault((edit.path, edit.cell), []).append(edit)

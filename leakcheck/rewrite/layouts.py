@@ -3,8 +3,6 @@
 The analysis assumes the best of a step that it doesn't know. An edit can't, so this goes by lists of known ones.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple

@@ -43,7 +43,7 @@ class Outline:
             try:
                 with warnings.catch_warnings(action="ignore"):
                     self.trees[cell.number] = ast.parse(masked.code)
-            except (SyntaxError, ValueError):
+            except SyntaxError, ValueError:
                 self.unread += cell.text
             for node in ast.walk(self.trees[cell.number]) if cell.number in self.trees else ():
                 self._note(node, cell)
@@ -115,7 +115,7 @@ class Outline:
         return any(name in each.names or each.reads["." + name] or name in each.imported for each in others)
 
     @cached_property
-    def importers(self) -> list["Outline"]:
+    def importers(self) -> list[Outline]:
         """The files of the project that import this one."""
         root, found = Projects([os.path.dirname(self.path)]).root_of(self.path), []
         module = os.path.basename(self.path.removesuffix(".py").removesuffix(os.sep + "__init__"))

@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import TypeVar
 
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
@@ -20,8 +19,6 @@ from leakcheck.libraries.learning.protocol import FIT, RESAMPLES
 from leakcheck.libraries.tables.writing import Locator
 from leakcheck.workspace.syntax import Site
 
-Event = TypeVar("Event", Step, Store, Use)
-Found = TypeVar("Found")
 CHANGES = frozenset("__setitem__ __setattr__ pop insert append extend remove sort reverse update".split())
 DRAWS = frozenset({"sample", "shuffle", "resample", "train_test_split"})
 ITERATORS = frozenset({"iter", "zip", "map", "filter", "enumerate", "reversed", "open"})
@@ -32,7 +29,7 @@ class Decline(Exception):
     """A repair can't be shown to be safe. The message is the reason that the user reads."""
 
 
-def require(found: Found | None, reason: str = UNFOLLOWED) -> Found:
+def require[Found](found: Found | None, reason: str = UNFOLLOWED) -> Found:
     if not found:
         raise Decline(reason)
     return found
@@ -42,11 +39,11 @@ def _order(event: Step | Store | Use) -> int:
     return event.when.order
 
 
-def earlier(events: Sequence[Event], order: int) -> Sequence[Event]:
+def earlier[Event: (Step, Store, Use)](events: Sequence[Event], order: int) -> Sequence[Event]:
     return events[: bisect_left(events, order, key=_order)]
 
 
-def last(events: Sequence[Event], order: int) -> Event | None:
+def last[Event: (Step, Store, Use)](events: Sequence[Event], order: int) -> Event | None:
     index = bisect_left(events, order, key=_order)
     return events[index - 1] if index else None
 

@@ -3,16 +3,13 @@
 import sys
 import threading
 from collections.abc import Callable
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 STACK_BYTES = 250 * 1024 * 1024
 RECURSION_LIMIT = 20_000
 _THREAD_NAME = "leakcheck-analysis"
 
 
-def with_deep_stack(work: Callable[[], Result]) -> Result:
+def with_deep_stack[Result](work: Callable[[], Result]) -> Result:
     if threading.current_thread().name == _THREAD_NAME:
         return work()
     results: list[Result] = []

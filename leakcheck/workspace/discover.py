@@ -19,7 +19,7 @@ Test = Callable[[str], bool]
 Ignores = tuple[tuple[str, "GitIgnoreSpec"], ...]
 
 
-def patterns(lines: Iterable[str]) -> "GitIgnoreSpec":
+def patterns(lines: Iterable[str]) -> GitIgnoreSpec:
     """Compile gitignore-style patterns. As in git, one that is malformed matches nothing."""
     from pathspec import GitIgnoreSpec
 

@@ -54,7 +54,7 @@ def build(code: str) -> Index | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         return None
     index = Index(Mentions(set(), set(), set(), []), {}, {}, {}, [])
     _read_block(tree.body, "", index.top, index)

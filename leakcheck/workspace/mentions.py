@@ -172,7 +172,7 @@ def _code_and_more(path: str) -> bytes:
             return raw
         if b'"nbformat": 4' not in raw[:100] + raw[-100:]:
             return "\n".join(cell.text for cell in source.decode(path, raw).cells).encode(errors="replace")
-    except (Unreadable, OSError):
+    except Unreadable, OSError:
         return b""
     pieces, end = [], 0
     while (start := raw.find(b'"source"', end)) >= 0:

@@ -57,7 +57,7 @@ class Layout(CodegenState):
 
     def record_syntactic_position(  # type: ignore[override]
         self, node: cst.CSTNode, *, start_node: cst.CSTNode | None = None, end_node: cst.CSTNode | None = None
-    ) -> "Layout":
+    ) -> Layout:
         """libcst enters the result around the node's own tokens, without its parentheses and spaces."""
         self._open.append((node, len(self.tokens), start_node, end_node))
         return self

@@ -47,7 +47,7 @@ class Source(NamedTuple):
     def is_notebook(self) -> bool:
         return is_notebook(self.path)
 
-    def with_texts(self, texts: Mapping[int | None, str]) -> "Source":
+    def with_texts(self, texts: Mapping[int | None, str]) -> Source:
         """Replace the text of some cells, by number. `raw` stays what is on disk."""
         return self._replace(cells=tuple(c._replace(text=texts.get(c.number, c.text)) for c in self.cells))
 

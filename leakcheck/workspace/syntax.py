@@ -42,12 +42,12 @@ class Unit:
         self._bodies: dict[cst.CSTNode, Unit] = {}
 
     @staticmethod
-    def of(path: str, cell: Cell) -> "Unit":
+    def of(path: str, cell: Cell) -> Unit:
         masked = mask(cell.text, is_cell=cell.number is not None)
         return Unit(path, cell, masked, masked.code)
 
     @staticmethod
-    def outline(path: str, cell: Cell, masked: Masked, bodies: Iterable[tuple[int, int]]) -> "Unit":
+    def outline(path: str, cell: Cell, masked: Masked, bodies: Iterable[tuple[int, int]]) -> Unit:
         """Parse all but the bodies on these lines. Most of a library's functions are never called from one program."""
         lines = split_lines(masked.code)
         for first, last in sorted(bodies, reverse=True):
@@ -55,7 +55,7 @@ class Unit:
             lines[first - 1 : last] = [f'{margin}"""{_LEFT_OUT}{first} {last}' + "\n" * (last - first) + '"""\n']
         return Unit(path, cell, masked, "".join(lines))
 
-    def body(self, top: cst.CSTNode, function: cst.FunctionDef) -> tuple["Unit", cst.CSTNode, Sequence[cst.CSTNode]]:
+    def body(self, top: cst.CSTNode, function: cst.FunctionDef) -> tuple[Unit, cst.CSTNode, Sequence[cst.CSTNode]]:
         """A function's statements, with their unit and its top-level statement."""
         statements = function.body.body
         if function not in self._bodies:
@@ -120,7 +120,7 @@ class Site(NamedTuple):
     def span(self) -> Span:
         return self.unit.span(self.top, self.node)
 
-    def at(self, node: cst.CSTNode) -> "Site":
+    def at(self, node: cst.CSTNode) -> Site:
         return Site(self.unit, self.top, self.statement, node)
 
 
@@ -189,7 +189,7 @@ def _why_invalid(code: str, error: Exception, lines_above: int) -> str:
         if _PYTHON_2.search(better.text or ""):
             return f"looks like Python 2 at line {line}, which leakcheck doesn't read"
         return f"doesn't parse: {better.msg} at line {line}"
-    except (ValueError, RecursionError, MemoryError):
+    except ValueError, RecursionError, MemoryError:
         pass
     return f"doesn't parse: {str(error).splitlines()[0]}"
 

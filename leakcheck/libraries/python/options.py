@@ -90,7 +90,7 @@ def _parsed(path: str) -> object:
             if path.endswith(".toml")
             else yaml.safe_load(text)
         )
-    except (OSError, ValueError, Unreadable, RecursionError, yaml.YAMLError):
+    except OSError, ValueError, Unreadable, RecursionError, yaml.YAMLError:
         return None
 
 

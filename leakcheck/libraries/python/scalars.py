@@ -129,7 +129,7 @@ def _folded(name: str, left: Any, right: Any) -> Const | None:
         return None
     try:
         result = FOLDED[name](left, right)
-    except (TypeError, ArithmeticError):
+    except TypeError, ArithmeticError:
         return None
     return Const(result) if abs(result) < MAX_NUMBER else None
 

@@ -121,7 +121,7 @@ def _folded(value: Const, name: str, call: Call) -> Value | None:
         return None
     try:
         result = getattr(value.value, name)(*[each.fingerprint for each in call.args])
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return List(tuple_of(*map(Const, result)).contents) if isinstance(result, list) else Const(result)
 

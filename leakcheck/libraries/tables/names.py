@@ -1,7 +1,5 @@
 """Lists of column names, and picking columns by them."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 
 from leakcheck.domain.conditions import TRUTHY
