@@ -43,8 +43,8 @@ print(model.score(X_test, y_test))
 from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.lineage import Loop, ancestors, signals
-from leakcheck.domain.models import Kind
+from leakcheck.domain.lineage import Loop, Operation, ancestors, signals
+from leakcheck.domain.models import STORED, Kind
 from leakcheck.domain.operations import Division, How, Score, Training, Tuning
 from leakcheck.domain.rows import (
     Overlap,
@@ -63,7 +63,15 @@ from leakcheck.domain.rows import (
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import Binding
 from leakcheck.libraries import guesses
-from leakcheck.lint.leak import TOO_GOOD, Leak, error_unless_guessed, named, to_score, unless_inside_a_library
+from leakcheck.lint.leak import (
+    TOO_GOOD,
+    Leak,
+    error_unless_guessed,
+    named,
+    test_set_of,
+    to_score,
+    unless_inside_a_library,
+)
 from leakcheck.lint.queries import fits_behind
 
 REMEDY = "learn-from-training-rows"
@@ -71,6 +79,7 @@ REMEDY = "learn-from-training-rows"
 
 def check(graph: Graph) -> Iterator[Leak]:
     yield from _misnamed_scores(graph)
+    yield from _scores_of_stored_models(graph)
     honest = {score.site for score in graph.held_out_scores}
     for score in graph.scores:
         training, claim = score.training, score.data.claim
@@ -95,6 +104,40 @@ def _misnamed_scores(graph: Graph) -> Iterator[Leak]:
         is_sole = all(other.rows is score.rows for other, named_as in graph.claims if named_as is claim)
         if is_own_pass and is_sole and _are_the_same(training.features, score.data):
             yield _misnamed_score(training, score, claim)
+
+
+def _scores_of_stored_models(graph: Graph) -> Iterator[Leak]:
+    """A program that only evaluates has to get the training run's test rows back."""
+    for score in graph.held_out_scores if graph.is_whole_program and not graph.trainings else ():
+        division = score.division
+        is_stored = score.model is not None and STORED in score.model.slots
+        if division and division.is_unseeded and is_stored and score.is_explicit and not score.when.in_library:
+            yield _split_anew(division, score)
+    for score in {each.training: each for each in reversed(graph.scores) if each.held_out is None}.values():
+        training = score.training
+        if training and _is_scored_on_all_rows_later(graph, training, score):
+            message = f"{training.model.label} is scored on all of {named(score.data)}, its training rows included"
+            story = ((training.site, "after it was trained on a part of them here"),)
+            advice = "save the test rows with the model, and score those"
+            yield Leak(score.site, "warning", message, advice, "scored here", story, training, score, remedy="")
+
+
+def _split_anew(division: Division, score: Score) -> Leak:
+    message = f"the split has no seed, so a model from another run has seen most of {test_set_of(score)}"
+    advice, story = "give the split one seed in both runs, or save it with the model", to_score(score, TOO_GOOD)[-1:]
+    return Leak(division.site, "warning", message, advice, "split anew here", story, division, score, remedy="")
+
+
+def _is_scored_on_all_rows_later(graph: Graph, training: Training, score: Score) -> bool:
+    """Whether another stage loads the model, and its only scores are on the rows that the first one split."""
+    is_other_stage = _program_of(score) != _program_of(training)
+    if not is_other_stage or training.rows.parent is not score.rows or not training.rows.is_divided:
+        return False
+    return score.is_explicit and all(_program_of(each) != _program_of(score) for each in graph.held_out_scores)
+
+
+def _program_of(operation: Operation) -> str:
+    return next(iter(operation.when.calls), operation.site).unit.path
 
 
 def _overlaps(graph: Graph, training: Training, score: Score) -> Iterator[Leak]:
@@ -145,6 +188,10 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
 def _is_too_unsure(training: Training, seen: Table, score: Score, held: Rows) -> bool:
     """The score or the model's training is only supposed, or the model may be no model at all."""
     if score.how is How.EXPORT:
+        own = ancestors(seen.history, Division)[-1:]
+        is_other_split = score.division and any(each.site.top is not score.division.site.top for each in own)
+        if training.call is None and is_other_split:
+            return True  # parts of two splits are only shown, or handed on
         keeps_all = isinstance(seen.rows, Portion) and seen.rows.may_be_all
         return not (isinstance(held, Side | Window) and (keeps_all or isinstance(seen.rows, Side | Window)))
     is_other_model = (
@@ -196,7 +243,7 @@ def _is_complement(trained: Rows, held: Rows) -> bool:
 
 
 def _mistaken_identity(training: Training, score: Score, claim: Binding) -> Leak:
-    name = f"`{claim.name}`" if guesses.promises_held_out(claim.name) else "the validation set"
+    name = f"`{claim.name}`" if guesses.role_of(claim.name) in (Role.VALIDATION, Role.TEST) else "the validation set"
     message = f"{name} holds the very rows that {training.model.label} is trained on"
     advice, label = "build it from the held-out rows", "built from the training rows here"
     story = () if score.how is How.EXPORT else ((training.site, "trained here"), (score.site, TOO_GOOD))
@@ -214,6 +261,10 @@ def _misnamed_score(training: Training, score: Score, claim: Binding) -> Leak:
 
 
 def _leak(training: Training, seen: Table, score: Score) -> Leak:
+    if score.division and score.division.is_unseeded and _program_of(score.division) != _program_of(training):
+        is_own_split = score.division in ancestors(seen.history, Division)
+        if not is_own_split and not within(score.rows, seen.rows):
+            return _split_anew(score.division, score)
     model, rows, held = training.model.label, named(seen), score.held_out
     scored = named(score.data, "the held-out part") if score.data.variable != seen.variable else "the held-out part"
     is_guess, site, label = training.model.facts.is_guess, training.site, "fitted here"

@@ -150,7 +150,7 @@ def _is_revision(earlier: Score, later: Score) -> bool:
         return False
     old, new = earlier.training.model, later.training.model
     is_by_hand = Kind.SEARCH not in (old.kind, new.kind) and not signals(new.node, Tuning)
-    is_same_kind = old.final.label == new.final.label and new.final.kind is Kind.MODEL
+    is_same_kind = old.final.label == new.final.label and new.final.kind is Kind.MODEL and bool(new.final.library)
     # Another kernel, loss or network is another kind, where another depth or rate is a revision.
     kinds = [
         {(name, each.fingerprint) for name, each in model.final.parameters.items() if _names_a_kind(each)}
@@ -160,6 +160,7 @@ def _is_revision(earlier: Score, later: Score) -> bool:
         is_by_hand
         and is_same_kind
         and kinds[0] == kinds[1]
+        and old.final.settings != new.final.settings  # the same model on other features compares those
         and old.variable == new.variable
         and earlier.site != later.site
     )

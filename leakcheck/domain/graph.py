@@ -4,9 +4,8 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import NamedTuple
 
-from leakcheck.domain.conditions import Condition
-from leakcheck.domain.lineage import Junction, Moment, Node, ancestors
-from leakcheck.domain.operations import Choice, Division, Evidence, How, Learning, Prediction, Score, Training
+from leakcheck.domain.lineage import Moment
+from leakcheck.domain.operations import Choice, Division, Evidence, How, Prediction, Score, Training
 from leakcheck.domain.values import Binding, Call, Scope, Symbol, Value
 from leakcheck.workspace.syntax import Site
 
@@ -49,7 +48,9 @@ class Store(NamedTuple):
 
 
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, *, is_whole_program: bool = True) -> None:
+        self.is_whole_program = is_whole_program
+        """False for a function that nothing calls, whose caller may have done anything before."""
         self.scores: list[Score] = []
         self.unlabelled: list[Score] = []
         """Test sets that a program only prepares, and of which it doesn't show whether they have labels."""
@@ -71,7 +72,6 @@ class Graph:
         self.uses: list[Use] = []
         self.steps: list[Step] = []
         self.stores: list[Store] = []
-        self._learnings: dict[Hashable, list[Learning]] = {}
         self._symbols: dict[Hashable, Symbol] = {}
 
     def symbol(self, *recipe: Hashable, is_share: bool = False) -> Symbol:
@@ -85,16 +85,9 @@ class Graph:
         """Keras's `validation_split` is left out: it counts for resampling and for the target only."""
         return [score for score in self.scores if score.held_out is not None and score.how is not How.TAIL]
 
-    def learnings_behind(self, node: Node, condition: Condition) -> list[Learning]:
-        """Several scores and several rules ask about the same features."""
-        key = node.inputs if type(node) is Junction else node, condition
-        if key not in self._learnings:
-            self._learnings[key] = ancestors(node, Learning, condition) if node.is_learned else []
-        return self._learnings[key]
-
     def sequel(self) -> Graph:
         """For a function that nothing calls. It sees the program's values, and is an experiment of its own."""
-        graph = Graph()
+        graph = Graph(is_whole_program=False)
         graph._symbols, graph.evidence, graph.entered = self._symbols, list(self.evidence), self.entered
         return graph
 

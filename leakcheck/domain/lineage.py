@@ -1,6 +1,7 @@
 """What a value was made from. A value points at one node, and a node at its inputs, so a new value costs one node."""
 
 from collections.abc import Hashable, Iterable
+from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 from leakcheck.domain.conditions import ALWAYS, Condition, compatible
@@ -9,6 +10,8 @@ from leakcheck.domain.sizes import Size
 from leakcheck.workspace.syntax import Site
 
 MAX_SIGNALS = 256
+REMEMBERED_WALKS = 32
+"""Many scores, and several rules, ask about the same features."""
 
 
 class Node:
@@ -182,13 +185,26 @@ def has_marks(node: Node) -> bool:
 def ancestors[Kind: "Node"](
     node: Node, kind: type[Kind], condition: Condition = ALWAYS, *, stop: type[Node] | None = None
 ) -> list[Kind]:
-    """All nodes of one kind that lead to this one under a condition, in the order in which they happened."""
-    pending, seen = [node], {node}
+    """All nodes of one kind that lead to this one under a condition, in the order in which they happened.
+
+    Nodes of the kind `stop` are not looked behind.
+    """
+    return [each for each in _leading_to(starts_of(node), condition, frozenset({stop})) if type(each) is kind]
+
+
+def starts_of(node: Node) -> tuple[Node, ...]:
+    """Equal for the junctions that a table makes anew each time that it is asked for its node."""
+    return node.inputs if type(node) is Junction else (node,)
+
+
+@lru_cache(maxsize=REMEMBERED_WALKS)
+def _leading_to(starts: tuple[Node, ...], condition: Condition, stop: frozenset[object]) -> list[Node]:
+    pending, seen = list(starts), set(starts)
     for current in pending:
-        if type(current) is stop or (type(current) is Guarded and not compatible(current.condition, condition)):
+        if type(current) in stop or (type(current) is Guarded and not compatible(current.condition, condition)):
             continue
         for each in current.inputs:
             if each not in seen:
                 seen.add(each)
                 pending.append(each)
-    return sorted([each for each in pending if type(each) is kind], key=_order)
+    return sorted([each for each in pending if type(each) not in (Junction, Blend, Guarded)], key=_order)

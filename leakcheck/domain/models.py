@@ -103,5 +103,7 @@ class Model(Container):
 
 VARIABLE = object()
 """The slot for the first name that it was given."""
+STORED = object()
+"""The slot that is filled once a model, or its weights, came from a file."""
 INHERITED = object()
 """The slot for what shaped a model without being a parameter, as the search that it won."""

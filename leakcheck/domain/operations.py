@@ -3,13 +3,14 @@
 from collections.abc import Hashable
 from dataclasses import field
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import ClassVar, NamedTuple
 
 from leakcheck.domain.conditions import Condition, compatible
 from leakcheck.domain.frozen import frozen_by_keywords
 from leakcheck.domain.lineage import (
     NOTHING,
+    REMEMBERED_WALKS,
     Added,
     Blend,
     Guarded,
@@ -20,6 +21,7 @@ from leakcheck.domain.lineage import (
     Trait,
     Write,
     ancestors,
+    starts_of,
 )
 from leakcheck.domain.models import Model
 from leakcheck.domain.rows import Masked, Overlap, Role, Rows, Side, Window, overlap, related, within
@@ -110,6 +112,8 @@ class Division(Operation):
     keeps_groups: bool = False
     ignores_groups: bool = False
     """Groups were handed to a splitter that doesn't use them."""
+    is_unseeded: bool = False
+    """Each run of the program divides the rows differently."""
     is_sample: bool = False
     """Only one part is drawn."""
     is_labelled: bool = False
@@ -343,9 +347,13 @@ def latest_learnings(node: Node) -> list[Learning]:
 
 def readings(node: Node, condition: Condition, depth: int = 3) -> list[Reading]:
     """The columns that a value is computed from, row by row. With a depth of 2, through one stored column at most."""
-    Visit = tuple[Node, int, int, Shift | None, Read | None, int]
-    start: Visit = node, 0, 0, None, None, 0
-    pending, seen, found = [start], {start}, []
+    return list(_readings(starts_of(node), condition, depth))
+
+
+@lru_cache(maxsize=REMEMBERED_WALKS)
+def _readings(starts: tuple[Node, ...], condition: Condition, depth: int) -> list[Reading]:
+    pending: list[tuple[Node, int, int, Shift | None, Read | None, int]] = [(n, 0, 0, None, None, 0) for n in starts]
+    seen, found = set(pending), []
     for current, low, high, shift, read, writes in pending:
         kind = type(current)
         if type(current) is Guarded and not compatible(current.condition, condition):

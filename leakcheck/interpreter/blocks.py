@@ -59,6 +59,8 @@ def names_in(node: cst.CSTNode) -> list[str]:
             return [*names_in(inner), *names_in(key)]
         case cst.Attribute(value=inner) | cst.Subscript(value=inner):
             return [*names_in(inner), name_of(node)]
+        case cst.Call(cst.Name("float" | "abs" | "round"), [cst.Arg(inner), *_]):
+            return names_in(inner)
         case cst.Call(func=inner) | cst.UnaryOperation(expression=inner):
             return names_in(inner)
     return [name_of(node)]

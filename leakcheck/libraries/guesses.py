@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from leakcheck.domain.rows import Role
+from leakcheck.workspace import source
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _AFFIXED = (
@@ -71,6 +72,11 @@ def role_of(name: str) -> Role | None:
     return next(iter(roles)) if len(roles) == 1 and _NO_ROWS.isdisjoint(words(name)) else None
 
 
+def role_of_result(function: str) -> Role | None:
+    """`load_test_data` gives a part. `test` and `validate_data` do something to one."""
+    return role_of(function) if len(words(function)) > 1 and "validate" not in words(function) else None
+
+
 def role_of_path(path: str) -> Role | None:
     """By the file's name, or else by one of the two folders above it."""
     parts = [part for part in re.split(r"[\\/]", path) if part][-3:]
@@ -109,6 +115,11 @@ def is_date(name: str) -> bool:
     return not _DATES.isdisjoint(words(name))
 
 
+def is_moment(name: str) -> bool:
+    """Of a column that holds whole dates, and not a part of them such as the month."""
+    return words(name) in (("date",), ("datetime",), ("date", "time"), ("timestamp",))
+
+
 def is_entity(name: str) -> bool:
     """Of a column that identifies a patient, a user or the like."""
     found = words(name)
@@ -139,9 +150,17 @@ def is_generator(name: str) -> bool:
     return name in ("rng", "random_state", "rs")
 
 
+def sets_a_seed(function: str) -> bool:
+    return any(word.startswith(("seed", "determinis", "reproduc")) for word in words(function))
+
+
 def is_transform(name: str) -> bool:
     """Of what a data set applies to each sample."""
     return any(word.startswith(("transform", "augment", "tfm")) for word in words(name))
+
+
+def is_dataset(name: str) -> bool:
+    return not {"set", "dataset", "ds"}.isdisjoint(words(name)[1:])
 
 
 def is_loader(name: str) -> bool:
@@ -157,10 +176,12 @@ def is_held_out_score(name: str) -> bool:
     return promises_held_out(name) and is_score(name) and words(name)[-1] != "val"
 
 
-def is_example(path: str) -> bool:
-    """Of a program that shows how a library is used."""
-    folders = re.split(r"[\\/]", path.lower())[-4:-1]
-    return any(folder.startswith(("example", "tutorial", "demo", "doc", "benchmark")) for folder in folders)
+@lru_cache(maxsize=256)
+def shows_a_library(program: str) -> bool:
+    """Of a notebook or an example, to which the project's package is a library like any other."""
+    folders = re.split(r"[\\/]", program.lower())[-4:-1]
+    is_example = any(folder.startswith(("example", "tutorial", "demo", "doc", "benchmark")) for folder in folders)
+    return is_example or source.is_notebook(program)
 
 
 def is_record(name: str) -> bool:
@@ -177,6 +198,10 @@ def only_shows(function: str) -> bool:
         word.startswith(("plot", "show", "print", "display", "visual", "draw", "log", "explain", "summar", "describe"))
         for word in words(function)
     )
+
+
+def loads_a_model(function: str) -> bool:
+    return words(function.rpartition(".")[2]) in (("load", "from", "checkpoint"), ("load", "model"))
 
 
 def initialises(function: str) -> bool:

@@ -77,6 +77,8 @@ class Paths:
     def __init__(self) -> None:
         self.saved: Slots = {}
         """What the program has saved, by path."""
+        self.opened: set[Rows] = set()
+        """What was read from files that the program did not write."""
         self.prefixes: dict[Hashable, str] = {}
         """For a path that is made of a row's values, the text that it starts with."""
         self.roles: dict[Hashable, Role | None] = {}

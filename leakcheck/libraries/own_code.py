@@ -237,9 +237,8 @@ def _fitted(context: Context, instance: Object, bases: list[str], name: str, cal
 
 def _library_model(context: Context, instance: Object, bases: list[str], call: Call) -> Model:
     if instance not in context.models and instance.of:
-        facts = next(
-            (entry.facts for base in bases if (entry := context.catalog.find(base)) and entry.facts), protocol.UNKNOWN
-        )
+        known = (entry.facts for name in (*bases, instance.of.name) if (entry := context.catalog.find(name)))
+        facts = next(filter(None, known), protocol.UNKNOWN)
         facts = facts._replace(learns=guesses.may_learn(instance.of.name)) if facts.is_guess else facts
         context.models[instance] = replace(
             estimators.new_model(context, facts, instance.of.name, instance.call), created=instance.created

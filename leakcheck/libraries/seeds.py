@@ -17,8 +17,13 @@ def given(args: Arguments) -> Hashable:
 
 
 def set_global(context: Context, call: Call) -> Value:
-    context.memo[take_global] = tuple_of(*call.values)
+    context.memo[take_global] = context.memo[is_left_to_chance] = tuple_of(*call.values)
     return NONE
+
+
+def is_left_to_chance(context: Context, seed: Hashable) -> bool:
+    """Whether neither the call, nor anything before it, has set a seed."""
+    return not seed and is_left_to_chance not in context.memo
 
 
 def take_global(context: Context) -> Hashable:

@@ -81,7 +81,9 @@ def load(context: Context, path: Value, form: Form) -> Value:
         return context.py.each([context.py.present(saved)], lambda each: _as_loaded(context, each, form))
     if isinstance(key, str):
         context.graph.loaded.add(key)
-    return context.source(key, scalars.role_in_path(context, path), form, joined(*loops_in(path.node)))
+    table = context.source(key, scalars.role_in_path(context, path), form, joined(*loops_in(path.node)))
+    context.paths.opened.add(table.rows)
+    return table
 
 
 def _as_loaded(context: Context, saved: Value, form: Form) -> Value:

@@ -77,9 +77,17 @@ def unless_inside_a_library(leak: Leak) -> Leak:
     return leak._replace(is_unsure=leak.cause is not None and leak.cause.when.in_library)
 
 
+def _rests_on_two_guesses(learning: Learning, score: Score) -> bool:
+    """We see neither that it shapes the features nor that the rows are scored."""
+    is_inner = learning.is_statistic and learning.when.in_library and score.when.in_library
+    return (learning.is_guess or is_inner) and score.how in (How.EXPORT, How.PREDICTED, How.UNSEEN)
+
+
 def learning_leak(learning: Learning, score: Score, message: str, advice: str, *, reads_labels: bool) -> Leak:
     """A step that reads the labels is an error. One that is known to read none usually matters little."""
     label = "computed here" if learning.is_statistic else "fitted here"
+    if _rests_on_two_guesses(learning, score):
+        return Leak(learning.site, "warning", message, advice, is_unsure=True)
     if reads_labels:
         severity = error_unless_guessed(score, learning.is_guess)
         return Leak(learning.site, severity, message, advice, label, to_score(score, TOO_GOOD), learning, score)

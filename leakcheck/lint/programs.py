@@ -84,7 +84,7 @@ class Program:
             return Interest() if self.py.detour_steps_left is None else outer._replace(size=1, times=None)
         if function.site.unit.cell.number is not None:
             return Interest()
-        return self.bench.relevance.interest(function.scope.path, function.qualified_name)
+        return self.bench.relevance.interest(function.scope.path, function.qualified_name, self.py.program)
 
     def start(self, path: str) -> None:
         py = self.py

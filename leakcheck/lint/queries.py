@@ -72,6 +72,8 @@ def reads_labels(learning: Learning, score: Score) -> bool:
     is_plain = not (learning.per_group or learning.needs_target or isinstance(learning.data.rows, Masked))
     if is_plain and target is not None and learning in latest_learnings(target.node):
         return False  # it only rescales the target, or a series and its lags alike
+    if target is not None and not target.sure and len(target.columns.as_dict()) > 1:
+        return False  # we lost which of these columns the target is
     about = readings(learning.about, condition, depth=2)
     if target is None or target.name is None:
         return not columns_in(target, score).isdisjoint(each.key for each in about if each.is_direct)
@@ -86,13 +88,13 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
     for score in graph.held_out_scores + refitted:
         if wanted is not Reach.HELD_OUT_ONLY and score.on_folds != (wanted is Reach.FOLDS):
             continue
-        if wanted is Reach.HELD_OUT_ONLY and statistics and score.how is How.EXPORT and score.training is None:
-            continue  # saved test rows often carry results, which are no features
+        if wanted is Reach.HELD_OUT_ONLY and statistics and _may_never_be_scored(score):
+            continue
         features, target = (
             (score.data, score.target) if wanted is Reach.HELD_OUT_ONLY else (features_of(score), target_of(score))
         )
         on_target = target.node if target and not statistics and NOISE not in target.node.signals else NOTHING
-        behind = graph.learnings_behind(features.node, score.when.condition)
+        behind = ancestors(features.node, Learning, score.when.condition) if features.node.is_learned else []
         if on_target.is_learned:
             behind = [*behind, *ancestors(on_target, Learning, score.when.condition, stop=Blend)]
         for learning in behind:
@@ -102,10 +104,18 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
                 continue
             if learning.per_group and score.division and score.division.keeps_groups:
                 continue
+            if learning.per_group and target and target.is_summary and learning in latest_learnings(target.node):
+                continue  # each group is one row, and this is its label
             if reach(learning.data.rows, score) is wanted and (
                 not learning.needs_target or reads_labels(learning, score)
             ):
                 yield learning, score
+
+
+def _may_never_be_scored(score: Score) -> bool:
+    """Test rows that only leave the program may have no labels, or carry results, which are no features."""
+    is_labelled = score.target is not None or bool(score.division and score.division.call)
+    return score.how is How.EXPORT and (score.training is None or not is_labelled)
 
 
 def _is_of_one_file(learning: Learning, score: Score) -> bool:
@@ -285,6 +295,8 @@ def _is_logged_on_test_set(score: Score) -> bool:
 def _is_named_test_fold(score: Score, choice: Choice) -> bool:
     """Within one fold, the best epoch may be picked on the very rows that the fold reports."""
     held = score.held_out
+    if guesses.role_of(score.data.variable or "") is Role.VALIDATION:
+        return False
     in_fold = all(loop in choice.when.loops for loop in score.when.loops if loop.over_folds)
     return (
         held is not None and held.role is Role.TEST and score.is_explicit and in_fold and is_one_model_learning(score)

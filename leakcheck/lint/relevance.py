@@ -81,7 +81,7 @@ class Relevance:
             and bool(finder.below(os.path.dirname(path), "__init__"))
         )
 
-    def interest(self, path: str, name: str) -> Interest:
+    def interest(self, path: str, name: str, program: str) -> Interest:
         index = self._index(path)
         self._asked |= self._bits[path]
         mentions = index.definitions.get(name) if index else None
@@ -89,7 +89,11 @@ class Relevance:
             return Interest()
         size = len(mentions.statements)
         if not self.is_library(path):
-            return Interest() if self.signs(path, name) else Interest(HELPER_STEPS, min(size, HELPER_STEPS))
+            interest = Interest() if self.signs(path, name) else Interest(HELPER_STEPS, min(size, HELPER_STEPS))
+            # To its own examples a published package is a library, however small it is.
+            if path != program and guesses.shows_a_library(program) and self._files.finder.is_published(path):
+                return interest._replace(is_library=True, trains=bool(self._direct_signs(path, name) & Signs.TRAINS))
+            return interest
         own = self._direct_signs(path, name)
         if is_experiment(own) and not own & (Signs.TRAINS | Signs.DIVIDES):
             return Interest(HELPER_STEPS, min(size, HELPER_STEPS), True, EXPERIMENT_TIMES)

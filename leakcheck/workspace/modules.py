@@ -56,9 +56,7 @@ class ModuleFinder:
     def is_in_large_package(self, path: str) -> bool:
         folder = os.path.dirname(path)
         if folder not in self._is_large:
-            top = folder
-            while "__init__.py" in self._listing(os.path.dirname(top)) and top != os.path.dirname(top):
-                top = os.path.dirname(top)
+            top = self._top_package(folder)
             if top == folder:
                 modules = list(islice(self._modules_in(top), LARGE_PACKAGE + 1))
                 sizes = (os.path.getsize(each) for each in modules if os.path.exists(each))
@@ -68,12 +66,23 @@ class ModuleFinder:
                 self._is_large[folder] = self.is_in_large_package(os.path.join(top, ""))
         return self._is_large[folder]
 
-    def _is_documented(self, package: str) -> bool:
-        """Whether it is published as a library, with a manual."""
+    def _top_package(self, folder: str) -> str:
+        while "__init__.py" in self._listing(os.path.dirname(folder)) and folder != os.path.dirname(folder):
+            folder = os.path.dirname(folder)
+        return folder
+
+    def _beside(self, package: str) -> frozenset[str]:
         above = os.path.dirname(package)
-        names = self._listing(os.path.dirname(above) if os.path.basename(above) == "src" else above)
-        is_published = not names.isdisjoint({"setup.py", "pyproject.toml"}) and os.path.basename(package) != "src"
-        return is_published and not names.isdisjoint({"docs", "doc"})
+        return self._listing(os.path.dirname(above) if os.path.basename(above) == "src" else above)
+
+    def is_published(self, path: str) -> bool:
+        """Whether a module lies in a package that is built to be installed."""
+        package = self._top_package(os.path.dirname(path))
+        is_package = "__init__.py" in self._listing(package) and os.path.basename(package) != "src"
+        return is_package and not self._beside(package).isdisjoint({"setup.py", "pyproject.toml"})
+
+    def _is_documented(self, package: str) -> bool:
+        return self.is_published(os.path.join(package, "")) and not self._beside(package).isdisjoint({"docs", "doc"})
 
     def _modules_in(self, folder: str) -> Iterator[str]:
         names = self._listing(folder)

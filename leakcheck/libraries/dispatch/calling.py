@@ -1,5 +1,7 @@
 """Calls of values and of their methods, by the kind of value."""
 
+import re
+
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, has_marks
 from leakcheck.domain.models import Kind, Model
@@ -105,7 +107,9 @@ def _of_model(context: Context, model: Model, name: str, call: Call) -> Value:
 
 def _of_plain_value(context: Context, receiver: Value, name: str, call: Call) -> Value:
     if name == "open":
-        return storage.Handle(receiver)
+        # A path is given a mode, and an archive the name of one of its files.
+        inner = [each for each in call.args[:1] if not re.fullmatch("[rwaxbt+]+", text_of(each) or "")]
+        return storage.Handle(strings.joined_path(context, [receiver, *inner]) if inner else receiver)
     if (result := strings.method(context, receiver, name, call)) is not None:
         return result
     if type(receiver) is not Scalar:

@@ -57,7 +57,12 @@ def _on_numbers(context: Context, operator: str, left: Value, right: Value, site
     if operator == "Divide" and left.node.signals:
         roles.note_average(context, left, scalars.size_of(right), site)
     result = scalars.calculate(context, operator, left, right)
-    if type(result) is Scalar and result.truth and signals(result.node, Score):
+    if (
+        type(result) is Scalar
+        and result.truth
+        and signals(result.node, Score)
+        and Const not in (type(left), type(right))
+    ):
         choices.locate_best(context, result.node, site)
     return result
 

@@ -6,9 +6,9 @@ from typing import TypedDict, Unpack
 import libcst as cst
 
 from leakcheck.domain.conditions import compatible
-from leakcheck.domain.lineage import NOTHING, Node, joined, signals
+from leakcheck.domain.lineage import NOTHING, Node, joined, loops_in, signals
 from leakcheck.domain.models import Model
-from leakcheck.domain.operations import Choice, Comparison, Ranking, Score, is_judged
+from leakcheck.domain.operations import Choice, Comparison, How, Ranking, Score, is_judged
 from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import Call, Const, Object, Scalar, Value, options_of
@@ -56,7 +56,8 @@ def best_of(context: Context, by: Node, site: Site) -> Node:
 
 def take_first(context: Context, owner: Node, site: Site) -> None:
     for ranking in signals(owner, Ranking):
-        if not ranking.is_best and ranking.rival is None:
+        is_one_of_them = any(loop.order > ranking.order for loop in loops_in(owner))
+        if not ranking.is_best and ranking.rival is None and not is_one_of_them:
             choose(context, ranking.scores, site)
 
 
@@ -124,6 +125,8 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
         else (left, right)
     )
     mine, theirs = scores_in(context, own.node), scores_in(context, rival.node)
+    if _is_work_on_predictions(context, mine, sides):
+        return NOTHING
     is_earlier = any(
         a.site == b.site and a.rows is b.rows and a.when.calls == b.when.calls for a in mine for b in theirs
     )
@@ -134,6 +137,17 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     return (
         Ranking(site, context.py.now(), scores=(*theirs, *mine), rival=rival) if mine and not is_pass_mark else NOTHING
     )
+
+
+def _is_work_on_predictions(context: Context, scores: Sequence[Score], sides: Sequence[cst.CSTNode]) -> bool:
+    """Sums by hand of one model's output are compared, as when peaks are looked for, and nothing calls them scores."""
+    names = " ".join(name for side in sides for name in names_in(side))
+    innermost = context.py.loops[-1:]
+    are_plain = all(
+        score.how is How.BY_HAND and not (score.training and set(innermost) & set(score.training.when.loops))
+        for score in scores
+    )
+    return bool(innermost) and are_plain and not guesses.is_score(names) and not guesses.is_record(names)
 
 
 def _is_sliced(side: cst.CSTNode) -> bool:

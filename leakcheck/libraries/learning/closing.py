@@ -10,7 +10,6 @@ from leakcheck.domain.rows import Role, Rows, related
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import exports, scores
-from leakcheck.workspace import source
 
 UNSCORED = "no score was found on the rows that are held out here"
 UNTRAINED = "the training of the model that is scored here was not found"
@@ -26,7 +25,7 @@ def close(context: Context) -> None:
     for score in _predicted_parts(graph, scored):
         scored.append(score.rows)
         graph.scores.append(score)
-    if source.is_notebook(context.py.program) or guesses.is_example(context.py.program):
+    if guesses.shows_a_library(context.py.program):
         graph.scores = [score for score in graph.scores if not _is_inside_a_library(score)]
     if context.naming.has_items:
         graph.evidence = [each for each in graph.evidence if not guesses.is_user(each.entity, context.hints.groups)]

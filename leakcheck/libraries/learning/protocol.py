@@ -3,11 +3,12 @@
 from leakcheck.domain.conditions import ALWAYS
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import Loop, ancestors, blended, joined, loops_in
-from leakcheck.domain.models import INHERITED, Facts, Kind, Model, Part
+from leakcheck.domain.models import INHERITED, STORED, Facts, Kind, Model, Part
 from leakcheck.domain.operations import How, Learning, latest_learnings
 from leakcheck.domain.tables import Form, Table
 from leakcheck.domain.values import (
     NONE,
+    TRUE,
     Bound,
     Call,
     Const,
@@ -32,6 +33,7 @@ from leakcheck.libraries.context import Catalog, Context, Entry, Refine
 from leakcheck.libraries.learning import estimators, scores, stopping
 from leakcheck.libraries.learning.estimators import FITTED, RESTARTED, Fitted, Lesson
 from leakcheck.libraries.memory import Export
+from leakcheck.libraries.python import scalars
 from leakcheck.libraries.python.scalars import name_of
 from leakcheck.libraries.signature import Arguments, Signature
 from leakcheck.libraries.tables import conversion
@@ -77,8 +79,14 @@ def model_of(context: Context, value: Value, call: Call) -> Model:
             facts = UNKNOWN._replace(learns=learns, picks_columns=is_configured)
             created = context.unknowns.made_at.get(key) or context.py.now()._replace(loops=tuple(loops_in(value.node)))
             model = Model(facts, label, call.on(), created, slots={INHERITED: Scalar(value.node)})
+            if _is_from_a_file(context, value):
+                model.slots[STORED] = TRUE
         context.models[key] = model
     return context.models[key]
+
+
+def _is_from_a_file(context: Context, value: Value) -> bool:
+    return type(value) is Table and (value.rows in context.paths.opened or guesses.loads_a_model(value.maker))
 
 
 def is_network(context: Context, instance: Object) -> bool:
@@ -184,6 +192,8 @@ def restore(context: Context, model: Model, call: Call) -> Value:
     if source is not None and FITTED in source.slots and source is not model:
         context.py.state.write(model.slots, FITTED, source.slots[FITTED])
     context.networks.restored.add(model)
+    if any(_is_from_a_file(context, value) or scalars.is_text(value) for value in call.args):
+        model.slots[STORED] = TRUE
     return model
 
 

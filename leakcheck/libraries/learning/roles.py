@@ -65,7 +65,7 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Table:
     is_copy = role is not None and _is_plain_copy(context, table, binding)
     if role is Role.TRAIN and table.form is Form.LOADER:
         context.naming.training_loaders.add(table.sequence)
-    elif is_copy and table.sequence in context.naming.training_loaders and _is_misnamed_loader(table, binding):
+    elif is_copy and table.sequence in context.naming.training_loaders and _is_misnamed_loader(context, table, binding):
         context.naming.misnamed.append(table := replace(table, claim=table.claim or binding))
         return _with_name(context, table, binding)
     table = _with_name(context, table, binding)
@@ -79,15 +79,23 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Table:
     return _with_role(context, table, binding, role, is_copy=is_copy)
 
 
-def _is_misnamed_loader(table: Table, binding: Binding) -> bool:
+def _is_misnamed_loader(context: Context, table: Table, binding: Binding) -> bool:
     is_for_training = Role.TRAIN in (table.rows.role, guesses.role_of(table.variable or ""))
     return (
         table.form is Form.LOADER
         and is_for_training
         and binding.is_assignment
         and not binding.is_key
-        and guesses.promises_held_out(binding.name)
+        and (guesses.promises_held_out(binding.name) or _has_its_own_set(context, binding.name))
     )
+
+
+def _has_its_own_set(context: Context, loader: str) -> bool:
+    """`eval_loader` may be meant to read the training rows, but not where an `eval_set` was built for it."""
+    if guesses.role_of(loader) not in (Role.VALIDATION, Role.TEST):
+        return False
+    others = (name for name in context.py.scope.slots if isinstance(name, str) and guesses.is_dataset(name))
+    return any(guesses.words(name)[0] == guesses.words(loader)[0] for name in others)
 
 
 def _as_loss(context: Context, predicted: Table, binding: Binding) -> Table:

@@ -19,6 +19,7 @@ from leakcheck.domain.values import (
     is_none,
     is_set,
     lineage_of,
+    text_of,
     tuple_of,
 )
 from leakcheck.libraries import seeds
@@ -72,8 +73,11 @@ def _varying(context: Context, args: Arguments, is_fresh: bool) -> frozenset[Loo
 
 def split_arrays(context: Context, args: Arguments) -> Value:
     """As `train_test_split`: the two parts of each argument in turn."""
-    given = args.rest or list(args.call.spread[:1]) * 2 or [args["X"]]
-    tables = [whole(context, value) for value in given]
+    given = args.rest or list(args.call.spread[:1]) * 2 or [args["X"], *[args["y"]] * args.is_set("y")]
+    tables = [whole(context, value) for value in given[:2] if value is given[0] or text_of(value) is None]
+    if len(given) > 1 and (label := text_of(given[1])):
+        tables = [tables[0].drop([label]), tables[0].column(label)]  # cuML takes the name of the target
+    tables += [whole(context, value) for value in given[2:]]
     first, when = tables[0], context.py.now()
     is_known, shuffles = args.name == "train_test_split", args["shuffle"].fingerprint is not False
     if shuffles:
@@ -86,6 +90,7 @@ def split_arrays(context: Context, args: Arguments) -> Value:
         parts = first.rows.between(None, cut), first.rows.between(cut, None)
     division = Division(
         args.site, when, data=first, parts=parts, call=args.call, at_random=shuffles and is_known, by_row=is_known,
+        is_unseeded=shuffles and is_known and seeds.is_left_to_chance(context, seeds.given(args)),
         is_labelled=len(tables) > 1, varies=_varying(context, args, shuffles and not seeds.given(args)),
     )  # fmt: skip
     divide(context, division)
@@ -107,7 +112,10 @@ def split_by_lengths(context: Context, args: Arguments) -> Value:
     seed = seeds.take_global(context) if is_none(args["generator"]) else args["generator"].fingerprint
     partition = Partition((count, seed) if seed else args.call.serial)
     parts = tuple(table.rows.side(partition, position) for position in range(count))
-    division = Division(args.site, when, data=table, parts=parts, call=args.call, at_random=True, is_labelled=True)
+    division = Division(
+        args.site, when, data=table, parts=parts, call=args.call, at_random=True, is_labelled=True,
+        is_unseeded=seeds.is_left_to_chance(context, seed),
+    )  # fmt: skip
     divide(context, division)
     return context.new_list(in_part(table, rows, division) for rows in parts)
 

@@ -9,7 +9,7 @@ from leakcheck.domain.operations import How, Score
 from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole, leading, stack
 from leakcheck.domain.values import Call, Const, Object, Scalar, Value, items_of, lineage_of, options_of
-from leakcheck.libraries import guesses
+from leakcheck.libraries import guesses, seeds
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, estimators, networks, protocol, scores, splits, tuning
 from leakcheck.libraries.memory import Export
@@ -34,6 +34,8 @@ def call(
         and entry.facts.kind in (Kind.STEP, Kind.SAMPLER)
     ):
         return entry.handler(context, Arguments(bare, entry.signature, arguments))
+    if guesses.sets_a_seed(bare):
+        seeds.set_global(context, arguments)
     lineage = lineage_of(arguments.values)
     if networks.applies_gradients(arguments):
         return networks.backward(context, arguments.args[0], arguments)
@@ -49,7 +51,7 @@ def call(
         models = [networks.as_network(context, each, arguments) for each in named if guesses.is_network(name_of(each))]
     if models and (result := _given_model(context, bare, arguments, models[0], given)) is not None:
         return result
-    role = role_in_arguments(context, arguments) or (guesses.role_of(bare) if len(guesses.words(bare)) > 1 else None)
+    role = role_in_arguments(context, arguments) or guesses.role_of_result(bare)
     if tuning.is_search(bare, arguments) and not context.py.frames[-1].interest.is_library:
         return tuning.tune(context, arguments)
     if given and given[0].grain is Grain.ALL and guesses.oversamples(bare) and not bare[:1].isupper():

@@ -105,7 +105,7 @@ def combined(context: Context, a: Table, b: Table, site: Site) -> Table:
     comparison = scores.compared(context, a, b, site)
     if NOISE in lead.node.signals and NOISE not in other.node.signals and other.rows is not lead.rows and other.is_data:
         lead, other = other, lead
-    if other.is_summary or other.is_blank or (NOISE in other.node.signals and other.rows is not lead.rows):
+    if other.is_blank or (other.rows is not lead.rows and (other.is_summary or NOISE in other.node.signals)):
         return replace(lead.shaped(joined(blended(other.node), comparison)), is_computed=True, shaped_at=None)
     other = in_step(context, other, lead, site)
     history = joined(lead.history, other.history)

@@ -214,11 +214,9 @@ def _concatenate(context: Context, args: Arguments) -> Value:
         along_columns(args["axis"]) or args.name in ("column_stack", "dstack") or args.constant("how") == "horizontal"
     )
     values = args["arrays"]
-    if args.name == "hstack" and type(values) is List:
+    if type(values) is List and (args.name == "hstack" or (args.name == "stack" and values.exact)):
         parts = tables_in(context, values.items, 1)
         sideways = len({part.rows for part in parts if part.rows.parent}) < 2
-    if args.name == "stack" and type(values) is List and values.exact:
-        sideways = len({part.rows for part in tables_in(context, values.items, 1)}) == 1
     return concatenate(context, values, args.site, sideways=sideways)
 
 

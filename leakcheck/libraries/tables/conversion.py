@@ -8,7 +8,7 @@ import libcst as cst
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Loop, Node, joined, signals
 from leakcheck.domain.operations import Score
-from leakcheck.domain.rows import Role, Source
+from leakcheck.domain.rows import Role, Source, Union
 from leakcheck.domain.tables import Columns, Form, Grain, Lost, Table, Whole, leading, stack
 from leakcheck.domain.values import Call, Const, Dict, List, Object, Ref, Scalar, Value, constant, options_of, tuple_of
 from leakcheck.interpreter import calls, containers
@@ -295,7 +295,7 @@ def _told_apart(context: Context, instance: Object, table: Table, is_given_rows:
     name = str(instance.slots[NAME].fingerprint) if NAME in instance.slots else ""
     role = role_in_arguments(context, instance.call) or guesses.role_of(name)
     rows, key = table.rows, (instance.of, *_distinguishing(instance.call))
-    is_cut = rows.parent is not None and rows.part in (None, rows) and not rows.is_named
+    is_cut = (rows.parent is not None or isinstance(rows, Union)) and rows.part in (None, rows) and not rows.is_named
     if role and rows.role is None and is_cut:
         rows.role = role
     elif role and rows.purpose is not role and _may_hold_both(rows.purpose, role, is_given_rows):

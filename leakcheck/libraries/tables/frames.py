@@ -204,9 +204,8 @@ def _rename(context: Context, table: Table, args: Arguments) -> Value:
 
 def _select_dtypes(context: Context, table: Table, args: Arguments) -> Value:
     kinds = args["include"].items if type(args["include"]) is List else [args["include"]]
-    is_numeric = (
-        any((text_of(kind) or scalars.name_of(kind)) == "number" for kind in kinds) or args.name != "select_dtypes"
-    )
+    names = {(text_of(kind) or scalars.name_of(kind)).removesuffix("64") for kind in kinds}
+    is_numeric = "number" in names or {"int", "float"} <= names or args.name != "select_dtypes"
     return numeric(table) if is_numeric else replace(table.some_columns(), form=Form.FRAME)
 
 

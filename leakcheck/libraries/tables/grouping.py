@@ -1,11 +1,11 @@
 """`groupby`: statistics by group, and going through the groups."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, Loop, Node, blended, joined
+from leakcheck.domain.lineage import NOTHING, Loop, Node, Write, blended, joined
 from leakcheck.domain.operations import Division, is_judged
 from leakcheck.domain.rows import Mask, Source
 from leakcheck.domain.tables import Columns, Form, Grain, Table, Whole
-from leakcheck.domain.values import NONE, Call, Dict, Function, List, Scalar, Value, text_of, tuple_of
+from leakcheck.domain.values import NONE, Call, Const, Dict, Function, List, Scalar, Value, text_of, tuple_of
 from leakcheck.interpreter import calls
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Special
@@ -36,15 +36,16 @@ ROW_BY_ROW = frozenset(
 
 
 class Groups(Special):
-    def __init__(self, table: Table, keys: Node) -> None:
+    def __init__(self, table: Table, keys: Node, by_date: bool = False) -> None:
         self.table = table
         self.keys = keys
+        self.by_date = by_date
 
     def item(self, context: Context, key: Value, site: Site) -> Value:
-        return Groups(pick_columns(self.table, key), self.keys)
+        return Groups(pick_columns(self.table, key), self.keys, self.by_date)
 
     def attribute(self, context: Context, name: str, site: Site) -> Value:
-        return Scalar() if name in ("groups", "ngroups", "indices") else Groups(self.table.column(name), self.keys)
+        return Scalar() if name in ("groups", "ngroups", "indices") else self.item(context, Const(name), site)
 
     def element(self, context: Context, loop: Loop) -> Value:
         return tuple_of(Scalar(loop), replace(self.table.copy(), grain=Grain.ROW, loop=loop))
@@ -119,7 +120,11 @@ class Groups(Special):
             wanted[new] = (
                 (pick_columns(table, pair.items[0]), pair.items[1]) if type(pair) is List and is_pair else (table, pair)
             )
-        columns = {new: self._learned(context, column, how, call) for new, (column, how) in wanted.items()}
+        columns: dict[object, Node] = {}
+        for key, (column, how) in wanted.items():
+            # A day's mean stays where that day's rows were in time.
+            moment = column.node if self.by_date else NOTHING
+            columns[key] = Write(key, joined(self._learned(context, column, how, call), moment), call.site)
         return self._summary(columns, NOTHING if columns else self._learned(context, table, function, call))
 
     def _summary(self, columns: dict[object, Node], rest: Node) -> Table:
@@ -135,7 +140,8 @@ def _group_by(context: Context, table: Table, args: Arguments) -> Value:
     for name in [*names, name_of(by)] if len(names) <= 1 else []:
         if isinstance(name, str) and guesses.is_entity(name):
             context.note(table.rows, args.site, name)
-    return Groups(table, joined(*map(table.lineage_in, names)) if names else by.node)
+    by_date = any(isinstance(name, str) and guesses.is_moment(name) for name in names)
+    return Groups(table, joined(*map(table.lineage_in, names)) if names else by.node, by_date)
 
 
 def _pivot(context: Context, table: Table, args: Arguments) -> Value:

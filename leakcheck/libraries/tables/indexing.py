@@ -80,6 +80,10 @@ def _inside_rows(context: Context, table: Table, keys: list[Value], site: Site) 
     is_recording = table.grain is Grain.ROW or bool(table.rows.root.passes.intersection(context.py.loops))
     if is_recording and table.grain is not Grain.BATCH and any(_slides(table, key) for key in keys):
         return windows(context, table.some_columns(), site)
+    if table.form is Form.POSITIONS and table.grain is Grain.ALL and type(first := next(iter(keys), None)) is Slice:
+        # Along any axis of an array of positions, a slice picks rows.
+        which = first.low.fingerprint, first.high.fingerprint
+        return table if first.is_whole else table.with_rows(table.rows.called(which))
     for key in keys[:1]:
         compared = (
             scores.compared(context, table, other, site)
@@ -145,7 +149,8 @@ def _means_columns(context: Context, table: Table, key: Value) -> bool:
         return False
     if type(key) is List:
         are_positions = table.form is not Form.FRAME and any(integer(item) is not None for item in key.items)
-        return as_table(context, key) is None and not are_positions
+        listed = as_table(context, key)
+        return not are_positions and (listed is None or (table.form is Form.FRAME and listed.mask is None))
     if type(key) is Scalar:
         return key.size is None or table.form is Form.FRAME
     if type(key) is Table:

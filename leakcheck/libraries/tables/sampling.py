@@ -9,7 +9,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, NOTHING, REPEATED, Node, ancestors, joined, loops_in
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import Division, Resampling, Shift, Shuffle, readings
-from leakcheck.domain.rows import Drawn, Masked, Partition, Reordered, Rows, Source, within
+from leakcheck.domain.rows import Drawn, Masked, Partition, Portion, Reordered, Rows, Source, Window, within
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
 from leakcheck.domain.values import CONTENTS, NONE, Const, Contents, List, Range, Scalar, Value, constant, is_none
@@ -201,6 +201,16 @@ def _is_inside_a_network(context: Context) -> bool:
     return frame.interest.is_library or (model is not None and model.kind is Kind.NETWORK)
 
 
+def _is_cut_from(small: Table, large: Table) -> bool:
+    """Whether it holds some rows of this very table. A slice may only pad it."""
+    if small.rows.parent is not large.rows or isinstance(small.rows, Window | Reordered):
+        return False
+    divisions = ancestors(small.history, Division)[-1:]
+    if isinstance(small.rows, Portion) and not divisions:
+        return small.rows.role is None and small.form is large.form is Form.DATASET
+    return type(large.sequence) is not Lost and any(each.data.sequence == large.sequence for each in divisions)
+
+
 def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: Site) -> Table:
     """Note it if a table is stacked on a version of itself, or on one of its own classes."""
     for position, part in enumerate(parts[:MAX_STACKED]):
@@ -214,15 +224,19 @@ def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: 
                 continue
             if _is_noise(small) and small.node is large.node:
                 continue
+            is_again = _is_cut_from(small, large)
             is_whole = small.grain is Grain.ALL and large.grain is Grain.ALL and not small.is_blank and small.is_data
             if (
                 is_whole
-                and (is_twice or is_class)
+                and (is_twice or is_class or is_again)
                 and is_features
-                and small.sure
+                and (small.sure or small.form is Form.DATASET)
                 and _is_version(context, small, large)
             ):
-                event = Resampling(site, context.py.now(), label="stacking", data=small, copies=True, by_class=column)
+                event = Resampling(
+                    site, context.py.now(), label="stacking", data=small, copies=True, by_class=column,
+                    is_guess=not (is_twice or is_class),
+                )  # fmt: skip
                 return stacked.with_rows(Drawn(stacked.rows), event)
     return stacked
 

@@ -99,7 +99,7 @@ def reduce(context: Context, table: Table, args: Arguments) -> Value:
     if table.grain is Grain.BATCH:
         return table.holding(blended(node))
     describes = table.mask is not None or table.form is Form.POSITIONS or DATE in node.signals or table.is_blank
-    describes |= isinstance(table.name, str) and guesses.words(table.name) in (("date",), ("datetime",), ("timestamp",))
+    describes |= isinstance(table.name, str) and guesses.is_moment(table.name)
     function = context.py.frames[-1].function
     describes |= context.in_library and not (function and guesses.prepares_data(function.qualified_name))
     describes |= any(frame.function and frame.function.name == "__getitem__" for frame in context.py.frames)
