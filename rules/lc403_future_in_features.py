@@ -43,7 +43,7 @@ print(cross_val_score(Ridge(), table[["price", "week"]], table["tomorrow"], cv=T
 ```
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import ancestors
@@ -67,23 +67,31 @@ REMEDY = "drop-feature"
 
 
 def check(graph: Graph) -> Iterator[Leak]:
+    known: dict[Hashable, list[Shift]] = {}
     for score in graph.held_out_scores:
-        features, target, condition = features_of(score), target_of(score), score.when.condition
-        ahead = [each for each in ancestors(features.node, Shift, condition) if each.high > 0 and not each.is_look_up]
-        # A table whose columns we lost may still hold its target, which would be mistaken for a feature.
-        in_target = set(ancestors(target.node, Shift, condition)) if target else set()
-        is_known = features.sure and target is not None and score.how is not How.EXPORT
-        ahead = [each for each in ahead if each.is_fill or each.low < 0 or is_known]
-        if not ahead or score.training is None:
-            continue
-        forecasts = any(each.high > 0 and not each.is_fill for each in in_target)
-        if not forecasts and not evidence_for(graph, features.rows, of_groups=False):
-            continue
-        reached = {each.shift for each in readings(features.node, condition) if each.high > 0}
-        for shift in ahead:
-            may_be_the_target = not features.sure and shift in in_target and not shift.is_fill and shift.low >= 0
-            if shift in reached and shift.when.can_meet(score.when) and not may_be_the_target:
-                yield _leak(shift, features, score)
+        key = score.training, score.target is None, score.how is How.EXPORT, score.when.condition
+        if key not in known:
+            known[key] = _looking_ahead(graph, score) if score.training else []
+        yield from (_leak(shift, features_of(score), score) for shift in known[key])
+
+
+def _looking_ahead(graph: Graph, score: Score) -> list[Shift]:
+    """One for each place, however many columns it moves."""
+    features, target, condition = features_of(score), target_of(score), score.when.condition
+    ahead = [each for each in ancestors(features.node, Shift, condition) if each.high > 0 and not each.is_look_up]
+    # A table whose columns we lost may still hold its target, which would be mistaken for a feature.
+    is_known = features.sure and target is not None and score.how is not How.EXPORT
+    ahead = [each for each in ahead if each.is_fill or each.low < 0 or is_known]
+    if not ahead:
+        return []
+    in_target = set(ancestors(target.node, Shift, condition)) if target else set()
+    forecasts = any(each.high > 0 and not each.is_fill for each in in_target)
+    if not forecasts and not evidence_for(graph, features.rows, of_groups=False):
+        return []
+    reached = {each.shift for each in readings(features.node, condition) if each.high > 0}
+    if not features.sure:
+        reached -= {each for each in in_target if not each.is_fill and each.low >= 0}
+    return list({each.site: each for each in ahead if each in reached and each.when.can_meet(score.when)}.values())
 
 
 def _leak(shift: Shift, features: Table, score: Score) -> Leak:

@@ -43,6 +43,10 @@ from collections.abc import Iterator
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import ancestors
 from leakcheck.domain.operations import (
+    Division,
+    Repetition,
+    Resampling,
+    Score,
     Shuffle,
 )
 from leakcheck.domain.rows import Masked
@@ -81,8 +85,19 @@ def check(graph: Graph) -> Iterator[Leak]:
         elif pieces and is_mixed:
             message, column = f"each recording is cut into many rows of {rows}, which are split one by one", None
             story = ((pieces[0].site, "after each recording was cut into rows here"), *story)
+        elif is_mixed and (repeats := _repeated_labels(score, division)):
+            message, column = f"each label stands for several rows of {rows}, which are split one by one", None
+            story = ((repeats[0].site, "after each label was repeated here"), *story)
         else:
             continue
         yield Leak(
             division.site, "warning", message, ADVICE, "split by row here", story, division, score, column=column
         )
+
+
+def _repeated_labels(score: Score, division: Division) -> list[Repetition]:
+    """Rows that were copied along with their labels are LC201's."""
+    target, condition = target_of(score), score.when.condition
+    if target is None or ancestors(division.data.history, Resampling, condition):
+        return []
+    return [each for each in ancestors(target.node, Repetition, condition) if each.order < division.order]

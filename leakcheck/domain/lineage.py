@@ -1,8 +1,8 @@
 """What a value was made from. A value points at one node, and a node at its inputs, so a new value costs one node."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, cast
 
 from leakcheck.domain.conditions import ALWAYS, Condition, compatible
 from leakcheck.domain.frozen import frozen
@@ -10,7 +10,7 @@ from leakcheck.domain.sizes import Size
 from leakcheck.workspace.syntax import Site
 
 MAX_SIGNALS = 256
-REMEMBERED_WALKS = 32
+REMEMBERED_WALKS = 64
 """Many scores, and several rules, ask about the same features."""
 
 
@@ -25,6 +25,7 @@ class Node:
 
 
 NO_SIGNALS: frozenset[Node] = frozenset()
+NO_KINDS: frozenset[object] = frozenset()
 NOTHING = Node()
 
 
@@ -189,7 +190,9 @@ def ancestors[Kind: "Node"](
 
     Nodes of the kind `stop` are not looked behind.
     """
-    return [each for each in _leading_to(starts_of(node), condition, frozenset({stop})) if type(each) is kind]
+    starts = starts_of(node)
+    found = _leading_to(starts, ruled_out(starts, condition), frozenset({stop}) if stop else NO_KINDS).get(kind, ())
+    return sorted(cast("Sequence[Kind]", found), key=_order)
 
 
 def starts_of(node: Node) -> tuple[Node, ...]:
@@ -197,14 +200,29 @@ def starts_of(node: Node) -> tuple[Node, ...]:
     return node.inputs if type(node) is Junction else (node,)
 
 
+def ruled_out(starts: tuple[Node, ...], condition: Condition) -> frozenset[Condition]:
+    """The guards behind some nodes that a condition closes. Conditions that close the same ones share a walk."""
+    return frozenset([each for each in _guards(starts) if not compatible(each, condition)] if condition else ())
+
+
 @lru_cache(maxsize=REMEMBERED_WALKS)
-def _leading_to(starts: tuple[Node, ...], condition: Condition, stop: frozenset[object]) -> list[Node]:
+def _guards(starts: tuple[Node, ...]) -> set[Condition]:
+    found = _leading_to(starts, frozenset(), NO_KINDS).get(Guarded, ())
+    return {each.condition for each in found if type(each) is Guarded}
+
+
+@lru_cache(maxsize=REMEMBERED_WALKS)
+def _leading_to(
+    starts: tuple[Node, ...], closed: frozenset[Condition], stops: frozenset[object]
+) -> dict[type[Node], list[Node]]:
     pending, seen = list(starts), set(starts)
+    by_kind: dict[type[Node], list[Node]] = {}
     for current in pending:
-        if type(current) in stop or (type(current) is Guarded and not compatible(current.condition, condition)):
+        by_kind.setdefault(type(current), []).append(current)
+        if type(current) in stops or (closed and type(current) is Guarded and current.condition in closed):
             continue
         for each in current.inputs:
             if each not in seen:
                 seen.add(each)
                 pending.append(each)
-    return sorted([each for each in pending if type(each) not in (Junction, Blend, Guarded)], key=_order)
+    return by_kind

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from functools import cached_property, lru_cache
 from typing import ClassVar, NamedTuple
 
-from leakcheck.domain.conditions import Condition, compatible
+from leakcheck.domain.conditions import Condition
 from leakcheck.domain.frozen import frozen_by_keywords
 from leakcheck.domain.lineage import (
     NOTHING,
@@ -21,6 +21,7 @@ from leakcheck.domain.lineage import (
     Trait,
     Write,
     ancestors,
+    ruled_out,
     starts_of,
 )
 from leakcheck.domain.models import Model
@@ -85,6 +86,11 @@ class Bundling(Operation):
     """All the pieces of a recording became one row, or were laid out as rows again."""
 
     is_undone: bool = False
+
+
+@frozen_by_keywords
+class Repetition(Operation):
+    """Each value of a column now stands in several rows."""
 
 
 @frozen_by_keywords
@@ -347,16 +353,17 @@ def latest_learnings(node: Node) -> list[Learning]:
 
 def readings(node: Node, condition: Condition, depth: int = 3) -> list[Reading]:
     """The columns that a value is computed from, row by row. With a depth of 2, through one stored column at most."""
-    return list(_readings(starts_of(node), condition, depth))
+    starts = starts_of(node)
+    return list(_readings(starts, ruled_out(starts, condition), depth))
 
 
 @lru_cache(maxsize=REMEMBERED_WALKS)
-def _readings(starts: tuple[Node, ...], condition: Condition, depth: int) -> list[Reading]:
+def _readings(starts: tuple[Node, ...], closed: frozenset[Condition], depth: int) -> list[Reading]:
     pending: list[tuple[Node, int, int, Shift | None, Read | None, int]] = [(n, 0, 0, None, None, 0) for n in starts]
     seen, found = set(pending), []
     for current, low, high, shift, read, writes in pending:
         kind = type(current)
-        if type(current) is Guarded and not compatible(current.condition, condition):
+        if type(current) is Guarded and current.condition in closed:
             continue
         if kind is Added and read is not None:
             continue

@@ -237,6 +237,10 @@ def is_batch_size(name: str) -> bool:
     return any(word.startswith("batch") or word in ("bs", "bsz", "bsize") for word in words(name))
 
 
+def is_window_size(name: str) -> bool:
+    return any(word.startswith(("win", "seq", "lookback", "frame", "segment")) for word in words(name))
+
+
 def is_epoch(names: str) -> bool:
     return any(word.startswith("epoch") for word in words(names))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from enum import Enum, auto
+from functools import cache, partial
 
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, NOTHING, Blend, Loop, ancestors, joined
@@ -97,8 +98,11 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
         behind = ancestors(features.node, Learning, score.when.condition) if features.node.is_learned else []
         if on_target.is_learned:
             behind = [*behind, *ancestors(on_target, Learning, score.when.condition, stop=Blend)]
+        reach_of = cache(partial(reach, score=score))
         for learning in behind:
-            if learning.is_statistic != statistics or not learning.when.can_meet(score.when):
+            if learning.is_statistic != statistics or reach_of(learning.data.rows) is not wanted:
+                continue
+            if not learning.when.can_meet(score.when):
                 continue
             if _is_of_one_file(learning, score) or (learning.may_be_of_one_row and wanted is Reach.HELD_OUT_ONLY):
                 continue
@@ -106,9 +110,7 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
                 continue
             if learning.per_group and target and target.is_summary and learning in latest_learnings(target.node):
                 continue  # each group is one row, and this is its label
-            if reach(learning.data.rows, score) is wanted and (
-                not learning.needs_target or reads_labels(learning, score)
-            ):
+            if not learning.needs_target or reads_labels(learning, score):
                 yield learning, score
 
 

@@ -9,7 +9,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, signals
 from leakcheck.domain.models import VARIABLE, Model
 from leakcheck.domain.operations import Comparison, Score, is_judged
-from leakcheck.domain.rows import Drawn, Role, Rows
+from leakcheck.domain.rows import Drawn, Role, Rows, Window
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import Binding, Const, Either, List, Object, Scalar, Value
@@ -222,6 +222,8 @@ def as_held_out(table: Table, site: Site) -> Table:
     """The table is handed to a framework as its validation or test set."""
     if table.rows.purpose is None and table.rows.parent is not None:
         table.rows.role = Role.VALIDATION
+    elif table.rows.role is None and isinstance(table.rows, Window) and table.rows.purpose is Role.TRAIN:
+        table.rows.role, table.rows.is_named = Role.VALIDATION, True
     elif table.rows.role is Role.TRAIN and table.claim is None and type(table.sequence) is not Lost:
         return replace(table, claim=Binding(table.variable or "", site))
     return table

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Hashable, Sequence
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import DATE, NOISE, NOTHING, REPEATED, Loop, Write, blended, joined, loops_in
+from leakcheck.domain.lineage import DATE, NOISE, NOTHING, REPEATED, Loop, Write, blended, has_marks, joined, loops_in
 from leakcheck.domain.rows import line_up
 from leakcheck.domain.sizes import ZERO
 from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Grain, Lost, Table, Whole, leading, stack
@@ -234,6 +234,8 @@ def _split(context: Context, table: Table, args: Arguments) -> Value:
         (table.form in (Form.ARRAY, Form.POSITIONS) and type(cuts) is not Scalar) or type(cuts) is List
     ):
         return replace(table.derived(), sequence=Lost()) if table.name is None else table.derived()
+    if table.grain is Grain.ROW and args.qualified and type(cuts) is not List and not has_marks(table.node):
+        return many(shifting.windows(context, table.some_columns(), args.site))
     if along_columns(args["axis"]) or table.grain is not Grain.ALL:
         return many(table.some_columns())
     if type(cuts) is not List or not cuts.exact:

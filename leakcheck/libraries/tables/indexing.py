@@ -34,6 +34,8 @@ from leakcheck.libraries.tables.names import Names, as_names, column_key, column
 from leakcheck.libraries.tables.shifting import moved, windows
 from leakcheck.workspace.syntax import Site
 
+MAX_COLOURS = 4
+
 
 def read(context: Context, table: Table, key: Value, site: Site, *, rows_first: bool = False) -> Value:
     """`rows_first` for `loc` and `iloc`, where a lone key means rows."""
@@ -80,6 +82,8 @@ def _inside_rows(context: Context, table: Table, keys: list[Value], site: Site) 
     is_recording = table.grain is Grain.ROW or bool(table.rows.root.passes.intersection(context.py.loops))
     if is_recording and table.grain is not Grain.BATCH and any(_slides(table, key) for key in keys):
         return windows(context, table.some_columns(), site)
+    if is_recording and table.grain is not Grain.BATCH and len(keys) > 1 and _goes_through_a_scan(table, keys[-1]):
+        return windows(context, table.some_columns(), site)
     if table.form is Form.POSITIONS and table.grain is Grain.ALL and type(first := next(iter(keys), None)) is Slice:
         # Along any axis of an array of positions, a slice picks rows.
         which = first.low.fingerprint, first.high.fingerprint
@@ -118,6 +122,15 @@ def _slides(recording: Table, key: Value) -> bool:
         for bound in (key.low, key.high)
     ]
     return any(loop and not loop.is_unrolled and loop.order > outer for loop in moved_by[0] & moved_by[1])
+
+
+def _goes_through_a_scan(volume: Table, key: Value) -> bool:
+    """As `volume[:, :, k]`, for as many slices as there are. A fixed few are a picture's colours."""
+    found = _position(size_of(key)) if type(key) is Scalar else None
+    if found is None or found[0].bounds is None or not _slides(volume, Slice(key, key)):
+        return False
+    low, high = found[0].bounds
+    return bool(high.terms) or high.minus(low).constant > MAX_COLOURS
 
 
 def member(context: Context, table: Table, name: str) -> Table:
@@ -282,7 +295,9 @@ def _sliding(context: Context, table: Table, low: Size, high: Size, site: Site) 
     loop, counter = found
     passed = _passed_over(table, loop, counter, low)
     # A position that the loop's body advances moves by the width, more often than not.
-    is_batch = width == loop.step or counter is not loop.counter or _is_named_batch(site)
+    name = _name_of_width(site)
+    is_advanced = counter is not loop.counter and not guesses.is_window_size(name)
+    is_batch = width == loop.step or is_advanced or guesses.is_batch_size(name)
     if is_batch and table.grain is not Grain.ROW:
         return replace(passed.derived(table.form), grain=Grain.BATCH, loop=loop)
     return replace(
@@ -290,11 +305,11 @@ def _sliding(context: Context, table: Table, low: Size, high: Size, site: Site) 
     )
 
 
-def _is_named_batch(site: Site) -> bool:
+def _name_of_width(site: Site) -> str:
     match site.node:
         case cst.Subscript(slice=[cst.SubscriptElement(cst.Slice(upper=cst.BinaryOperation(right=width))), *_]):
-            return guesses.is_batch_size(name_of(width))
-    return False
+            return name_of(width)
+    return ""
 
 
 def cut(

@@ -8,7 +8,7 @@ from leakcheck.domain.conditions import compatible
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, NOTHING, REPEATED, Node, ancestors, joined, loops_in
 from leakcheck.domain.models import Kind
-from leakcheck.domain.operations import Division, Resampling, Shift, Shuffle, readings
+from leakcheck.domain.operations import Division, Repetition, Resampling, Shift, Shuffle, readings
 from leakcheck.domain.rows import Drawn, Masked, Partition, Portion, Reordered, Rows, Source, Window, within
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
@@ -248,7 +248,7 @@ def copies_in(context: Context, sequence: List, row: Table, site: Site) -> Node:
         return NOTHING
     earlier = context.passes.appended.setdefault(sequence, [])
     earlier[:] = [*earlier[-8:], (row, py.condition, site)]
-    if ancestors(row.node, Shift) or context.in_library:
+    if context.in_library:
         return NOTHING
     is_random = NOISE in row.node.signals or guesses.augments(f"{row.maker} {' '.join(map(name_of, _arguments(site)))}")
     is_repeated = is_random and py.loops and py.loops[-1].order > row.loop.order and not py.loops[-1].is_unrolled
@@ -262,7 +262,7 @@ def copies_in(context: Context, sequence: List, row: Table, site: Site) -> Node:
             and other.name == row.name
             and (is_random or other.maker != row.maker or _is_version(context, other, row))
         )
-    if not is_repeated:
+    if not is_repeated or ancestors(row.node, Shift):
         return NOTHING
     return Resampling(
         site,
@@ -291,6 +291,8 @@ def _repeat(context: Context, args: Arguments) -> Value:
         ):
             event = Resampling(args.site, context.py.now(), label="`repeat`", data=table, copies=True, is_guess=True)
             return table.with_rows(Drawn(table.rows), event)
+        if constant(args["axis"]) == 0 and table.grain is Grain.ALL and args.name == "repeat":
+            return table.shaped(Repetition(args.site, context.py.now()))
         if (
             not is_none(args["axis"])
             or args.name == "tile"
@@ -298,7 +300,9 @@ def _repeat(context: Context, args: Arguments) -> Value:
             or table.node.signals - {NOISE}
         ):
             return table.derived()
-    return replace(Table.of(None, Form.ARRAY, REPEATED), whole=Whole.NONE)
+    is_column = table is not None and table.is_data and not table.is_blank and table.form is not Form.POSITIONS
+    repetition = Repetition(args.site, context.py.now()) if is_column and args.name == "repeat" else NOTHING
+    return replace(Table.of(None, Form.ARRAY, joined(REPEATED, repetition)), whole=Whole.NONE)
 
 
 def _sample_of_list(context: Context, args: Arguments) -> Value:

@@ -214,6 +214,12 @@ def _quantile_bins(context: Context, args: Arguments) -> Value:
     return replace(table.shaped(learn(context, learning)), is_computed=True)
 
 
+def _rank(context: Context, table: Table, args: Arguments) -> Value:
+    if table.grain is not Grain.ALL or table.is_summary or has_marks(table.node) or along_columns(args["axis"]):
+        return table.derived()
+    return replace(table.shaped(learn(context, statistic(context, table, "rank", args.call))), is_computed=True)
+
+
 def _decomposition(context: Context, table: Table, args: Arguments) -> Value:
     if table.grain is not Grain.ALL or has_marks(table.node) or context.in_library:
         return table.derived()
@@ -265,6 +271,7 @@ def register(catalog: Catalog) -> None:
     catalog.method("value_counts unique nunique skew kurt kurtosis memory_usage", "", _frequency)
     catalog.method("agg aggregate", "func, axis=None", _aggregate)
     catalog.method("corr corrwith corrcoef", "", _correlation)
+    catalog.method("rank", "axis=None", _rank)
     catalog.method("cov svd", "", _decomposition)
     catalog.function("pandas", "qcut", "x, q", _quantile_bins)
     catalog.function("collections", "Counter", "iterable", _count)

@@ -9,6 +9,7 @@ from leakcheck.domain.values import Call, List, Scalar, Value, integer, is_none,
 from leakcheck.libraries.context import Catalog, Context, Function, Special
 from leakcheck.libraries.python.scalars import size_of
 from leakcheck.libraries.signature import Arguments
+from leakcheck.libraries.tables.arrays import elementwise
 from leakcheck.libraries.tables.conversion import as_table, data_in, required
 from leakcheck.libraries.tables.names import pick_columns
 from leakcheck.libraries.tables.shifting import moved, windows
@@ -138,6 +139,19 @@ def whole_series(label: str) -> Function:
     return handler
 
 
+def _of_a_column(label: str, low: int, high: int) -> Function:
+    """For a filter that is also applied along each row of an array, where it mixes no rows."""
+
+    def handler(context: Context, args: Arguments) -> Value:
+        column = as_table(context, args["a"])
+        is_two_way = args.name != "convolve" or args.constant("mode") == "same"
+        if column is None or column.grain is not Grain.ALL or not isinstance(column.name, str) or not is_two_way:
+            return elementwise(context, args)
+        return replace(moved(context, column, args.site, label, low, high), form=Form.ARRAY, name=None)
+
+    return handler
+
+
 def register(catalog: Catalog) -> None:
     catalog.method("shift diff pct_change", "periods|n=1, freq=None, axis=None", _shift)
     catalog.method("roll", "shift|shifts:periods, axis|dims=None", _shift)
@@ -156,3 +170,6 @@ def register(catalog: Catalog) -> None:
     )
     catalog.function("pandas", "merge_asof", "left, right", _merge_as_of)
     catalog.function("pandas", "FixedForwardWindowIndexer", "", lambda context, args: ForwardWindow())
+    catalog.function("numpy scipy", "fft rfft", "a|x", _of_a_column("a Fourier transform", -FAR, FAR))
+    catalog.function("numpy", "convolve", "a, v, mode='full'", _of_a_column("a centred convolution", -FAR, FAR))
+    catalog.function("numpy", "gradient", "f:a", _of_a_column("a central difference", -1, 1))
