@@ -183,7 +183,11 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
         return has_labels or training.model.final.kind is not Kind.NETWORK
     # A few of the training rows are often predicted to show how a model behaves.
     is_own_cut = not within(score.rows, seen.rows)
-    return ((held.is_named or is_own_cut) and has_labels) or score.data.claim is not None or _is_complement(seen.rows, held)
+    return (
+        ((held.is_named or is_own_cut) and has_labels)
+        or score.data.claim is not None
+        or _is_complement(seen.rows, held)
+    )
 
 
 def _is_too_unsure(training: Training, seen: Table, score: Score, held: Rows) -> bool:

@@ -112,9 +112,11 @@ def _loader(context: Context, source: Value, role: Role, given: Value, call: Cal
     source = options_of(source)[0]
     if type(source) is Object and not calls.defines(py, source, HOOKS[role]):
         return None
+    if stage and calls.defines(py, source, "prepare_data") and (source, "prepared") not in context.memo:
+        context.memo[source, "prepared"] = NONE
+        calls.call_method(py, source, "prepare_data", call.on())
     if stage and calls.defines(py, source, "setup") and (source, stage) not in context.memo:
         context.memo[source, stage] = NONE
-        calls.call_method(py, source, "prepare_data", call.on())
         calls.call_method(py, source, "setup", call.on(Const(stage)))
     loaded = calls.call_method(py, source, HOOKS[role], call.on())
     table = as_table(context, loaded.items[0] if type(loaded) is List and loaded.items else loaded)

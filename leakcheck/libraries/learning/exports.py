@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from leakcheck.domain.conditions import ALWAYS
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import ancestors
+from leakcheck.domain.lineage import NOTHING, ancestors
 from leakcheck.domain.models import Facts, Kind
 from leakcheck.domain.operations import Division, How, Score, Training
 from leakcheck.domain.rows import Overlap, Role, Rows, overlap, related
@@ -79,8 +79,10 @@ def supposed_scores(context: Context, scored: list[Rows]) -> Iterator[Score]:
             yield Score(site, when, how=How.EXPORT, metric="", data=features, target=target, fits=fits)
 
 
-def _likeness_to_features(sight: Export) -> tuple[bool, bool]:
-    return not _is_labels(sight.table), not isinstance(sight.table.name, int) or sight.table.members is not None
+def _likeness_to_features(sight: Export) -> tuple[bool, ...]:
+    """An array that was only allocated to the part's size has no history."""
+    table = sight.table
+    return table.history is not NOTHING, not _is_labels(table), not isinstance(table.name, int) or bool(table.members)
 
 
 def misnamed_scores(context: Context) -> Iterator[Score]:
