@@ -108,7 +108,8 @@ def _misnamed_scores(graph: Graph) -> Iterator[Leak]:
 
 def _scores_of_stored_models(graph: Graph) -> Iterator[Leak]:
     """A program that only evaluates has to get the training run's test rows back."""
-    for score in graph.held_out_scores if graph.is_whole_program and not graph.trainings else ():
+    only_evaluates = graph.is_whole_program and not graph.trainings and not graph.may_train_unseen
+    for score in graph.held_out_scores if only_evaluates else ():
         division = score.division
         is_stored = score.model is not None and STORED in score.model.slots
         if division and division.is_unseeded and is_stored and score.is_explicit and not score.when.in_library:
@@ -323,6 +324,8 @@ def _is_over_folds(loop: Loop, training: Training, score: Score) -> bool:
     division, held = score.division, score.held_out
     if loop.over_folds or division is None or held is None:
         return loop.over_folds
+    if isinstance(held, Side) and held.partition.folds and loop not in division.when.loops:
+        return guesses.is_fold(loop.names)  # the folds were made beforehand
     if loop not in division.when.loops or not related(training.rows, held) or loop in held.root.passes:
         return False
     is_around = training.rows.root is not held.root

@@ -89,6 +89,9 @@ def _looking_ahead(graph: Graph, score: Score) -> list[Shift]:
     if not forecasts and not evidence_for(graph, features.rows, of_groups=False):
         return []
     reached = {each.shift for each in readings(features.node, condition) if each.high > 0}
+    # Windows are cut from a whole series, so they hold what smoothed it even where we lost its columns.
+    cut = max((each.order for each in ancestors(features.node, Shift, condition) if each.in_time), default=0)
+    reached |= {each for each in ahead if each.low < 0 and each.order < cut}
     if not features.sure:
         reached -= {each for each in in_target if not each.is_fill and each.low >= 0}
     return list({each.site: each for each in ahead if each in reached and each.when.can_meet(score.when)}.values())

@@ -62,6 +62,8 @@ class Graph:
         self.claims: list[tuple[Score, Binding]] = []
         """Scores that are kept under the name of a held-out part that the code has."""
         self.doubts: list[Doubt] = []
+        self.may_train_unseen = False
+        """Whether it calls unknown code that is named as a training."""
         self.saved: set[str] = set()
         """The absolute paths of the files that it writes."""
         self.loaded: set[str] = set()

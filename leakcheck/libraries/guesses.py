@@ -41,7 +41,7 @@ _SCORES = _set(
 )
 _LOSSES = _set("loss losses error errors err mse rmse mae mape perplexity ppl criterion eer wer")
 _EVALUATES = _set("test testing evaluate evaluation eval validate validation valid val score evaluator tester")
-_AUGMENTS = ("aug", "rotat", "flip", "nois", "jitter", "distort", "pitch", "stretch", "blur", "mirror", "perturb")
+_AUGMENTS = ("aug", "rot", "flip", "nois", "jitter", "distort", "pitch", "stretch", "blur", "mirror", "perturb")
 _LEARNERS = tuple(
     "scal norm standard robust minmax imput select pca svd ica nmf lda umap reduc decompos whiten tfidf tf vect "
     "count pipe preproc process transform embed cluster discret quantile power target woe mean extract feat".split()
@@ -257,6 +257,11 @@ def is_labels(name: str) -> bool:
     return not _LABELS.isdisjoint(words(name))
 
 
+def is_training_labels(parameter: str) -> bool:
+    """Of a parameter of `fit`, such as `y_train`."""
+    return words(parameter)[:1] == ("y",) and roles_in(parameter) <= {Role.TRAIN}
+
+
 def is_features(name: str) -> bool:
     """`X_test` is named so because there is a `y_test`."""
     return "x" in words(name)
@@ -337,6 +342,12 @@ def is_regressor(label: str) -> bool:
 
 def is_regression_loss(name: str) -> bool:
     return not {"mse", "mae", "squared", "absolute", "huber"}.isdisjoint(words(name))
+
+
+def serves_tests(path: str) -> bool:
+    """Of a module whose functions only unit tests call."""
+    *folders, file = re.split(r"[\\/]", path)
+    return file == "conftest.py" or "tests" in folders[-2:]
 
 
 def is_unit_test(path: str, name: str, bases: list[str] | None = None) -> bool:

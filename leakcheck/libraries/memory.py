@@ -44,8 +44,8 @@ class Naming:
         """The `sequence` of the table by whose name each set of rows got its role."""
         self.score_roles: dict[Score, set[Role]] = {}
         """The parts by whose names one assignment keeps a score. With several, we lost which one it is of."""
-        self.training_loaders: set[object] = set()
-        """The `sequence` of each loader that is named as one for training."""
+        self.training_loaders: dict[object, Slots] = {}
+        """Each loader that is named as one for training, by its `sequence`."""
         self.misnamed: list[Table] = []
         """Loaders over the training rows that are named as held out."""
         self.as_built: dict[Value, list[Value]] = {}
@@ -64,7 +64,8 @@ class Passes:
         """What each loop over a loader goes through."""
         self.over_samples: dict[Value, Loop] = {}
         """For each of the user's data sets, the loop that stands for going through its samples."""
-        self.appended: dict[List, list[tuple[Table, Condition, Site]]] = {}
+        self.appended: dict[tuple[List, int | None], list[tuple[Table, Condition, Site]]] = {}
+        """The rows that each list was given, or one field of them."""
         self.over_recordings: set[Loop] = set()
         """Those that go through recordings which are cut into pieces."""
         self.statistics_tested: list[Node] = []

@@ -222,7 +222,7 @@ def _register_splits(catalog: Catalog) -> None:
     by_group = Scheme(by_row=False, keeps_groups=True)
     splitters(catalog, SKLEARN, "GroupKFold StratifiedGroupKFold GroupShuffleSplit", "n_splits=5", by_group)
     splitters(catalog, SKLEARN, "LeaveOneGroupOut LeavePGroupsOut PredefinedSplit", "", by_group)
-    splitters(catalog, SKLEARN, "TimeSeriesSplit", "n_splits=5", Scheme(by_row=False))
+    splitters(catalog, SKLEARN, "TimeSeriesSplit", "n_splits=5", Scheme(by_row=False, in_time=True))
     functions = (
         "cross_val_score cross_validate cross_val_predict learning_curve validation_curve permutation_test_score "
     )

@@ -172,7 +172,7 @@ class Program:
         path = self.py.program
         index = self.bench.files.file(path).index
         found = [each for each in reversed(self.py.defined) if isinstance(each, Function | Class)]
-        if os.path.basename(path) == "conftest.py" or any(guesses.is_unit_test(path, each.name) for each in found):
+        if guesses.serves_tests(path) or any(guesses.is_unit_test(path, each.name) for each in found):
             return []  # the rest are the tests' helpers
         found = [each for each in found if not self._is_unit_test(each)]
         if index is None:

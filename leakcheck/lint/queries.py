@@ -23,6 +23,7 @@ from leakcheck.domain.operations import (
 from leakcheck.domain.rows import Drawn, Masked, Overlap, Role, Rows, Union, overlap, related, within
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.libraries import guesses
+from leakcheck.libraries.learning.scores import roles_passed_to
 
 
 class Reach(Enum):
@@ -197,6 +198,8 @@ def fits_behind(score: Score) -> list[Training]:
 def on_test_set(score: Score) -> bool:
     held = score.held_out
     if held is None or not score.is_explicit or guesses.role_of(score.data.variable or "") is Role.TRAIN:
+        return False
+    if held.purpose is None and roles_passed_to(score) == {Role.VALIDATION}:
         return False
     parts = held.members if isinstance(held, Union) else [held]
     return all(part.purpose is not Role.VALIDATION for part in parts) and not score.on_folds

@@ -8,12 +8,12 @@ from leakcheck.domain.lineage import NOTHING, Node, joined, signals
 from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import Comparison, Score
 from leakcheck.domain.tables import Form, Grain, Table
-from leakcheck.domain.values import Call, Const, Dict, Inert, List, Ref, Scalar, Value
+from leakcheck.domain.values import Call, Const, Dict, Inert, List, Ref, Scalar, Value, tuple_of
 from leakcheck.interpreter import containers
 from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.learning import choices, networks, roles, scores
 from leakcheck.libraries.python import collections, scalars, strings
-from leakcheck.libraries.tables import arithmetic, statistics
+from leakcheck.libraries.tables import arithmetic, arrays, statistics
 from leakcheck.libraries.tables.conversion import as_table, data_in, is_transposed
 from leakcheck.workspace.syntax import Site
 
@@ -48,6 +48,8 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
         return _on_numbers(context, operator, left, right, site)
     if operator in ("Add", "Divide") and (scalars.is_text(left) or scalars.is_text(right)):
         return (strings.joined_path if operator == "Divide" else strings.text)(context, [left, right])
+    if operator == "Add" and all(type(side) is Table and side.form is Form.DATASET for side in (left, right)):
+        return arrays.concatenate(context, tuple_of(left, right), site, sideways=False)
     if operator == "MatrixMultiply" and isinstance(site.node, cst.BinaryOperation) and is_transposed(site.node.left):
         return statistics.product_over_rows(context, left, right, site)
     return arithmetic.binary(context, operator, left, right, site)

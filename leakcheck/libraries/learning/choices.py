@@ -16,7 +16,7 @@ from leakcheck.interpreter.blocks import names_in
 from leakcheck.interpreter.machine import Arm
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
-from leakcheck.libraries.learning.scores import by_its_name, reduced
+from leakcheck.libraries.learning.scores import by_its_name, reduced, roles_passed_to
 from leakcheck.libraries.python.scalars import name_of
 from leakcheck.workspace.syntax import Site
 
@@ -160,9 +160,18 @@ def _speaks_of_validation(context: Context, sides: Sequence[cst.CSTNode], *value
     found = [score for value in values for score in scores_in(context, value.node)]
     if roles != {Role.VALIDATION} or any(score.rows.purpose is Role.VALIDATION for score in found):
         return False
+    if found and all(roles_passed_to(score) == {Role.TEST} and _is_kept_as(score, sides) for score in found):
+        return False
     loops = set(context.py.loops)
     recent = context.graph.scores[-20:]
     return any(each.rows.purpose is Role.VALIDATION and not loops.isdisjoint(each.when.loops) for each in recent)
+
+
+def _is_kept_as(score: Score, sides: Sequence[cst.CSTNode]) -> bool:
+    """Whether a call that computes the score is assigned to one of the compared variables, and to no other."""
+    statements = [site.statement for site in score.when.calls if isinstance(site.statement, cst.Assign)]
+    targets = [each.targets[0].target for each in statements]
+    return any(type(each) is cst.Name and any(each.deep_equals(side) for side in sides) for each in targets)
 
 
 def running_best(context: Context, call: Call) -> Node:

@@ -13,6 +13,7 @@ from leakcheck.domain.values import NONE, Call, Scalar, Value, is_set, options_o
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning.splits import folds_of
 from leakcheck.libraries.tables.arithmetic import in_step
+from leakcheck.libraries.tables.conversion import positions
 from leakcheck.libraries.tables.names import column_keys
 from leakcheck.libraries.tables.statistics import learn
 
@@ -269,6 +270,7 @@ def resample(context: Context, model: Model, lesson: Lesson) -> Value:
         )
         features = features.with_rows(Drawn(features.rows), event)
         target = target and replace(target.with_rows(features.rows, event), sequence=features.sequence)
+    context.py.state.write(model.slots, "sample_indices_", positions(features))
     return tuple_of(features, target or features.holding(NOTHING))
 
 

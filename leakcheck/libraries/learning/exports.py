@@ -122,7 +122,7 @@ def _trainings_beside(context: Context, held: Rows, site: Site, since: int) -> l
         return rows.purpose is Role.TRAIN and related(rows, held)
 
     if trained := [each for each in context.graph.trainings if each.order > since and is_sibling(each.rows)]:
-        return trained[-1:]
+        return ([each for each in trained if overlap(each.rows, held) is Overlap.NO] or trained)[-1:]
     parts = [each for each in context.exports if is_sibling(each.table.rows)]
     tables = [each.table for each in parts]
     # Where options decide which rows the last one has, each version counts.

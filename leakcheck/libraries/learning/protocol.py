@@ -128,7 +128,8 @@ def lesson_of(context: Context, call: Call) -> Lesson:
     args = Arguments("fit", FIT, call)
     given = args["X"] if not is_none(args["X"]) else next(iter(call.values), NONE)
     features, target = features_and_target(context, required(context, given))
-    labels = args["y"]
+    named = (value for name, value in call.keywords.items() if guesses.is_training_labels(name))
+    labels = next(named, NONE) if is_none(args["y"]) else args["y"]
     if target is None and not is_none(labels) and type(labels) is not Const:
         target = required(context, labels)
     return Lesson(call, features, target, groups=call.keywords.get("groups", NONE))

@@ -6,12 +6,12 @@ import libcst as cst
 
 from leakcheck.domain.conditions import Condition
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, signals
+from leakcheck.domain.lineage import NOISE, NOTHING, signals
 from leakcheck.domain.models import VARIABLE, Model
 from leakcheck.domain.operations import Comparison, Score, is_judged
 from leakcheck.domain.rows import Drawn, Role, Rows, Window
 from leakcheck.domain.sizes import Size
-from leakcheck.domain.tables import Form, Grain, Lost, Table
+from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
 from leakcheck.domain.values import Binding, Const, Either, List, Object, Scalar, Value
 from leakcheck.interpreter import blocks
 from leakcheck.libraries import guesses
@@ -64,7 +64,7 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Table:
     role = guesses.role_of(binding.name)
     is_copy = role is not None and _is_plain_copy(context, table, binding)
     if role is Role.TRAIN and table.form is Form.LOADER:
-        context.naming.training_loaders.add(table.sequence)
+        context.naming.training_loaders[table.sequence] = table.slots
     elif is_copy and table.sequence in context.naming.training_loaders and _is_misnamed_loader(context, table, binding):
         context.naming.misnamed.append(table := replace(table, claim=table.claim or binding))
         return _with_name(context, table, binding)
@@ -84,10 +84,17 @@ def _is_misnamed_loader(context: Context, table: Table, binding: Binding) -> boo
     return (
         table.form is Form.LOADER
         and is_for_training
+        and not (NOISE in table.node.signals and table.whole is Whole.NONE and _is_returned(binding))
         and binding.is_assignment
         and not binding.is_key
         and (guesses.promises_held_out(binding.name) or _has_its_own_set(context, binding.name))
     )
+
+
+def _is_returned(binding: Binding) -> bool:
+    """Whether it is one of a function's results. One that generates data gives new rows on each call."""
+    node = binding.site.node
+    return isinstance(node, cst.Assign) and isinstance(node.targets[0].target, cst.Tuple)
 
 
 def _has_its_own_set(context: Context, loader: str) -> bool:
@@ -171,6 +178,9 @@ def _is_plain_copy(context: Context, table: Table, binding: Binding) -> bool:
     """Whether the code says where it comes from: a training table or file, or a loader over a known data set."""
     role = guesses.role_of(table.variable or "")
     node = binding.site.node.value if isinstance(binding.site.node, cst.Assign) else binding.site.node
+    first_loader = context.naming.training_loaders.get(table.sequence, table.slots)
+    if role is Role.TRAIN and table.form is Form.LOADER and first_loader is not table.slots:
+        return True  # a second loader over the training set, and not the first one mistaken for another
     if isinstance(node, cst.Call):
         if any(guesses.promises_held_out(name) for each in node.args for name in blocks.names_in(each.value)):
             return False

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import libcst as cst
+
 from leakcheck.domain.conditions import compatible
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Node, joined, loops_in, signals
@@ -10,6 +12,7 @@ from leakcheck.domain.operations import Comparison, How, Prediction, Score, Trai
 from leakcheck.domain.rows import Role, Rows, related, within
 from leakcheck.domain.tables import Form, Lost, Table
 from leakcheck.domain.values import Call, Scalar, Value, tuple_of
+from leakcheck.interpreter.blocks import names_in
 from leakcheck.interpreter.machine import Frame
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Entry
@@ -205,6 +208,15 @@ def metrics(
         )
 
     catalog.add(packages, names, Entry(Signature(""), handler, "scores", higher_is_better=higher_is_better))
+
+
+def roles_passed_to(score: Score) -> frozenset[Role]:
+    """What the innermost call that names any part, on the way to a score, calls its arguments."""
+    for site in reversed(score.when.calls):
+        passed = site.node.args if isinstance(site.node, cst.Call) else ()
+        if roles := {role for each in passed for name in names_in(each.value) for role in guesses.roles_in(name)}:
+            return frozenset(roles)
+    return frozenset()
 
 
 def is_held_out(rows: Rows) -> bool:

@@ -132,6 +132,7 @@ class Scheme(NamedTuple):
     shuffles: bool = False
     by_row: bool = True
     keeps_groups: bool = False
+    in_time: bool = False
 
 
 class Splitter(Special):
@@ -183,6 +184,8 @@ class Folds(Special):
             ignores_groups=self.has_groups and scheme.by_row and not context.py.frames[-1].interest.is_library,
  is_labelled=True, varies=loops,
         )  # fmt: skip
+        if scheme.in_time:
+            context.note(rows, self.call.site)
         for loop in loops if partition.folds else ():
             loop.over_folds = True
         return divide(context, division)

@@ -34,6 +34,7 @@ def call(
         and entry.facts.kind in (Kind.STEP, Kind.SAMPLER)
     ):
         return entry.handler(context, Arguments(bare, entry.signature, arguments))
+    context.graph.may_train_unseen |= guesses.trains(bare)
     if guesses.sets_a_seed(bare):
         seeds.set_global(context, arguments)
     lineage = lineage_of(arguments.values)

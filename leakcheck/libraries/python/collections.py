@@ -53,6 +53,8 @@ from leakcheck.libraries.tables.names import Names, as_names, kept_names, names_
 from leakcheck.workspace.syntax import Site
 
 MAX_DEPTH = 2
+MAX_FIELDS = 4
+"""Of a row that is written as a list."""
 
 
 def varying(context: Context, value: Value, loop: Loop, depth: int = 0) -> Value:
@@ -148,6 +150,9 @@ def append(context: Context, sequence: List, value: Value, site: Site) -> None:
         is_unnamed_cut = value.grain is Grain.ROW and value.rows.parent is not None and value.rows.purpose is None
         if role and is_unnamed_cut and not has_marks(value.node):
             roles.name_rows(value.rows, role, True)
+    elif type(value) is List and value.exact and len(value.items) <= MAX_FIELDS:
+        fields = [(n, item) for n, item in enumerate(value.items) if type(item) is Table]
+        event = joined(*[sampling.copies_in(context, sequence, item, site, n) for n, item in fields])
     containers.extend(context.py, sequence, [value], event=joined(event, shifting.bundled(context, site)))
 
 

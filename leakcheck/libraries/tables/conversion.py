@@ -1,7 +1,7 @@
 """Lists of rows, dicts of columns and the user's data set objects, as tables."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import cast
+from typing import TypeGuard, cast
 
 import libcst as cst
 
@@ -10,8 +10,24 @@ from leakcheck.domain.lineage import NOTHING, Loop, Node, joined, signals
 from leakcheck.domain.operations import Score
 from leakcheck.domain.rows import Role, Source, Union
 from leakcheck.domain.tables import Columns, Form, Grain, Lost, Table, Whole, leading, stack
-from leakcheck.domain.values import Call, Const, Dict, List, Object, Ref, Scalar, Value, constant, options_of, tuple_of
+from leakcheck.domain.values import (
+    Binding,
+    Call,
+    Const,
+    Dict,
+    Function,
+    List,
+    Object,
+    Ref,
+    Scalar,
+    Value,
+    constant,
+    options_of,
+    tuple_of,
+)
 from leakcheck.interpreter import calls, containers
+from leakcheck.interpreter.classes import find_member
+from leakcheck.interpreter.expressions import KEYWORDS
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.python.scalars import name_of, role_in_path
@@ -276,10 +292,24 @@ def _distinguishing(call: Call) -> list[object]:
     return [(key, value.fingerprint) for key, value in plain if not guesses.is_transform(str(key))]
 
 
-def _identifying(call: Call) -> list[object]:
-    """Two data sets of one class that agree in these hold the same samples."""
-    named = [*enumerate(call.args), *sorted(call.keywords.items()), *enumerate(call.spread)]
-    return [(key, value.fingerprint) for key, value in named if not guesses.is_transform(f"{key} {name_of(value)}")]
+def _identifying(context: Context, instance: Object) -> frozenset[object]:
+    """Two data sets of one class that agree in these arguments hold the same samples. A default may be spelled out."""
+    call, constructor = instance.call, instance.of and find_member(context.py, instance.of, "__init__")
+    parameters = constructor.syntax.params.params[1:] if type(constructor) is Function else ()
+    named: dict[object, Value] = dict([*enumerate((*call.args, *call.spread)), *call.keywords.items()])
+    for position, parameter in enumerate(parameters):
+        name = parameter.name.value
+        if position < len(call.args):
+            named[name] = named.pop(position)
+        elif isinstance(parameter.default, cst.SimpleString | cst.Integer | cst.Float) or _is_flag(parameter.default):
+            named.setdefault(name, context.py.eval(parameter.default))
+    return frozenset(
+        (key, value.fingerprint) for key, value in named.items() if not guesses.is_transform(f"{key} {name_of(value)}")
+    )
+
+
+def _is_flag(default: cst.CSTNode | None) -> TypeGuard[cst.Name]:
+    return isinstance(default, cst.Name) and default.value in KEYWORDS
 
 
 def _attributes(instance: Object) -> list[Value]:
@@ -302,12 +332,14 @@ def _told_apart(context: Context, instance: Object, table: Table, is_given_rows:
         part = rows.called(key, role)
         part.may_be_all = table.members is not None and table.sequence is context.first_sequence(rows)
         table = table.with_rows(part)
-    if name and guesses.role_of(name) and not table.rows.is_named and table.rows.role:
+    is_contradicted = role is Role.TRAIN and guesses.promises_held_out(name)
+    if name and guesses.role_of(name) and not table.rows.is_named and table.rows.role and not is_contradicted:
         table.rows.role, table.rows.is_named = guesses.role_of(name), True
     is_as_built = context.naming.as_built.get(instance) == _attributes(instance)
-    alike = (instance.of, rows, *_identifying(instance.call)) if is_as_built else instance
+    alike = (instance.of, rows, _identifying(context, instance)) if is_as_built else instance
     sequence = context.memo.setdefault((alike, "sequence"), Scalar())
-    return replace(table, variable=name or None, sequence=sequence)
+    claim = Binding(name, instance.call.site) if is_contradicted and is_as_built else table.claim
+    return replace(table, variable=name or None, sequence=sequence, claim=claim)
 
 
 def _may_hold_both(known: Role | None, named: Role, is_given_rows: bool) -> bool:

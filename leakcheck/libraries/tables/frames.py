@@ -205,7 +205,8 @@ def _rename(context: Context, table: Table, args: Arguments) -> Value:
 def _select_dtypes(context: Context, table: Table, args: Arguments) -> Value:
     kinds = args["include"].items if type(args["include"]) is List else [args["include"]]
     names = {(text_of(kind) or scalars.name_of(kind)).removesuffix("64") for kind in kinds}
-    is_numeric = "number" in names or {"int", "float"} <= names or args.name != "select_dtypes"
+    has_both = {"int", "float"} <= names or {"integer", "floating"} <= names
+    is_numeric = "number" in names or has_both or args.name != "select_dtypes"
     return numeric(table) if is_numeric else replace(table.some_columns(), form=Form.FRAME)
 
 

@@ -274,8 +274,16 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
     if table.grain is not Grain.ALL:
         is_cutting = table.grain is Grain.ROW and low is not None and high is not None and moving - {table.loop}
         return windows(context, table, site) if is_cutting else table.some_columns()
+    is_of_a_file = table.rows.parent is None and table.rows.passes.intersection(context.py.loops)
+    if is_of_a_file and low and high and _slides(table, key) and not is_share(high) and not _is_of_batches(site):
+        return replace(windows(context, table, site), grain=Grain.ROW)
     part = cut(context, table, table.rows.between(low, high), site, varies=moving)
     return part.shaped(blended(key.node)) if table.is_summary and key.node is not NOTHING else part
+
+
+def _is_of_batches(site: Site) -> bool:
+    name = _name_of_width(site)
+    return not name or guesses.is_batch_size(name) or guesses.is_fold(name)
 
 
 def _is_around_an_event(recording: Table, key: Slice) -> bool:

@@ -32,6 +32,8 @@ class Names(Special):
     excluded: frozenset[Hashable] = frozenset()
     lineage: Node = NOTHING
     """What picked them."""
+    others: Names | None = None
+    """Where they stand for a mask, the names that it leaves out."""
 
     @property
     def node(self) -> Node:
@@ -44,13 +46,15 @@ class Names(Special):
         return replace(self, excluded=self.excluded.union(keys), lineage=joined(self.lineage, names.node))
 
     def some(self, by: Node = NOTHING) -> Names:
-        return replace(self, whole=Whole.NONE, lineage=joined(self.lineage, blended(by)))
+        return replace(self, whole=Whole.NONE, lineage=joined(self.lineage, blended(by)), others=None)
 
     def method(self, context: Context, name: str, call: Call) -> Value:
         if name in ("tolist", "to_list"):
             return context.new_list([self], exact=False)
         if name in ("copy", "to_numpy", "astype", "unique", "sort_values"):
             return self
+        if name == "isin" and call.args:
+            return replace(self.some(call.args[0].node), others=self.without(call.args[0]))
         if name in ("drop", "difference"):
             return self.without(call.args[0] if call.args else NONE)
         return self.some(lineage_of(call.values))
@@ -66,6 +70,8 @@ class Names(Special):
         return Scalar(joined(self.lineage, loop), (Names, loop, self), name="column", is_something=True)
 
     def operate(self, context: Context, operator: str, left: Value, right: Value | None, site: Site) -> Value:
+        if operator == "BitInvert" and self.others:
+            return self.others
         if operator == "Subtract" and left is self and right:
             return self.without(right)
         if operator in ("NotEqual", "Equal") and right:

@@ -13,7 +13,7 @@ from leakcheck.domain.rows import Drawn, Masked, Partition, Portion, Reordered, 
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
 from leakcheck.domain.values import CONTENTS, NONE, Const, Contents, List, Range, Scalar, Value, constant, is_none
-from leakcheck.interpreter.blocks import name_of
+from leakcheck.interpreter.blocks import name_of, names_in
 from leakcheck.libraries import guesses, seeds
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.python.scalars import is_share, is_text, size_of
@@ -120,7 +120,9 @@ def _is_noise(table: Table) -> bool:
 
 
 def _choice(context: Context, args: Arguments) -> Value:
-    table = as_rows(context, args["a"])
+    among = args["a"]
+    are_values = type(among) is Range and not among.high.terms and args.is_set("replace")
+    table = None if are_values else as_rows(context, among)
     if table is None or table.grain is not Grain.ALL:
         return (
             table.derived()
@@ -211,6 +213,14 @@ def _is_cut_from(small: Table, large: Table) -> bool:
     return type(large.sequence) is not Lost and any(each.data.sequence == large.sequence for each in divisions)
 
 
+def _is_turned(site: Site) -> bool:
+    """Whether a list of tables names an augmentation of one."""
+    listed = [
+        each.value for node in _arguments(site) if isinstance(node, cst.List | cst.Tuple) for each in node.elements
+    ]
+    return any(guesses.augments(name) for each in listed for name in names_in(each))
+
+
 def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: Site) -> Table:
     """Note it if a table is stacked on a version of itself, or on one of its own classes."""
     for position, part in enumerate(parts[:MAX_STACKED]):
@@ -230,7 +240,7 @@ def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: 
                 is_whole
                 and (is_twice or is_class or is_again)
                 and is_features
-                and (small.sure or small.form is Form.DATASET)
+                and (small.sure or small.form is Form.DATASET or (is_twice and _is_turned(site)))
                 and _is_version(context, small, large)
             ):
                 event = Resampling(
@@ -241,12 +251,12 @@ def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: 
     return stacked
 
 
-def copies_in(context: Context, sequence: List, row: Table, site: Site) -> Node:
+def copies_in(context: Context, sequence: List, row: Table, site: Site, field: int | None = None) -> Node:
     """Note it if a loop over rows appends two versions of the same row to one list."""
     py = context.py
     if row.grain is not Grain.ROW or row.loop is None or sequence.created is None or row.loop in sequence.created.loops:
         return NOTHING
-    earlier = context.passes.appended.setdefault(sequence, [])
+    earlier = context.passes.appended.setdefault((sequence, field), [])
     earlier[:] = [*earlier[-8:], (row, py.condition, site)]
     if context.in_library:
         return NOTHING
