@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from leakcheck.workspace.source import split_lines
 
-# Atomic groups stand for possessive repeats of a group, which match wrongly before Python 3.11.5.
 STRING_OR_COMMENT = (
     r"#[^\r\n]*"
-    r'|"""(?>(?:[^"\\]++|\\[\s\S]|"(?!""))*)"""'
-    r"|'''(?>(?:[^'\\]++|\\[\s\S]|'(?!''))*)'''"
-    r'|"(?>(?:[^"\\\r\n]++|\\\r\n|\\[\s\S])*)"'
-    r"|'(?>(?:[^'\\\r\n]++|\\\r\n|\\[\s\S])*)'"
+    r'|"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"""'
+    r"|'''(?:[^'\\]++|\\[\s\S]|'(?!''))*+'''"
+    r'|"(?:[^"\\\r\n]++|\\\r\n|\\[\s\S])*+"'
+    r"|'(?:[^'\\\r\n]++|\\\r\n|\\[\s\S])*+'"
 )
 _TOKEN = re.compile(STRING_OR_COMMENT + r"|\\\r?\n|[()\[\]{}]|\r\n|[\r\n]")
 
@@ -29,14 +28,14 @@ _SUSPECT = re.compile(
 )
 _FIRST_PROMPT = re.compile(_PROMPT)
 _LATER_PROMPT = re.compile(rf"^(?:{_PROMPT}|[ \t]*\.\.\.(?:[ \t]|(?=\r?$)))", re.MULTILINE)
-_CELL_MAGIC = re.compile(r"(?>(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*)[ \t]*(%%?)([\w-]+)")
-_OPTIONS = r"(?>(?:(?:-[qr]*[DlsTit][ \t]*(?:\"[^\"]*\"|'[^']*'|\S+)|-r[ \t]*\d+|--?[a-z][\w-]*)[ \t]+)*)"
+_CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*+[ \t]*(%%?)([\w-]+)")
+_OPTIONS = r"(?:(?:-[qr]*[DlsTit][ \t]*(?:\"[^\"]*\"|'[^']*'|\S+)|-r[ \t]*\d+|--?[a-z][\w-]*)[ \t]+)*+"
 _TIMED = re.compile(rf"%(?:time|prun|memit)[ \t]+{_OPTIONS}(?=[^\s#])|time[ \t]+(?!(?:in|is|if|and|or|not)\b)(?=\w)")
 _CODE = rf"(?>(?!#)(?:{STRING_OR_COMMENT})|[^'\"#\r\n])+?"
 _TARGET = re.compile(rf"(?![%!?]){_CODE}=[ \t]*(?=%[ \t]*\w|!(?!=))")
 _MAGIC = re.compile(rf"[%!?,;/]|{_CODE}\?[ \t]*$|{_AUTOMAGIC}")
 _OPENS_A_BLOCK = re.compile(r"(?:async|class|def|elif|else|except|finally|for|if|try|while|with|match(?=.*:$))\b|@|#|$")
-_FIRST_INDENT = re.compile(r"(?>(?:[ \t]*(?:#[^\r\n]*)?\r?\n|%%[^\r\n]*\r?\n)*)([ \t]+)(?!In \[|\.\.\.)[^\s#]")
+_FIRST_INDENT = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n|%%[^\r\n]*\r?\n)*+([ \t]+)(?!In \[|\.\.\.)[^\s#]")
 
 
 class Masked(NamedTuple):

@@ -14,7 +14,7 @@ BY_NAME = b"import_module"
 MANY = 50
 UNSPOKEN = {b"src", b"init"}
 """Parts of a module's path that an import leaves out."""
-_NAMES = r"(?>(?:[ \t]|\\\r?\n)*)(\((?>(?:[^)#]|#.*)*)|(?>(?:[\w., \t]|\\\r?\n)*))"
+_NAMES = r"(?:[ \t]|\\\r?\n)*+(\((?:[^)#]|#.*)*+|(?:[\w., \t]|\\\r?\n)*+)"
 _IMPORT = re.compile(rf"import\b{_NAMES}|from\b([\w.\s\\]*?)\bimport\b{_NAMES}")
 _RUN = re.compile(r"(?:%|^[ \t]*)run[ \t]+(.*)", re.MULTILINE)
 _RUN_IN_JSON = re.compile(rb"run (?:(?<=[%\"\n]run )|(?<=\\nrun ))")
