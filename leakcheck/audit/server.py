@@ -14,7 +14,6 @@ from typing import Any
 from leakcheck.audit import environment, probe
 from leakcheck.audit.probe.messages import Plan
 from leakcheck.errors import LeakcheckError
-from leakcheck.lint.jobs import usable_cores
 
 MAX_PARALLEL_RUNS = 8
 BOOTSTRAP = """
@@ -39,7 +38,8 @@ def started(python: str, modules: list[str]) -> Iterator[subprocess.Popen[bytes]
     """`modules` are imported at once, while the caller goes on to plan. Closing the input ends every process."""
     if not hasattr(os, "fork"):
         raise LeakcheckError("the audit runs on Linux and macOS; on Windows, use WSL")
-    workspace, cores = os.path.realpath(tempfile.mkdtemp(prefix="leakcheck-")), min(usable_cores(), MAX_PARALLEL_RUNS)
+    workspace = os.path.realpath(tempfile.mkdtemp(prefix="leakcheck-"))
+    cores = min(os.process_cpu_count() or 1, MAX_PARALLEL_RUNS)
     command = [python, "-c", BOOTSTRAP, probe.__path__[0], workspace, str(cores), *modules]
     pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     try:

@@ -158,8 +158,4 @@ def worker_count(jobs: int) -> int:
     asked = os.environ.get("LEAKCHECK_WORKERS", "")
     if asked.isdecimal():
         return min(int(asked), jobs)
-    return min(usable_cores(), jobs // JOBS_PER_WORKER, MAX_WORKERS)
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(os.process_cpu_count() or 1, jobs // JOBS_PER_WORKER, MAX_WORKERS)

@@ -1,8 +1,10 @@
 """Spread files over processes, so that a worker that dies costs only the file that it held."""
 
 import contextlib
+import gc
 import multiprocessing
 import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any
@@ -10,8 +12,10 @@ from typing import Any
 from leakcheck.workspace.deep_stack import with_deep_stack
 
 
-def _serve(work: Callable[[Any], object], connection: Connection, parent_end: Connection) -> None:
+def _serve(work: Callable[[Any], object], connection: Connection, parent_end: Connection, collects: bool) -> None:
     parent_end.close()
+    if not collects:
+        gc.disable()  # a spawned process doesn't inherit this
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def answer_all() -> None:
@@ -30,11 +34,15 @@ def map_in_processes[Job, Result](
     pending = list(reversed(jobs))
     busy: dict[Connection, Job] = {}
     processes = []
+    # Forked workers share the imports, which the default fork server would repeat in each. Only Linux forks safely.
+    method = multiprocessing.get_start_method(allow_none=True) or ("fork" if sys.platform == "linux" else "spawn")
+    context: Any = multiprocessing.get_context(method)
 
     def hand_out(connection: Connection | None) -> None:
         if connection is None:
-            connection, other_end = multiprocessing.Pipe()
-            processes.append(multiprocessing.Process(target=_serve, args=(work, other_end, connection), daemon=True))
+            connection, other_end = context.Pipe()
+            arguments = work, other_end, connection, gc.isenabled()
+            processes.append(context.Process(target=_serve, args=arguments, daemon=True))
             processes[-1].start()
             other_end.close()
         busy[connection] = pending.pop()
