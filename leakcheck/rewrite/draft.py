@@ -2,7 +2,7 @@
 
 import difflib
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import NamedTuple
 
 from leakcheck.errors import Unreadable
@@ -66,6 +66,21 @@ class Draft(NamedTuple):
             origins[-1] = origins[-1].union(*map(self.origins, stands_for if text.strip() else ()))
             origins += [frozenset()] * text.endswith(("\n", "\r"))
         return "".join(text for text, _ in pieces), origins
+
+    def changed_since(self, earlier: Draft) -> dict[str, Source]:
+        return {path: new for path, new in self.edited.items() if new is not earlier.edited.get(path)}
+
+    def only(self, paths: Container[str]) -> Draft:
+        return Draft(
+            {path: each for path, each in self.originals.items() if path in paths},
+            {path: each for path, each in self.edited.items() if path in paths},
+            {key: each for key, each in self.traced.items() if key[0] in paths},
+        )
+
+    def updated(self, later: Draft) -> Draft:
+        return Draft(
+            {**self.originals, **later.originals}, {**self.edited, **later.edited}, {**self.traced, **later.traced}
+        )
 
     def contents(self) -> dict[str, bytes]:
         return {path: each.raw for path, each in self.edited.items()}

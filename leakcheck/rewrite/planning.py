@@ -54,6 +54,8 @@ class Plan(NamedTuple):
     draft: Draft
     repaired: list[Finding]
     declined: dict[Finding, str]
+    read: frozenset[str]
+    """The files on whose earlier edits it depends."""
 
 
 class Reading:
@@ -86,7 +88,7 @@ class Reading:
 
 def objection(before: Reading, after: Reading, *, changes_the_experiment: bool) -> str | None:
     """Why an edit must not be written, if the analysis of its result shows a reason."""
-    for path in after.draft.edited:
+    for path in after.draft.changed_since(before.draft):
         if after.outline(path).faults > before.outline(path).faults:
             return "the edited code would not parse, or would break marimo's rules for names"
     for remedy in after.remedies:
@@ -120,10 +122,9 @@ class Planner:
         self._tries: Counter[tuple[Strategy, Key]] = Counter()
         self._written: dict[Hashable, str] = {}
 
-    def read(self, draft: Draft) -> Reading:
+    def read(self, draft: Draft, files: Files) -> Reading:
         collect_garbage_if_due()
-        options = self.settings.for_file(self.stages[-1]).options
-        return Reading(self.stages, Workbench(options, Files({**self.contents, **draft.edited})), draft)
+        return Reading(self.stages, Workbench(self.settings.for_file(self.stages[-1]).options, files), draft)
 
     def run(self, reading: Reading, wanted: set[Key]) -> Reading:
         self.touched, self._tries, self._written = set(), Counter(), {}
@@ -148,7 +149,8 @@ class Planner:
             return None
         tried = [(strategy, key) for strategy, remedy in done for key in reading.keys_of(remedy)]
         try:
-            after = self.read(reading.draft.applied(editor.finished(), reading.files.read))
+            draft = reading.draft.applied(editor.finished(), reading.files.read)
+            after = self.read(draft, reading.files.with_edits(draft.changed_since(reading.draft)))
             problem = objection(reading, after, changes_the_experiment=experiments.repair in dict(done))
         except Unreadable as error:
             problem = str(error)
@@ -202,7 +204,8 @@ class Planner:
         return "the repair changes the experiment, and needs `--unsafe-fixes`" if is_barred else None
 
     def plan(self, draft: Draft, is_wanted: Callable[[Finding], bool]) -> Plan:
-        first, findings, wanted = self.read(draft), dict[Key, Finding](), set[Key]()
+        first = self.read(draft, Files({**self.contents, **draft.edited}))
+        findings, wanted = dict[Key, Finding](), set[Key]()
         for remedy in first.remedies:
             for key in first.keys_of(remedy):
                 if is_wanted(finding := remedy.finding._replace(line=key[0][2])):
@@ -220,7 +223,8 @@ class Planner:
             wanted -= unended
             last = self.run(first, wanted)
         declined = {finding: self.reasons[key] for key, finding in findings.items() if key in last.keys}
-        return Plan(last.draft, [each for key, each in findings.items() if key not in last.keys], declined)
+        repaired = [each for key, each in findings.items() if key not in last.keys]
+        return Plan(last.draft, repaired, declined, frozenset(first.files.asked))
 
 
 def plan(

@@ -2,8 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
@@ -19,6 +18,7 @@ from leakcheck.libraries.learning.protocol import FIT, RESAMPLES
 from leakcheck.libraries.tables.writing import Locator
 from leakcheck.workspace.syntax import Site
 
+BLOCKS = cst.BaseSuite, cst.Else, cst.ExceptHandler, cst.MatchCase, cst.If
 CHANGES = frozenset("__setitem__ __setattr__ pop insert append extend remove sort reverse update".split())
 DRAWS = frozenset({"sample", "shuffle", "resample", "train_test_split"})
 ITERATORS = frozenset({"iter", "zip", "map", "filter", "enumerate", "reversed", "open"})
@@ -114,6 +114,7 @@ class Record:
         """By path and name, how many of the places that read it were interpreted. An attribute starts with a dot."""
         self._named: dict[str, list[Step]] = defaultdict(list)
         self._parents: dict[cst.CSTNode, cst.CSTNode] = {}
+        self._blocks: dict[cst.CSTNode, Mapping[cst.CSTNode, cst.CSTNode]] = {}
         self._shaping: dict[Node, frozenset[Operation]] = {}
         for use in self.uses:
             self._index_use(use)
@@ -275,17 +276,18 @@ class Record:
             chain.append(self._parents[chain[-1]])
         return chain
 
-    def blocks(self, site: Site) -> dict[cst.CSTNode, cst.CSTNode]:
+    def blocks(self, site: Site) -> Mapping[cst.CSTNode, cst.CSTNode]:
         """The arms and loop bodies around a place in its function, outermost first, each with its statement."""
-        chain, found = self.around(site), []
-        for inner, node in pairwise(chain):
-            is_body = node is site.top and isinstance(node, cst.If) and isinstance(node.test, cst.Integer)
-            if isinstance(node, cst.FunctionDef) or is_body:
-                break
-            is_arm = isinstance(inner, cst.BaseSuite | cst.Else | cst.ExceptHandler | cst.MatchCase | cst.If)
-            if is_arm and isinstance(node, cst.BaseCompoundStatement) and not isinstance(node, cst.With):
-                found.append((inner, node))
-        return dict(reversed(found))
+        if (node := site.node) not in self._blocks:
+            parent, found = self.around(site)[:2][-1], dict[cst.CSTNode, cst.CSTNode]()
+            is_body = parent is site.top and isinstance(parent, cst.If) and isinstance(parent.test, cst.Integer)
+            if node is not site.top and type(parent) is not cst.FunctionDef and not is_body:
+                found.update(self.blocks(site.at(parent)))
+                is_compound = isinstance(parent, cst.BaseCompoundStatement) and type(parent) is not cst.With
+                if is_compound and isinstance(node, BLOCKS):
+                    found[node] = parent
+            self._blocks[node] = found
+        return self._blocks[node]
 
     def undecided(self, event: Step | Store | Use, place: Use) -> list[cst.CSTNode]:
         """The branches and loops that may keep something earlier from having run when a place is reached."""

@@ -1,7 +1,7 @@
 """The project's files as the analysis reads them: each decoded, indexed and parsed once."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -47,16 +47,19 @@ class File:
             return None
         return index.build(self._masked.code)
 
-    def parse(self) -> Parsed:
-        parsed = Parsed([], [])
+    def parse(self, earlier: Iterable[Unit] = ()) -> Parsed:
+        """`earlier` are the units of another version of the file. Those of unchanged cells are kept."""
+        parsed, kept = Parsed([], []), {unit.cell: unit for unit in earlier}
         for cell in self.cells:
             try:
-                known = self.index
-                unit = Unit.outline(self.path, cell, self._masked, known.bodies) if known else Unit.of(self.path, cell)
-                parsed.units.append(unit)
+                parsed.units.append(kept.get(cell) or self._unit(cell))
             except Unreadable as error:
                 parsed.failures.append((cell, str(error)))
         return parsed
+
+    def _unit(self, cell: source.Cell) -> Unit:
+        known = self.index
+        return Unit.outline(self.path, cell, self._masked, known.bodies) if known else Unit.of(self.path, cell)
 
 
 class Files:
@@ -68,9 +71,21 @@ class Files:
         self._contents = contents or {}
         self._files: dict[str, File] = {}
         self._parsed: dict[str, Parsed] = {}
+        self._earlier: dict[str, list[Unit]] = {}
         self._targets: dict[str, str | None] = {}
+        self.asked: set[str] = set()
+        """The paths that were read or tried, here and in all that `with_edits` made of this."""
+
+    def with_edits(self, edited: Mapping[str, source.Source]) -> Files:
+        """The project with new versions of some files. What they leave as it was is not parsed again."""
+        new = Files({**self._contents, **edited})
+        new.finder, new.asked = self.finder, self.asked
+        new._files = {path: file for path, file in self._files.items() if path not in edited}
+        new._earlier = {path: parsed.units for path, parsed in self._parsed.items()}
+        return new
 
     def read(self, path: str) -> source.Source:
+        self.asked.add(path)
         given = self._contents.get(path)
         return source.read(path) if given is None else source.decode(path, given) if isinstance(given, bytes) else given
 
@@ -80,7 +95,7 @@ class Files:
         return self._files[path]
 
     def parsed(self, path: str) -> Parsed:
-        self._parsed[path] = self._parsed.pop(path) if path in self._parsed else self.file(path).parse()
+        self._parsed[path] = self._parsed.pop(path, None) or self.file(path).parse(self._earlier.pop(path, ()))
         return self._parsed[path]
 
     def find_module(self, importer: str, name: str) -> str | None:
