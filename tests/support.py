@@ -72,9 +72,10 @@ def notebook(*cells, **metadata):
     return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
 
 
-def run(*arguments, env=None, **options):
+def run(*arguments, env=None, start_method=None, **options):
     """Run the command in a process of its own."""
-    command = [sys.executable, "-m", "leakcheck", *map(str, arguments)]
+    program = f"import multiprocessing as m, leakcheck.__main__ as c; m.set_start_method({start_method!r}); c.main()"
+    command = [sys.executable, *(("-c", program) if start_method else ("-m", "leakcheck")), *map(str, arguments)]
     options = {"capture_output": True, "text": True, "check": False} | options
     return subprocess.run(command, env=os.environ | (env or {}), **options)
 

@@ -130,7 +130,7 @@ class Checker:
             return
         from leakcheck.lint.workers import map_in_processes
 
-        _import_all(jobs[0].options)
+        import_all(jobs[0].options)
         # Neighbours import the same modules, so they go to one worker.
         size = max(1, min(MAX_BATCH, len(jobs) // (count * 32)))
         batches = [jobs[start : start + size] for start in range(0, len(jobs), size)]
@@ -145,7 +145,7 @@ class Checker:
             batches = [[job] for job in again]
 
 
-def _import_all(options: Options) -> None:
+def import_all(options: Options) -> None:
     """Once, so that forked workers don't each have to."""
     from leakcheck.lint import engine, registry
 
@@ -154,8 +154,8 @@ def _import_all(options: Options) -> None:
         gc.freeze()
 
 
-def worker_count(jobs: int) -> int:
+def worker_count(jobs: int, per_worker: int = JOBS_PER_WORKER) -> int:
     asked = os.environ.get("LEAKCHECK_WORKERS", "")
     if asked.isdecimal():
         return min(int(asked), jobs)
-    return min(os.process_cpu_count() or 1, jobs // JOBS_PER_WORKER, MAX_WORKERS)
+    return min(os.process_cpu_count() or 1, jobs // per_worker, MAX_WORKERS)

@@ -1,8 +1,7 @@
 """`--fix` and `--diff`: repair the programs that have findings, and say what was done."""
 
 import os
-from collections.abc import Callable, Container
-from functools import partial
+from collections.abc import Callable
 
 from leakcheck.errors import Unreadable
 from leakcheck.lint.finding import Finding, Report, in_file
@@ -12,12 +11,10 @@ from leakcheck.output.terminal import counted, describe_skipped, paint, printabl
 from leakcheck.remedies import Kind
 from leakcheck.rewrite.draft import Draft
 from leakcheck.rewrite.outline import Outline
-from leakcheck.rewrite.planning import plan
+from leakcheck.rewrite.scheduling import Programs, Scheduler, identity
 from leakcheck.settings import SettingsFinder
 
 LINE_COLOURS = {"+": "good", "-": "error", "@": "note"}
-Programs = dict[tuple[str, ...], dict[object, Finding]]
-"""By their stages, the findings to repair in each."""
 
 
 class Outcome:
@@ -42,12 +39,12 @@ class Outcome:
 def _by_program(findings: list[Finding], settings: SettingsFinder, *, is_piped: bool) -> Programs:
     programs = Programs()
     for finding in findings:
-        programs.setdefault(tuple(map(os.path.abspath, finding.program)), {})[_identity(finding)] = finding
+        programs.setdefault(tuple(map(os.path.abspath, finding.program)), {})[identity(finding)] = finding
     # A finding names one program, but each that imports its module may need the edit.
     for finding in (each for each in findings if each.path not in each.program and not is_piped):
         for path in (each.path for each in Outline(os.path.abspath(finding.path), ()).importers):
             if not settings.for_file(path).excludes(path) and all(path not in stages[1:] for stages in programs):
-                programs.setdefault((path,), {})[_identity(finding)] = finding
+                programs.setdefault((path,), {})[identity(finding)] = finding
     return programs
 
 
@@ -61,21 +58,19 @@ def fix_files(selection: Selection, settings: SettingsFinder, report: Report, *,
     def shown(path: str) -> str:
         return selection.files.get(path) or os.path.relpath(path)
 
-    for stages, own in programs.items():
-        try:
-            wanted = partial(_is_among, own)
-            planned = plan(stages, settings, unsafe=unsafe, wanted=wanted, draft=draft, contents=piped)
-        except Exception as error:
-            outcome.messages.append(describe_skipped(failed(shown(stages[-1]), error).skipped[0]) + "; left as it was")
+    for stages, planned in Scheduler(programs, settings, piped, unsafe).plans():
+        if isinstance(planned, Exception):
+            skipped = failed(shown(stages[-1]), planned).skipped[0]
+            outcome.messages.append(describe_skipped(skipped) + "; left as it was")
             outcome.failed = True
             continue
-        if paths := {path for path, new in planned.draft.edited.items() if new is not draft.edited.get(path)}:
+        if paths := set(planned.draft.edited):
             # Files whose edits need each other are written together.
             linked = [each for each in groups if each & (paths | {finding.path for finding in planned.repaired})]
             groups = [*(each for each in groups if each not in linked), paths.union(*linked)]
-        draft = planned.draft
-        repaired |= {own[_identity(finding)] for finding in planned.repaired}
-        declined |= {own[_identity(finding)]: reason for finding, reason in planned.declined.items()}
+        draft, own = draft.updated(planned.draft), programs[stages]
+        repaired |= {own[identity(finding)] for finding in planned.repaired}
+        declined |= {own[identity(finding)]: reason for finding, reason in planned.declined.items()}
     outcome.patch = draft.patch(shown)
     outcome.piped = b"".join({**piped, **draft.contents()}.values()) if write and piped else b""
     for group in map(sorted, groups):
@@ -94,14 +89,6 @@ def fix_files(selection: Selection, settings: SettingsFinder, report: Report, *,
             f"`--unsafe-fixes` may repair {counted(len(hidden), 'more finding')}, by changing the experiment."
         )
     return outcome
-
-
-def _is_among(findings: Container[object], finding: Finding) -> bool:
-    return _identity(finding) in findings
-
-
-def _identity(finding: Finding) -> tuple[object, ...]:
-    return os.path.abspath(finding.path), *finding.order[1:]
 
 
 def _done(draft: Draft, path: str, repaired: set[Finding], shown: Callable[[str], str], written: bool) -> str:

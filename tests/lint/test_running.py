@@ -1,7 +1,4 @@
-import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 from support import CLEAN, FIXTURES, LEAKY, codes, run, write
@@ -17,11 +14,7 @@ def test_output_is_the_same_with_any_workers():
     alone = run(*arguments, env={"LEAKCHECK_WORKERS": "1"})
     assert "LC101" in alone.stdout
     assert run(*arguments, env={"LEAKCHECK_WORKERS": "3"}).stdout == alone.stdout
-    program = "import multiprocessing as m; m.set_start_method('spawn'); from leakcheck.__main__ import main; main()"
-    environment = os.environ | {"LEAKCHECK_WORKERS": "2"}
-    spawned = subprocess.run(
-        [sys.executable, "-c", program, *arguments], env=environment, capture_output=True, text=True
-    )
+    spawned = run(*arguments, env={"LEAKCHECK_WORKERS": "2"}, start_method="spawn")
     assert (spawned.stdout, spawned.stderr) == (alone.stdout, alone.stderr)
 
 

@@ -150,6 +150,19 @@ def test_a_helper_serves_two_programs_and_its_other_callers():
     assert (len(lines), lines[-1]) == (3, "[[-1.0], [1.0]]")
 
 
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_repairs_are_the_same_with_any_workers(method):
+    """`late.py` reads the helper after its edit, although its own leak lies elsewhere."""
+    late = LEAKY.replace(LOAD, f"from helper import same\n{LOAD}y = same(y)\n")
+    files = {"helper.py": HELPER + "def same(labels):\n    return labels\n", "one.py": CALLER, "two.py": CALLER}
+    for name, text in (files | {"late.py": late, "z.ipynb": notebook(LEAKY), "a.py": LEAKY}).items():
+        write(name, text)
+    alone = run("--diff", env={"LEAKCHECK_WORKERS": "1"})
+    assert (alone.stdout.count("+++ "), "Not fixed" in alone.stderr) == (6, False)
+    shared = run("--diff", env={"LEAKCHECK_WORKERS": "3"}, start_method=method)
+    assert (shared.stdout, shared.stderr) == (alone.stdout, alone.stderr)
+
+
 def test_a_repair_over_several_files_is_written_whole_or_not_at_all():
     write("helper.py", HELPER), write("apart.py", LEAKY), os.chmod(write("main.py", CALLER), 0o444)
     result = run(".", "--fix")

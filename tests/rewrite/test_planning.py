@@ -1,12 +1,14 @@
 """The check before writing, given edits that are wrong on purpose."""
 
 import os
+import sys
 
 import pytest
 from support import IMPORTS, LEAK, LEAKY, LOAD, SCORE, write
 
+import leakcheck
 from leakcheck.remedies import Kind
-from leakcheck.rewrite import forward, planning
+from leakcheck.rewrite import forward, planning, scheduling
 from leakcheck.settings import SettingsFinder
 
 
@@ -72,3 +74,31 @@ def test_one_wrong_edit_does_not_hold_up_the_others(monkeypatch):
     planned = plan_with(monkeypatch, wrong_for_the_second, imports + "".join(blocks))
     assert [finding.text.split()[-1] for finding in planned.repaired] == ["first", "third"]
     assert [finding.text.split()[-1] for finding in planned.declined] == ["second"]
+
+
+def scheduled(monkeypatch, *names):
+    monkeypatch.setenv("LEAKCHECK_WORKERS", "2")
+    findings = {(os.path.abspath(name),): leakcheck.check([name]).findings for name in names}
+    programs = {stages: {scheduling.identity(each): each for each in own} for stages, own in findings.items()}
+    return [planned for _, planned in scheduling.Scheduler(programs, SettingsFinder({}), {}, False).plans()]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_plan_is_made_again_if_an_earlier_one_edits_what_it_read(monkeypatch):
+    write("helper.py", IMPORTS + "def scaled(table):\n    return StandardScaler().fit_transform(table)\n")
+    caller = LEAKY.replace(LEAK, "from helper import scaled\nX = scaled(X)\n")
+    monkeypatch.setattr(scheduling.Scheduler, "_groups", lambda self: [[stages] for stages in self.programs])
+    plans = scheduled(monkeypatch, write("a.py", caller), write("b.py", caller))
+    assert [sorted(map(os.path.basename, each.draft.edited)) for each in plans] == [["a.py", "helper.py"], ["b.py"]]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.skipif(sys.platform != "linux", reason="only forked workers see the patch")
+@pytest.mark.parametrize(("fail", "told"), [(lambda: os._exit(9), "died"), (lambda: 1 / 0, "by zero")])
+def test_a_failure_in_a_worker_costs_one_program(monkeypatch, fail, told):
+    def plan(stages, *arguments, **options):
+        return fail() if stages[0].endswith("a.py") else planning.plan(stages, *arguments, **options)
+
+    monkeypatch.setattr(scheduling, "plan", plan)
+    first, second = scheduled(monkeypatch, write("a.py", LEAKY), write("b.py", LEAKY))
+    assert (told in str(first), len(second.repaired)) == (True, 1)
