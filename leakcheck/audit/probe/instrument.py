@@ -60,7 +60,7 @@ class Instrumenter:
             return self._visit(node.args[1], ast.literal_eval(node.args[0]))
         if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr | ast.Return):
             return self._switched(node, ast.If)
-        if isinstance(node, ast.expr) and not self._switch:
+        if isinstance(node, ast.expr) and not isinstance(node, ast.Starred) and not self._switch:
             return self._switched(node, ast.IfExp, site)
         return ast.copy_location(self._rewritten(node, site), node)
 

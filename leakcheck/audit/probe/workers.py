@@ -42,7 +42,7 @@ def _threads(max_workers: Any = None, *args: Any, **kwargs: Any) -> ThreadPoolEx
 
 STAND_INS: dict[str, Function] = {
     "ProcessPoolExecutor": _Executor, "ThreadPoolExecutor": _threads, "Pool": _pool, "ThreadPool": _pool,
-    "Process": _process, "ForkProcess": _process, "SpawnProcess": _process,
+    "Process": _process, "ForkProcess": _process, "SpawnProcess": _process, "ForkServerProcess": _process,
 }  # fmt: skip
 
 
