@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import libcst as cst
 
 from leakcheck.audit.probe.messages import MARK, Place, Role
-from leakcheck.workspace import source
+from leakcheck.workspace import abstract, source
 from leakcheck.workspace.magics import mask
 from leakcheck.workspace.positions import Span
 from leakcheck.workspace.source import Source, split_lines
@@ -54,7 +54,7 @@ class Marks:
 
 def _marimo_cells(code: str) -> Cells:
     """The bodies of a marimo notebook's cells, each after those that define the names that it takes."""
-    lines, tops = split_lines(code), ast.parse(code).body
+    lines, tops = split_lines(code), abstract.parse(code).body
 
     def text(statements: list[ast.stmt], opening: str = "if 1:\n") -> str:
         kept = [each for each in statements if not isinstance(each, ast.Return)]

@@ -2,7 +2,6 @@
 
 import ast
 import os
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +9,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from leakcheck.errors import Unreadable
-from leakcheck.workspace import discover
+from leakcheck.workspace import abstract, discover
 from leakcheck.workspace.magics import mask
 from leakcheck.workspace.projects import Projects
 from leakcheck.workspace.source import SUFFIXES, Cell, decode, read_bytes
@@ -41,8 +40,7 @@ class Outline:
             masked = mask(cell.text, is_cell=cell.number is not None)
             self.unread += "".join(line for _, line in masked.hidden) if masked.code else cell.text
             try:
-                with warnings.catch_warnings(action="ignore"):
-                    self.trees[cell.number] = ast.parse(masked.code)
+                self.trees[cell.number] = abstract.parse(masked.code)
             except SyntaxError, ValueError:
                 self.unread += cell.text
             for node in ast.walk(self.trees[cell.number]) if cell.number in self.trees else ():

@@ -1,12 +1,13 @@
 """What a script imports, defines and mentions. It needs no concrete tree, so the standard library parses it."""
 
 import ast
-import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from leakcheck.workspace import abstract
+
 LONGEST_WORD = 60
-_UNREAD = {"ctx", "op", "ops", "annotation", "returns", "type_comment", "type_params", "kind", "conversion"}
+_UNREAD = {"ctx", "op", "ops", "annotation", "returns", "type_comment", "type_params", "kind", "conversion", "str"}
 _FIELDS = {
     kind: [name for name in kind._fields if name not in _UNREAD]
     for kind in vars(ast).values()
@@ -50,10 +51,9 @@ class Index(NamedTuple):
 
 
 def build(code: str) -> Index | None:
-    """None where the code is invalid, or newer than this Python."""
+    """None where the code is invalid."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(code)
+        tree = abstract.parse(code)
     except SyntaxError, ValueError, RecursionError, MemoryError:
         return None
     index = Index(Mentions(set(), set(), set(), []), {}, {}, {}, [])

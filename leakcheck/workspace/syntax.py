@@ -1,9 +1,7 @@
 """Parse cells with libcst, within limits that keep its parser safe, and find where a node lies."""
 
-import ast
 import re
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import accumulate
@@ -12,6 +10,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from leakcheck.errors import Unreadable
+from leakcheck.workspace import abstract
 from leakcheck.workspace.magics import STRING_OR_COMMENT, Masked, mask
 from leakcheck.workspace.positions import Layout, Span
 from leakcheck.workspace.source import Cell, has_conflict, split_lines
@@ -25,7 +24,18 @@ _MARGIN = re.compile(r"^[ \t]+", re.MULTILINE)
 _VALIDATE = cst.CSTNode.__post_init__
 _NOT_CODE = re.compile(STRING_OR_COMMENT + r"|\\\r?\n")
 _BRACKET_OR_NEWLINE = re.compile(r"[()\[\]{}\n]")
-_PYTHON_2 = re.compile(r"\b(?:print|exec)[ \t]+[\w\"'>]|^\s*except [\w.]+, ?\w+:")
+_PYTHON_2 = re.compile(r"\b(?:print|exec)[ \t]+[\w\"'>]")
+
+
+def _validate_concatenation(
+    node: cst.ConcatenatedString, validate: Callable[[cst.ConcatenatedString], None] = cst.ConcatenatedString._validate
+) -> None:
+    """libcst 1.10 parses `t"a" t"b"`, but its check knows no t-strings, and runs whenever children are listed."""
+    if not isinstance(node.left, cst.TemplatedString):
+        validate(node)
+
+
+cst.ConcatenatedString._validate = _validate_concatenation  # type: ignore[assignment,method-assign]
 
 
 class Unit:
@@ -182,16 +192,18 @@ def _why_invalid(code: str, error: Exception, lines_above: int) -> str:
         return "holds merge-conflict markers"
     try:
         # CPython words the error better, and places it more exactly.
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(code)
+        abstract.parse(code)
     except SyntaxError as better:
         line = lines_above + (better.lineno or 1)
         if _PYTHON_2.search(better.text or ""):
             return f"looks like Python 2 at line {line}, which leakcheck doesn't read"
         return f"doesn't parse: {better.msg} at line {line}"
     except ValueError, RecursionError, MemoryError:
-        pass
-    return f"doesn't parse: {str(error).splitlines()[0]}"
+        return f"doesn't parse: {str(error).splitlines()[0]}"
+    if isinstance(error, cst.ParserSyntaxError):
+        gist = error.message.removeprefix("parser error: ").partition(" at byte range")[0]
+        return f"is valid Python, but libcst can't parse line {lines_above + error.raw_line}: {gist}"
+    return f"is valid Python, but libcst can't parse it: {error}"
 
 
 def line_starts(text: str) -> list[int]:
