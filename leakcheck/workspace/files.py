@@ -95,7 +95,8 @@ class Files:
         return self._files[path]
 
     def parsed(self, path: str) -> Parsed:
-        self._parsed[path] = self._parsed.pop(path, None) or self.file(path).parse(self._earlier.pop(path, ()))
+        earlier = self._earlier.pop(path, ())
+        self._parsed[path] = self._parsed.pop(path) if path in self._parsed else self.file(path).parse(earlier)
         return self._parsed[path]
 
     def find_module(self, importer: str, name: str) -> str | None:
