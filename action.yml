@@ -14,13 +14,13 @@ inputs:
     description: A commit. Only the leaks that it doesn't have are reported; empty for all
     default: ""
   python-version:
-    description: The Python that runs leakcheck, 3.11 or later
-    default: "3.13"
+    description: The Python that runs leakcheck, 3.14 or later
+    default: "3.15"
 runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v7
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
