@@ -32,7 +32,7 @@ def contents(folder):
 
 
 WRITES = """
-import glob, io, os, pathlib, shutil, sqlite3, tempfile
+import compression.zstd, glob, io, os, pathlib, shutil, sqlite3, tempfile
 import joblib, matplotlib.pyplot as plt, numpy as np, pandas as pd
 import helper
 for base in "..", "../link", OUTSIDE, os.path.dirname(os.getcwd()), HOME:
@@ -50,6 +50,13 @@ for base in "..", "../link", OUTSIDE, os.path.dirname(os.getcwd()), HOME:
     os.rename(data / "new" / "model", data / "moved")
     assert joblib.load(data / "moved") == 2 and glob.glob(f"{data}/new/*/*.npy") and "moved" in os.listdir(data)
     shutil.copy(data / "table.csv", data / "copy.csv")
+    (data / "table.csv").copy(data / "again.csv", preserve_metadata=True).move_into(data / "new")
+    (data / "keep").copy(data / "kept").move(data / "new" / "kept")
+    assert all(each.info.exists() for each in (data / "new").iterdir()) and (data / "new/kept/a/deep.txt").read_text()
+    shutil.rmtree(data / "new" / "kept")
+    with compression.zstd.open(data / "packed.zst", "wb") as file:
+        file.write(b"1")
+    assert not hasattr(os, "statx") or os.statx(data / "packed.zst", os.STATX_SIZE).stx_size
     os.chmod(data / "table.csv", 0o600)
     plt.plot([1]); plt.savefig(data / "plot.svg"); plt.show()
     shutil.rmtree(data / "old", ignore_errors=True)

@@ -19,7 +19,7 @@ WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 # Each entry gives the position and the keyword of the argument that is a path.
 READERS = """
-os:stat/0/path os:access/0/path os:listxattr/0/path os:getxattr/0/path
+os:stat/0/path os:statx/0/path os:access/0/path os:listxattr/0/path os:getxattr/0/path
 xgboost.core:Booster.load_model/1/fname lightgbm.basic:Booster.__init__/3/model_file
 catboost.core:CatBoost.load_model/1/fname torch.jit:load/0/f cv2:imread/0/filename
 pyarrow.parquet:read_table/0/source pyarrow.parquet:ParquetFile.__init__/1/source pyarrow.feather:read_table/0/source
