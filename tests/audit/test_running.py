@@ -146,6 +146,7 @@ assert os.path.exists("src/a.py") and os.path.exists(os.path.join(os.path.dirnam
         ("pass\nname = input()", "it asks for input"),
         ("pass\nimport no_such_package", "the package `no_such_package` is not installed"),
         ("pass\nopen('data/private.csv')\nX = X[:, :2]", "the file `data/private.csv` is missing"),
+        ("pass\nprint 1", f"Python {sys.version.split()[0]} can't parse it"),
         ("pass\nX[:, 0] = float('Ada Lovelace')", "ValueError"),
     ],
 )

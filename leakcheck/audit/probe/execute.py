@@ -186,6 +186,8 @@ class Run:
             missing, message = f"the file `{name}` is missing", ""
         elif isinstance(error, EOFError) and "reading a line" in message:
             missing, message = "it asks for input, and the audit has none to give", ""
+        elif isinstance(error, SyntaxError) and error.filename in self.places:
+            missing, message = f"Python {platform.python_version()} can't parse it", error.msg
         elif isinstance(error, SystemExit) and self.complaint:
             missing, message = "it needs other arguments, which go after `--`: `-- ARGS`", self.complaint
         outside = self.mirror.outside
