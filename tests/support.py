@@ -74,7 +74,7 @@ def notebook(*cells, **metadata):
 
 def run(*arguments, env=None, start_method=None, **options):
     """Run the command in a process of its own."""
-    program = f"import multiprocessing as m, leakcheck.__main__ as c; m.set_start_method({start_method!r}); c.main()"
+    program = f"import leakcheck.lint.workers as w, leakcheck.__main__ as m; w.START_METHOD={start_method!r}; m.main()"
     command = [sys.executable, *(("-c", program) if start_method else ("-m", "leakcheck")), *map(str, arguments)]
     options = {"capture_output": True, "text": True, "check": False} | options
     return subprocess.run(command, env=os.environ | (env or {}), **options)

@@ -11,6 +11,9 @@ from typing import Any
 
 from leakcheck.workspace.deep_stack import with_deep_stack
 
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+"""Forked workers share the imports, which the default fork server would repeat in each. Only Linux forks safely."""
+
 
 def _serve(work: Callable[[Any], object], connection: Connection, parent_end: Connection, collects: bool) -> None:
     parent_end.close()
@@ -34,9 +37,7 @@ def map_in_processes[Job, Result](
     pending = list(reversed(jobs))
     busy: dict[Connection, Job] = {}
     processes = []
-    # Forked workers share the imports, which the default fork server would repeat in each. Only Linux forks safely.
-    method = multiprocessing.get_start_method(allow_none=True) or ("fork" if sys.platform == "linux" else "spawn")
-    context: Any = multiprocessing.get_context(method)
+    context: Any = multiprocessing.get_context(START_METHOD)
 
     def hand_out(connection: Connection | None) -> None:
         if connection is None:
