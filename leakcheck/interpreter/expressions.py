@@ -32,6 +32,7 @@ from leakcheck.interpreter.machine import Interpreter
 from leakcheck.workspace.syntax import Site
 
 KEYWORDS = {"None": NONE, "True": TRUE, "False": FALSE}
+TEXTS = cst.FormattedStringText, cst.TemplatedStringText
 
 
 def _name(py: Interpreter, node: cst.Name) -> Value:
@@ -55,14 +56,14 @@ def _unescaped(text: str) -> str:
     return text.replace("\\\\", "\0").replace("\\n", "\n").replace("\\'", "'").replace('\\"', '"').replace("\0", "\\")
 
 
-def _formatted(py: Interpreter, node: cst.FormattedString | cst.ConcatenatedString) -> Value:
+def _formatted(py: Interpreter, node: cst.FormattedString | cst.TemplatedString | cst.ConcatenatedString) -> Value:
     if isinstance(node, cst.ConcatenatedString):
         pieces = [py.eval(node.left), py.eval(node.right)]
     else:
         pieces = [
-            Const(part.value) if isinstance(part, cst.FormattedStringText) else py.eval(part.expression)
+            Const(part.value) if isinstance(part, TEXTS) else py.eval(part.expression)
             for part in node.parts
-            if isinstance(part, cst.FormattedStringText | cst.FormattedStringExpression)
+            if isinstance(part, (*TEXTS, cst.FormattedStringExpression, cst.TemplatedStringExpression))
         ]
     site = py.site(node)
     if py.is_showing:
@@ -144,14 +145,18 @@ def _dict(py: Interpreter, node: cst.Dict) -> Value:
     return mapping
 
 
-def _comprehension(py: Interpreter, node: cst.ListComp | cst.SetComp | cst.GeneratorExp | cst.DictComp) -> Value:
+def _comprehension(py: Interpreter, node: cst.BaseSimpleComp | cst.DictComp | cst.StarredDictComp) -> Value:
     site = py.site(node)
-    result = Dict() if isinstance(node, cst.DictComp) else List(Contents(()), py.now())
+    result = Dict() if isinstance(node, cst.BaseDict) else List(Contents(()), py.now())
 
     def produce() -> None:
         py.count_step()
         if isinstance(node, cst.DictComp):
             containers.set_item(py, result, py.eval(node.key), py.eval(node.value), site)
+        elif isinstance(node, cst.StarredDictComp):
+            calls.call_method(py, result, "update", Call(site, [py.eval(node.value)]))
+        elif isinstance(node.elt, cst.StarredElement):
+            calls.call_method(py, result, "extend", Call(site, [py.eval(node.elt.value)]))
         elif isinstance(result, List):
             py.semantics.append(result, py.eval(node.elt), site)
 
@@ -280,6 +285,7 @@ HANDLERS: dict[type, Callable[[Interpreter, Any], Value]] = {
     cst.Ellipsis: lambda py, node: Const(...),
     cst.SimpleString: _string,
     cst.FormattedString: _formatted,
+    cst.TemplatedString: _formatted,
     cst.ConcatenatedString: _formatted,
     cst.Attribute: _attribute,
     cst.Subscript: _subscript,
@@ -292,6 +298,7 @@ HANDLERS: dict[type, Callable[[Interpreter, Any], Value]] = {
     cst.SetComp: _comprehension,
     cst.GeneratorExp: _comprehension,
     cst.DictComp: _comprehension,
+    cst.StarredDictComp: _comprehension,
     cst.BinaryOperation: _binary,
     cst.UnaryOperation: _unary,
     cst.Comparison: _comparison,

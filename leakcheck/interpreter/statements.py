@@ -103,7 +103,7 @@ def _outer_names(py: Interpreter, node: cst.Global | cst.Nonlocal) -> None:
         py.scope.outer_names[name] = scope
 
 
-def _import(py: Interpreter, node: cst.Import) -> None:
+def _import(py: Interpreter, node: cst.Import | cst.LazyImport) -> None:
     for alias in node.names:
         name = get_full_name_for_node(alias.name) or ""
         module = scopes.find_module(py, name)
@@ -113,7 +113,7 @@ def _import(py: Interpreter, node: cst.Import) -> None:
         scopes.set_variable(py, name_of(alias.asname.name) if alias.asname else name, module, py.site(node))
 
 
-def _import_from(py: Interpreter, node: cst.ImportFrom) -> None:
+def _import_from(py: Interpreter, node: cst.ImportFrom | cst.LazyImportFrom) -> None:
     name = "." * len(node.relative) + ((get_full_name_for_node(node.module) or "") if node.module else "")
     module = scopes.find_module(py, name)
     if isinstance(node.names, cst.ImportStar):
@@ -256,6 +256,8 @@ HANDLERS: dict[type, Callable[[Interpreter, Any], Exit | None]] = {
     cst.Nonlocal: _outer_names,
     cst.Import: _import,
     cst.ImportFrom: _import_from,
+    cst.LazyImport: _import,
+    cst.LazyImportFrom: _import_from,
     cst.FunctionDef: _function,
     cst.ClassDef: _class,
     cst.If: _if,

@@ -70,6 +70,9 @@ class WatchedFinder(ModuleFinder):
             else super().is_in_large_package(path)
         )
 
+    def is_published(self, path: str) -> Any:
+        return self._noted(path, "is_published", path) if path.endswith(".py") else super().is_published(path)
+
     def below(self, folder: str, name: str) -> Any:
         """Whoever looks into a package has read it."""
         if folder.endswith(".py"):

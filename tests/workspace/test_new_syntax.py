@@ -13,7 +13,29 @@ from leakcheck.settings import SettingsFinder
 from leakcheck.workspace import abstract, index
 
 LEAK_FOR = IMPORTS + LOAD + "{}\n" + SCORE
+SCALED = "StandardScaler().fit_transform(X)"
 PAIRS = {
+    "lazy import": (
+        f"lazy import sklearn.preprocessing as steps\nX = steps.{SCALED}",
+        f"import sklearn.preprocessing as steps\nX = steps.{SCALED}",
+    ),
+    "lazy from": (
+        f"lazy from sklearn.preprocessing import StandardScaler as OwnStandardScaler\nX = Own{SCALED}",
+        f"from sklearn.preprocessing import StandardScaler as OwnStandardScaler\nX = Own{SCALED}",
+    ),
+    "starred list comprehension": (
+        f"X = [*each for each in [[{SCALED}]]][0]",
+        f"X = [one for each in [[{SCALED}]] for one in each][0]",
+    ),
+    "starred generator": (
+        f"X, = (*each for each in [[{SCALED}]])",
+        f"X, = (one for each in [[{SCALED}]] for one in each)",
+    ),
+    "starred dict comprehension": (
+        f"X = {{**each for each in [{{'a': {SCALED}}}]}}['a']",
+        f"X = {{key: one for each in [{{'a': {SCALED}}}] for key, one in each.items()}}['a']",
+    ),
+    "inside a t-string": (f"t'{{(X := {SCALED})}}'", f"f'{{(X := {SCALED})}}'"),
     "except without brackets": (
         f"try:\n    X = open('x').read()\nexcept OSError, ValueError:\n    {LEAK}",
         f"try:\n    X = open('x').read()\nexcept (OSError, ValueError):\n    {LEAK}",
