@@ -66,6 +66,7 @@ from leakcheck.libraries import guesses
 from leakcheck.lint.leak import (
     TOO_GOOD,
     Leak,
+    Story,
     error_unless_guessed,
     named,
     test_set_of,
@@ -73,6 +74,7 @@ from leakcheck.lint.leak import (
     unless_inside_a_library,
 )
 from leakcheck.lint.queries import fits_behind
+from leakcheck.workspace.syntax import Site
 
 REMEDY = "learn-from-training-rows"
 
@@ -253,7 +255,13 @@ def _mistaken_identity(training: Training, score: Score, claim: Binding) -> Leak
     message = f"{name} holds the very rows that {training.model.label} is trained on"
     advice, label = "build it from the held-out rows", "built from the training rows here"
     story = () if score.how is How.EXPORT else ((training.site, "trained here"), (score.site, TOO_GOOD))
+    story = *_where_gathered(score.data, claim.site, "from this loader"), *story
     return Leak(claim.site, "warning", message, advice, label, story, training, score, remedy="")
+
+
+def _where_gathered(table: Table, shown: Site, label: str) -> Story:
+    at = table.gathered_at
+    return ((at, label),) if at and at.statement is not shown.statement else ()
 
 
 def _misnamed_score(training: Training, score: Score, claim: Binding) -> Leak:
@@ -305,6 +313,8 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
         if held and not held.is_divided and score.division and seen.rows.purpose is Role.TRAIN:
             site, label, story = score.division.site, "taken from the training rows here", ((site, label), story[-1])
             advice = "leave these rows out of the training set"
+        else:
+            story = *_where_gathered(seen, site, "on the rows that are put together here"), *story
     return Leak(site, error_unless_guessed(score, is_guess), message, advice, label, story, training, score)
 
 

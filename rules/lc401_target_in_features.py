@@ -90,7 +90,9 @@ def _faults(training: Training, condition: Condition) -> Iterator[Fault]:
     if target and features.span and target.span and features.span.holds(target.span) and _is_plain(features, target):
         message = f"{named(features, 'the input')} is cut by position so that it still holds the target column"
         yield Fault(None, features.shaped_at, message, "features taken here", "leave that column out of the slice")
-    if target is None or not features.sure or not target.sure or target.node is features.node:
+    if target is None or not target.sure or target.node is features.node:
+        return
+    if not features.sure and not _is_from_the_same_pick(features, target):
         return
     every, names = readings(target.node, condition), target.columns.as_dict()
     is_forecast = any(each.high > 0 and not (each.shift and each.shift.is_fill) for each in every)
@@ -102,6 +104,8 @@ def _faults(training: Training, condition: Condition) -> Iterator[Fault]:
     if not target.is_computed and any(_holds(features, each, training) for each in own):
         yield Fault(name, features.shaped_at, f"{shown} still holds the target column `{name}`", "features taken here")
         return
+    if not features.sure:
+        return
     # A target that is simulated from the features plus noise is a test problem, and no leak.
     inputs = [] if NOISE in target.node.signals else [each for each in sources if each not in own or target.is_computed]
     kept = sorted((each.column.name for each in inputs if _holds(features, each, training)), key=str)
@@ -111,6 +115,12 @@ def _faults(training: Training, condition: Condition) -> Iterator[Fault]:
         yield Fault(kept[0], next(stores, target.shaped_at), message, "target computed here")
     else:
         yield from _made_from_it(features, name, {each.key for each in own}, {each.key for each in inputs}, condition)
+
+
+def _is_from_the_same_pick(features: Table, target: Table) -> bool:
+    """We lost which columns a table has, but the target was read from it, so that is one of them."""
+    is_named = isinstance(target.name, str) and target.origin == (features.origin, target.name)
+    return is_named and features.picking is not None and features.picking is target.picking
 
 
 def _is_plain(features: Table, target: Table) -> bool:
@@ -157,6 +167,8 @@ def _holds(features: Table, source: Reading, training: Training) -> bool:
     if features.grain is not Grain.ALL or is_object:
         return False  # a batch or a graph is handed over whole, and the network picks its inputs
     is_numeric = guesses.is_regressor(model.label) or guesses.is_regression_loss(text_of(model.slots.get("loss")) or "")
+    if not features.sure:
+        return features.form is Form.FRAME and features.rest is not None
     if features.rest is None or features.whole is Whole.NONE:
         return False
     lost_a_dummy = any(str(name).startswith(f"{column.name}_") for name in features.dropped)

@@ -129,6 +129,8 @@ class Table(Value):
     whole: Whole = Whole.ALL
     sure: bool = True
     """False once columns were picked in a way that can't be followed, so that a named one may be gone."""
+    picking: object = None
+    """Stands for the last such pick. Tables that share it had the same columns after it."""
     span: ColumnRange | None = None
     history: Node = NOTHING
     """The operations that changed which rows it has."""
@@ -156,6 +158,8 @@ class Table(Value):
     """Where the code calls it held out, although its rows are for training."""
     shaped_at: Site | None = None
     """The assignment that fixed its columns."""
+    gathered_at: Site | None = None
+    """Where its rows were last stacked, or put into a loader."""
 
     @staticmethod
     def of(rows: Rows | None = None, form: Form = Form.OPAQUE, lineage: Node = NOTHING, maker: str = "") -> Table:
@@ -229,7 +233,7 @@ class Table(Value):
 
     def some_columns(self) -> Table:
         """Some of its columns, but not known which."""
-        return replace(self.derived(), sure=False, whole=Whole.NONE, shaped_at=None, span=None)
+        return replace(self.derived(), sure=False, picking=object(), whole=Whole.NONE, shaped_at=None, span=None)
 
     def mixed(self) -> Table:
         """New columns, each made from all of the old ones."""

@@ -128,6 +128,7 @@ def _merged_tables(group: list[tuple[Condition, Table]]) -> Table:
         sequence=lost or (first.sequence if len(sequences) == 1 else sequences),
         form=first.form if all(table.form is first.form for table in tables) else Form.UNKNOWN,
         sure=is_alike and all(table.sure for table in tables),
+        picking=first.picking if is_alike and all(table.picking is first.picking for table in tables) else None,
         is_computed=any(table.is_computed for table in tables),
         is_blank=all(table.is_blank for table in tables),
         members=next((table.members for table in tables if table.members), None),

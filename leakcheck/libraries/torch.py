@@ -62,7 +62,8 @@ def loader(context: Context, args: Arguments) -> Value:
     is_lost |= table.grain is not Grain.ALL
     is_lost |= not is_none(indices) and not isinstance(table.rows, Side | Window)
     sequence = Lost() if is_lost else table.sequence
-    return replace(table, slots={}, form=Form.LOADER, grain=Grain.ALL, loop=None, maker="", sequence=sequence)
+    table = replace(table, gathered_at=args.site, sequence=sequence)
+    return replace(table, slots={}, form=Form.LOADER, grain=Grain.ALL, loop=None, maker="")
 
 
 def _vision_dataset(context: Context, args: Arguments) -> Value:

@@ -86,6 +86,7 @@ def _has_rows(context: Context, operator: str, operand: Value, other: Value) -> 
     if operand.is_data and (operand.form is not Form.OPAQUE or not is_text):
         return True
     is_number = type(other) is Scalar and (other.size is not None or bool(signals(other.node, Score)))
+    is_number = is_number and not other.node.is_learned
     is_setting = type(other) is Const and compares and operand.name is None
     return not is_number and not is_setting and (compares or not is_text)
 

@@ -136,7 +136,7 @@ def transform(context: Context, model: Model, table: Table, call: Call) -> Value
         is_unknown = inner.kind is Kind.UNKNOWN
         form = table.form if keeps_frames else Form.UNKNOWN if is_unknown else Form.ARRAY
         sure = result.sure and not any(each.facts.is_guess or each.facts.picks_columns for each in everything)
-        return replace(result, form=form, sure=sure, members=None, shaped_at=table.shaped_at)
+        return replace(result, form=form, sure=sure, picking=None, members=None, shaped_at=table.shaped_at)
 
     return with_fit(context, inner, apply)
 

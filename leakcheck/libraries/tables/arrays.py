@@ -194,6 +194,7 @@ def _joined_up(context: Context, values: List, site: Site, sideways: bool) -> Va
         # A table that grows by one piece on each pass of a loop.
         parts = [replace(part, grain=Grain.ALL, loop=None) if part.loop in context.py.loops else part for part in parts]
     stacked = stack([replace(part, form=Form.UNKNOWN) if part.form is Form.OPAQUE else part for part in parts])
+    stacked = replace(stacked, gathered_at=site)
     may_hold_copies = values.exact or any(sampling.class_column(part) is not None for part in parts[1:])
     return sampling.with_copies(context, stacked, parts, site) if may_hold_copies else stacked
 

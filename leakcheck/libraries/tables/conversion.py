@@ -180,6 +180,7 @@ def sample(context: Context, table: Table, grain: Grain, loop: Loop | None) -> V
             return Dict({key: in_these_rows(item, depth + 1) for key, item in member.slots.items()})
         own = as_table(context, member, 1) or table.holding(member.node)
         form = own.form if own.form in (Form.POSITIONS, Form.ARRAY) else Form.UNKNOWN
+        own = replace(own, gathered_at=table.gathered_at)
         own = replace(own, rows=table.rows, history=table.history, sequence=table.sequence, members=None, form=form)
         return replace(
             own, slots={}, grain=grain, loop=loop, variable=table.variable, claim=table.claim, maker="", is_blank=False
