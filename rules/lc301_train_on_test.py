@@ -254,7 +254,7 @@ def _mistaken_identity(training: Training, score: Score, claim: Binding) -> Leak
     name = f"`{claim.name}`" if guesses.role_of(claim.name) in (Role.VALIDATION, Role.TEST) else "the validation set"
     message = f"{name} holds the very rows that {training.model.label} is trained on"
     advice, label = "build it from the held-out rows", "built from the training rows here"
-    story = () if score.how is How.EXPORT else ((training.site, "trained here"), (score.site, TOO_GOOD))
+    story: Story = () if score.how is How.EXPORT else ((training.site, "trained here"), (score.site, TOO_GOOD))
     story = *_where_gathered(score.data, claim.site, "from this loader"), *story
     return Leak(claim.site, "warning", message, advice, label, story, training, score, remedy="")
 

@@ -36,9 +36,10 @@ _ENTITIES = _SURE_ENTITIES | _set(
 _SETTINGS = _set("args arg opt opts options cfg conf config configs hparams params settings flags hp kwargs")
 _NETWORKS = _set("model net network classifier encoder decoder backbone generator discriminator cnn rnn lstm gnn")
 _SCORES = _set(
-    "loss losses acc accuracy auc auroc f1 score scores metric metrics error errors err mse rmse mae mape r recall "
+    "loss losses acc accuracy auc auroc score scores metric metrics error errors err mse rmse mae mape r recall "
     "precision ndcg dice iou miou psnr ssim bleu rouge perplexity ppl prec criterion mrr hits correct eer wer"
 )
+_F1 = re.compile(r"(?<![a-z])f1(?!\d)", re.IGNORECASE)
 _LOSSES = _set("loss losses error errors err mse rmse mae mape perplexity ppl criterion eer wer")
 _EVALUATES = _set("test testing evaluate evaluation eval validate validation valid val score evaluator tester")
 _AUGMENTS = ("aug", "rot", "flip", "nois", "jitter", "distort", "pitch", "stretch", "blur", "mirror", "perturb")
@@ -168,7 +169,7 @@ def is_loader(name: str) -> bool:
 
 
 def is_score(name: str) -> bool:
-    return not _SCORES.isdisjoint(words(name))
+    return not _SCORES.isdisjoint(words(name)) or _F1.search(name) is not None
 
 
 def is_held_out_score(name: str) -> bool:

@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, NOTHING, Blend, Loop, ancestors, joined
+from leakcheck.domain.models import STORED
 from leakcheck.domain.operations import (
     Bundling,
     Choice,
@@ -116,9 +117,11 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
 
 
 def _may_never_be_scored(score: Score) -> bool:
-    """Test rows that only leave the program may have no labels, or carry results, which are no features."""
+    """Test rows that go to code which we don't see may have no labels, or carry results, which are no features."""
     is_labelled = score.target is not None or bool(score.division and score.division.call)
-    return score.how is How.EXPORT and (score.training is None or not is_labelled)
+    if score.training is None:
+        return score.model is None or STORED not in score.model.slots
+    return score.how is How.EXPORT and not is_labelled
 
 
 def _is_of_one_file(learning: Learning, score: Score) -> bool:

@@ -125,12 +125,15 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
         else (left, right)
     )
     mine, theirs = scores_in(context, own.node), scores_in(context, rival.node)
-    if _is_work_on_predictions(context, mine, sides):
+    names = " ".join([name_of(own), *(name for side in sides for name in names_in(side))])
+    is_named = guesses.is_score(names) or guesses.is_record(names)
+    if not is_named and _is_work_on_predictions(context, mine):
         return NOTHING
     is_earlier = any(
         a.site == b.site and a.rows is b.rows and a.when.calls == b.when.calls for a in mine for b in theirs
     )
-    if mine and (is_carried(context, rival) or is_earlier or has_record):
+    # A threshold is carried from pass to pass too. Unless the names say more, an arm has to keep the score.
+    if mine and ((is_named and is_carried(context, rival)) or is_earlier or has_record):
         choose(context, sorted({*theirs, *mine}, key=lambda score: score.order), site)
         return NOTHING
     is_pass_mark = type(rival) is Scalar and rival.default is not None
@@ -139,15 +142,11 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     )
 
 
-def _is_work_on_predictions(context: Context, scores: Sequence[Score], sides: Sequence[cst.CSTNode]) -> bool:
-    """Sums by hand of one model's output are compared, as when peaks are looked for, and nothing calls them scores."""
-    names = " ".join(name for side in sides for name in names_in(side))
-    innermost = context.py.loops[-1:]
-    are_plain = all(
-        score.how is How.BY_HAND and not (score.training and set(innermost) & set(score.training.when.loops))
-        for score in scores
-    )
-    return bool(innermost) and are_plain and not guesses.is_score(names) and not guesses.is_record(names)
+def _is_work_on_predictions(context: Context, scores: Sequence[Score]) -> bool:
+    """Whether a loop that fits nothing compares sums by hand of one model's output, as when it looks for peaks."""
+    innermost = set(context.py.loops[-1:])
+    is_refitted = any(score.training and innermost.intersection(score.training.when.loops) for score in scores)
+    return bool(innermost) and not is_refitted and all(score.how is How.BY_HAND for score in scores)
 
 
 def _is_sliced(side: cst.CSTNode) -> bool:

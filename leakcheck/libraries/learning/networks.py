@@ -19,7 +19,8 @@ from leakcheck.libraries.tables.conversion import as_table, tables_in
 MAX_PENDING = 4
 ITSELF = frozenset("to cuda cpu float double half train eval requires_grad_ share_memory freeze unfreeze type".split())
 SIGNS = frozenset(
-    "parameters named_parameters state_dict load_state_dict eval zero_grad trainable_variables compile".split()
+    "parameters named_parameters reset_parameters state_dict load_state_dict eval zero_grad trainable_variables "
+    "compile".split()
 )
 """An unknown object that has one of these methods is a network."""
 
