@@ -42,7 +42,7 @@ print(model.score(X_test, y_test))
 
 from collections.abc import Iterator
 
-from leakcheck.domain.graph import Graph
+from leakcheck.domain.graph import Graph, Wrapping
 from leakcheck.domain.lineage import Loop, Operation, ancestors, signals
 from leakcheck.domain.models import STORED, Kind
 from leakcheck.domain.operations import Division, How, Score, Training, Tuning
@@ -56,6 +56,7 @@ from leakcheck.domain.rows import (
     Side,
     Window,
     are_cut_across,
+    covers,
     overlap,
     related,
     within,
@@ -82,13 +83,15 @@ REMEDY = "learn-from-training-rows"
 def check(graph: Graph) -> Iterator[Leak]:
     yield from _misnamed_scores(graph)
     yield from _scores_of_stored_models(graph)
-    honest = {score.site for score in graph.held_out_scores}
+    yield from _cut_and_kept(graph)
+    honest = {(score.site, score.when.calls) for score in graph.held_out_scores}
     for score in graph.scores:
         training, claim = score.training, score.data.claim
         if training is None or score.is_cross_validation:
             continue
         if score.held_out is None or (claim and score.how is How.EXPORT and training.site == claim.site):
-            if claim and score.data.sequence == training.features.sequence and score.site not in honest:
+            is_honest = (score.site, score.when.calls) in honest
+            if claim and _are_one_part(training.features, score.data) and not is_honest:
                 yield _mistaken_identity(training, score, claim)
         elif score.how is not How.PREDICTED:
             yield from map(unless_inside_a_library, _overlaps(graph, training, score))
@@ -123,6 +126,28 @@ def _scores_of_stored_models(graph: Graph) -> Iterator[Leak]:
             story = ((training.site, "after it was trained on a part of them here"),)
             advice = "save the test rows with the model, and score those"
             yield Leak(score.site, "warning", message, advice, "scored here", story, training, score, remedy="")
+
+
+def _cut_and_kept(graph: Graph) -> Iterator[Leak]:
+    """Held-out rows are cut from the training table, and then each of the two becomes a data set as it is."""
+    for held in graph.wrapped:
+        cuts = ancestors(held.data.history, Division, held.when.condition)[-1:]
+        if held.data.rows.role is Role.TRAIN or not cuts or cuts[0].call is not None:
+            continue
+        alike = (each for each in graph.wrapped if each.kind == held.kind and each.when.can_meet(held.when))
+        trained = [each for each in alike if each.data.rows.role is Role.TRAIN]
+        is_kept_whole = all(each.data.sequence == cuts[0].data.sequence for each in trained)
+        if trained and is_kept_whole and not _is_cut_again(graph, trained[0]):
+            message = f"{named(held.data)} is cut from {named(trained[0].data)}, all of which is still trained on"
+            advice, label = "leave these rows out of the training set", "taken from the training rows here"
+            story = (trained[0].site, "all rows are used for training here"), (held.site, "and these are to be scored")
+            yield Leak(cuts[0].site, "warning", message, advice, label, story, cuts[0], remedy="")
+
+
+def _is_cut_again(graph: Graph, training_set: Wrapping) -> bool:
+    """Whether the training set is then divided, or no model is trained at all."""
+    later = (each for each in graph.divisions if each.order > training_set.when.order)
+    return not graph.trainings or any(within(each.data.rows, training_set.data.rows) for each in later)
 
 
 def _split_anew(division: Division, score: Score) -> Leak:
@@ -166,6 +191,12 @@ def _is_of_another_version(graph: Graph, training: Training, score: Score) -> bo
     )
 
 
+def _are_one_part(trained: Table, scored: Table) -> bool:
+    """A graph's mask picks the same nodes of every table that it is applied to."""
+    is_one_mask = trained.rows is scored.rows and isinstance(trained.rows, Portion) and trained.rows.key is Role.TRAIN
+    return trained.sequence == scored.sequence or (is_one_mask and trained.grain is scored.grain is Grain.ALL)
+
+
 def _are_the_same(trained: Table, scored: Table) -> bool:
     is_one_variable = (
         trained.rows is scored.rows and trained.variable is not None and trained.variable == scored.variable
@@ -185,7 +216,7 @@ def _has_seen(training: Training, seen: Table, score: Score) -> bool:
     if held.is_divided:
         return has_labels or training.model.final.kind is not Kind.NETWORK
     # A few of the training rows are often predicted to show how a model behaves.
-    is_own_cut = not within(score.rows, seen.rows)
+    is_own_cut = not covers(seen.rows, score.rows)
     return (
         ((held.is_named or is_own_cut) and has_labels)
         or score.data.claim is not None
@@ -221,9 +252,11 @@ def _may_be_apart(training: Training, seen: Table, score: Score, held: Rows) -> 
     """Where we lost how either side's rows are picked, the two may well be apart."""
     if not held.is_divided and (training.when.in_library or score.when.in_library):
         return True  # a large package is followed too sparingly for a cut by hand to be certain
-    if not within(score.rows, seen.rows) and not _are_two_splits(seen, score):
+    is_inside = covers(seen.rows, score.rows)
+    if not is_inside and not _are_two_splits(seen, score):
         return True
-    was_split = score.division is not None and score.division.data.sequence == seen.sequence
+    # Whatever a lost step kept of one split's training part, much of that is in another split's test part.
+    was_split = not is_inside or (score.division is not None and score.division.data.sequence == seen.sequence)
     between = [rows for rows in score.rows.lineage() if not within(seen.rows, rows)]
     if (type(seen.sequence) is Lost and not was_split) or any(isinstance(rows, Portion) for rows in between):
         return True
@@ -302,7 +335,7 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
             "start it where the training slice ends",
         )
         site, label, story = (score.division or training).site, "cut here", ((site, label), story[-1])
-    elif not within(score.rows, seen.rows):
+    elif not covers(seen.rows, score.rows):
         message = f"{model} is fitted on one split and scored on another, so it has seen some rows of {scored}"
         advice = "score it on the test part of its own split, or fit it again after the new split"
     else:

@@ -79,13 +79,13 @@ def check(graph: Graph) -> Iterator[Leak]:
         if training is None or training in judged or score.held_out is None or score.how is How.EXPORT:
             continue
         judged.add(training)
-        for column, site, message, label, advice in _faults(training, score.when.condition):
+        for column, site, message, label, advice in _faults(graph, training, score.when.condition):
             severity, story = error_unless_guessed(score), to_score(score, TOO_GOOD)[-1:]
             advice = advice or f"drop `{column}` from the features"
             yield Leak(site or training.site, severity, message, advice, label, story, training, score, column=column)
 
 
-def _faults(training: Training, condition: Condition) -> Iterator[Fault]:
+def _faults(graph: Graph, training: Training, condition: Condition) -> Iterator[Fault]:
     features, target = training.features, training.target
     if target and features.span and target.span and features.span.holds(target.span) and _is_plain(features, target):
         message = f"{named(features, 'the input')} is cut by position so that it still holds the target column"
@@ -101,14 +101,14 @@ def _faults(training: Training, condition: Condition) -> Iterator[Fault]:
     name, shown = next(iter(names), target.name), named(features, "the model's input")
     sources = [each for each in every if isinstance(each.column.name, str) and each.in_own_row]
     own = [each for each in sources if each.column.name == name]
-    if not target.is_computed and any(_holds(features, each, training) for each in own):
+    if not target.is_computed and any(_holds(graph, features, each, training) for each in own):
         yield Fault(name, features.shaped_at, f"{shown} still holds the target column `{name}`", "features taken here")
         return
     if not features.sure:
         return
     # A target that is simulated from the features plus noise is a test problem, and no leak.
     inputs = [] if NOISE in target.node.signals else [each for each in sources if each not in own or target.is_computed]
-    kept = sorted((each.column.name for each in inputs if _holds(features, each, training)), key=str)
+    kept = sorted((each.column.name for each in inputs if _holds(graph, features, each, training)), key=str)
     if kept:
         stores = (each.column.site for each in own if isinstance(each.column, Write) and not target.is_computed)
         message = f"the target is computed from `{kept[0]}`, which is still among the features in {shown}"
@@ -150,7 +150,7 @@ def _made_from_it(
             yield Fault(column, stores[-1] if stores else features.shaped_at, message, "computed here")
 
 
-def _holds(features: Table, source: Reading, training: Training) -> bool:
+def _holds(graph: Graph, features: Table, source: Reading, training: Training) -> bool:
     column = source.column
     if column.name in features.columns:
         return any(
@@ -167,6 +167,7 @@ def _holds(features: Table, source: Reading, training: Training) -> bool:
     if features.grain is not Grain.ALL or is_object:
         return False  # a batch or a graph is handed over whole, and the network picks its inputs
     is_numeric = guesses.is_regressor(model.label) or guesses.is_regression_loss(text_of(model.slots.get("loss")) or "")
+    is_numeric = is_numeric or source.key in graph.numeric
     if not features.sure:
         return features.form is Form.FRAME and features.rest is not None
     if features.rest is None or features.whole is Whole.NONE:

@@ -86,7 +86,8 @@ def _looking_ahead(graph: Graph, score: Score) -> list[Shift]:
         return []
     in_target = set(ancestors(target.node, Shift, condition)) if target else set()
     forecasts = any(each.high > 0 and not each.is_fill for each in in_target)
-    if not forecasts and not evidence_for(graph, features.rows, of_groups=False):
+    is_a_series = any(each.in_time and not each.recordings for each in ancestors(features.node, Shift, condition))
+    if not forecasts and not is_a_series and not evidence_for(graph, features.rows, of_groups=False):
         return []
     reached = {each.shift for each in readings(features.node, condition) if each.high > 0}
     # Windows are cut from a whole series, so they hold what smoothed it even where we lost its columns.

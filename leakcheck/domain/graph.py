@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from leakcheck.domain.lineage import Moment
 from leakcheck.domain.operations import Choice, Division, Evidence, How, Prediction, Score, Training
+from leakcheck.domain.tables import Table
 from leakcheck.domain.values import Binding, Call, Scope, Symbol, Value
 from leakcheck.workspace.syntax import Site
 
@@ -16,6 +17,15 @@ class Doubt(NamedTuple):
     site: Site
     when: Moment
     reason: str
+
+
+class Wrapping(NamedTuple):
+    """A named part was made into a data set."""
+
+    kind: str
+    data: Table
+    site: Site
+    when: Moment
 
 
 class Use(NamedTuple):
@@ -61,6 +71,9 @@ class Graph:
         self.evidence: list[Evidence] = []
         self.claims: list[tuple[Score, Binding]] = []
         """Scores that are kept under the name of a held-out part that the code has."""
+        self.numeric: set[Hashable] = set()
+        """The columns that it does arithmetic on."""
+        self.wrapped: list[Wrapping] = []
         self.doubts: list[Doubt] = []
         self.may_train_unseen = False
         """Whether it calls unknown code that is named as a training."""

@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from leakcheck.domain.sizes import ZERO, Size
+from leakcheck.domain.values import Symbol
 
 LONGEST_LAG = 1000
 
@@ -53,6 +54,8 @@ class Rows:
     role: Role | None = None
     is_named = False
     """Whether a variable's name has had its say on the role."""
+    has_two_names = False
+    """Whether the code calls them both a validation and a test set."""
     is_divided = False
     """Whether a splitting function made it, so that the role is more than a guess."""
     passes: frozenset[object] = frozenset()
@@ -272,6 +275,27 @@ def within(inner: Rows, outer: Rows) -> bool:
     return True
 
 
+def is_share(size: Size) -> bool:
+    """Whether it is some part of a number of rows, as a cut-off is."""
+    return any(
+        (isinstance(unknown, Symbol) and unknown.is_share) or (isinstance(unknown, Rows) and weight % 1)
+        for unknown, weight in size.terms
+    )
+
+
+def covers(outer: Rows, inner: Rows) -> bool:
+    """As `within`, and also where a slice lies inside another."""
+    slices = [each for each in (outer.members if isinstance(outer, Union) else [outer]) if isinstance(each, Window)]
+    return within(inner, outer) or any(_holds(each, rows) for each in slices for rows in inner.lineage())
+
+
+def _holds(outer: Window, inner: Rows) -> bool:
+    """A few rows at a slice's end may be only the lags of what follows."""
+    if not isinstance(inner, Window) or inner.parent is not outer.parent:
+        return False
+    return outer.low.at_most(inner.low) and inner.high.at_most(outer.high) and is_share(inner.size)
+
+
 def overlap(a: Rows, b: Rows) -> Overlap:
     return _overlap(a, b, {})
 
@@ -354,7 +378,8 @@ def _siblings(a: Rows, b: Rows) -> Overlap:
             return Overlap.NO
         # A partial overlap stays unknown: a test window rightly reaches back into the training rows for its lags.
         nested = (a.low.at_most(b.low) and b.high.at_most(a.high)) or (b.low.at_most(a.low) and a.high.at_most(b.high))
-        return Overlap.YES if (nested and a.role in (b.role, None)) or are_cut_across(a, b) else Overlap.UNKNOWN
+        is_sure = (nested and a.role in (b.role, None)) or _holds(a, b) or _holds(b, a) or are_cut_across(a, b)
+        return Overlap.YES if is_sure else Overlap.UNKNOWN
     if isinstance(a, Masked) and isinstance(b, Masked):
         is_other_class = a.mask.key == b.mask.key and not a.mask.negated and not b.mask.negated
         is_apart = a.mask == b.mask.inverse or (is_other_class and a.mask.equals != b.mask.equals)

@@ -242,6 +242,10 @@ class Axes(Value):
     def fingerprint(self) -> Hashable:
         return tuple([key.fingerprint for key in self.keys])
 
+    @property
+    def node(self) -> Node:
+        return lineage_of(self.keys)
+
 
 class Ref(Value):
     """Something from a library, or a name that the code never defines."""

@@ -19,6 +19,7 @@ from leakcheck.domain.values import (
     Function,
     List,
     Object,
+    Ref,
     Scalar,
     Scope,
     Value,
@@ -147,6 +148,10 @@ def _dict(py: Interpreter, node: cst.Dict) -> Value:
 
 def _comprehension(py: Interpreter, node: cst.BaseSimpleComp | cst.DictComp | cst.StarredDictComp) -> Value:
     site = py.site(node)
+    match node:
+        case cst.ListComp(cst.Name(element), cst.CompFor(cst.Name(target), cst.Call(cst.Name("range")), [], None)):
+            if element == target:
+                return py.semantics.call(Ref("list"), Call(site, [py.eval(node.for_in.iter)]))
     result = Dict() if isinstance(node, cst.BaseDict) else List(Contents(()), py.now())
 
     def produce() -> None:

@@ -160,6 +160,12 @@ def is_transform(name: str) -> bool:
     return any(word.startswith(("transform", "augment", "tfm")) for word in words(name))
 
 
+def serves_rows(parameter: str) -> bool:
+    """Of one that says how a data set's samples are read, and not which."""
+    starts = "batch", "shuffle", "worker", "collate", "pin", "tokenizer", "device", "debug", "verbose", "download"
+    return is_transform(parameter) or any(word.startswith(starts) for word in words(parameter))
+
+
 def is_dataset(name: str) -> bool:
     return not {"set", "dataset", "ds"}.isdisjoint(words(name)[1:])
 

@@ -22,7 +22,7 @@ from leakcheck.interpreter import calls
 from leakcheck.interpreter.classes import find_member
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
-from leakcheck.libraries.learning import estimators, evaluations, networks, protocol, roles, scores, unknown
+from leakcheck.libraries.learning import estimators, evaluations, exports, networks, protocol, roles, scores, unknown
 from leakcheck.libraries.memory import Export
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import as_table, data_in, is_dataset, note_built
@@ -63,6 +63,8 @@ def enter(context: Context, function: Function, receiver: Value | None, call: Ca
     result = body()
     if name == "__init__" and type(receiver) is Object:
         note_built(context, receiver)
+        if receiver.of and call is receiver.call and is_dataset(context, receiver):
+            exports.note_wrapping(context, receiver.of.name, call)
     if guesses.is_loader(name) and type(result) is Table and result.form is Form.LOADER and context.py.last_return:
         result = roles.as_returned(context, result, Binding(name, context.py.last_return))
     if guesses.evaluates(name):

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import cache, partial
 
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.lineage import NOISE, NOTHING, Blend, Loop, ancestors, joined
+from leakcheck.domain.lineage import NOISE, NOTHING, Blend, Loop, Node, Read, Write, ancestors, joined
 from leakcheck.domain.models import STORED
 from leakcheck.domain.operations import (
     Bundling,
@@ -25,6 +25,8 @@ from leakcheck.domain.rows import Drawn, Masked, Overlap, Role, Rows, Union, ove
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.libraries import guesses
 from leakcheck.libraries.learning.scores import roles_passed_to
+
+MAX_TARGET_COLUMNS = 2
 
 
 class Reach(Enum):
@@ -77,12 +79,21 @@ def reads_labels(learning: Learning, score: Score) -> bool:
         return False  # it only rescales the target, or a series and its lags alike
     if target is not None and not target.sure and len(target.columns.as_dict()) > 1:
         return False  # we lost which of these columns the target is
+    if learning.needs_target and target and not _sources(learning.about).isdisjoint(_sources(target.node)):
+        return True
     about = readings(learning.about, condition, depth=2)
     if target is None or target.name is None:
         return not columns_in(target, score).isdisjoint(each.key for each in about if each.is_direct)
     own = {each.key for each in readings(target.node, condition, depth=2) if each.column.name == target.name}
     by_name = isinstance(target.name, str)
     return any(each.key in own or (by_name and each.is_direct and each.column.name == target.name) for each in about)
+
+
+def _sources(node: Node) -> set[Hashable]:
+    """The one stored column that a value is made from, in whatever way. Of several, we can't say which it is."""
+    reads = ancestors(node, Read, stop=Learning)
+    found: set[Hashable] = {(each.table, each.name) for each in reads if each.name is not None}
+    return set() if ancestors(node, Write, stop=Learning) or len(found) > MAX_TARGET_COLUMNS else found
 
 
 def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[tuple[Learning, Score]]:
@@ -98,6 +109,10 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
         )
         on_target = target.node if target and not statistics and NOISE not in target.node.signals else NOTHING
         behind = ancestors(features.node, Learning, score.when.condition) if features.node.is_learned else []
+        if wanted is Reach.SPLIT and score.data.node.is_learned:
+            # Where options pick the data set, we may have lost which training goes with this score.
+            own = ancestors(score.data.node, Learning, score.when.condition)
+            behind += [each for each in own if isinstance(each.data.rows, Union) and each not in behind]
         if on_target.is_learned:
             behind = [*behind, *ancestors(on_target, Learning, score.when.condition, stop=Blend)]
         reach_of = cache(partial(reach, score=score))
@@ -303,7 +318,7 @@ def _is_logged_on_test_set(score: Score) -> bool:
 def _is_named_test_fold(score: Score, choice: Choice) -> bool:
     """Within one fold, the best epoch may be picked on the very rows that the fold reports."""
     held = score.held_out
-    if guesses.role_of(score.data.variable or "") is Role.VALIDATION:
+    if guesses.role_of(score.data.variable or "") is Role.VALIDATION and not (held and held.has_two_names):
         return False
     in_fold = all(loop in choice.when.loops for loop in score.when.loops if loop.over_folds)
     return (

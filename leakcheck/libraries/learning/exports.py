@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from leakcheck.domain.conditions import ALWAYS
 from leakcheck.domain.frozen import replace
+from leakcheck.domain.graph import Wrapping
 from leakcheck.domain.lineage import NOTHING, ancestors
 from leakcheck.domain.models import Facts, Kind
 from leakcheck.domain.operations import Division, How, Score, Training
@@ -31,6 +32,13 @@ def export(context: Context, value: Value, site: Site) -> None:
         else:
             pending += [each for each in _inside(current) if each not in seen][: max(0, MAX_OPENED - len(pending))]
             seen.update(pending)
+
+
+def note_wrapping(context: Context, kind: str, call: Call) -> None:
+    """A class of data sets is given rows. What it then does with them is often lost."""
+    for value in call.values[:1]:
+        if type(value) is Table and value.grain is Grain.ALL and value.rows.role and value.rows.is_named:
+            context.graph.wrapped.append(Wrapping(kind, value, call.site, context.py.now()))
 
 
 def _inside(value: Value) -> Iterable[Value]:

@@ -156,9 +156,17 @@ def _with_role(context: Context, table: Table, binding: Binding, role: Role, *, 
             name_rows(rows.where(table.mask), role, True)
     elif table.mask is not None:
         name_rows(rows.where(table.mask), role, is_assignment)
+    elif rows.role is Role.VALIDATION and role is Role.TEST and is_assignment and _is_new_loader(table, binding):
+        rows.role, rows.has_two_names = Role.TEST, True
     elif rows.role is Role.TRAIN and is_assignment and guesses.promises_held_out(name):
         return replace(table, claim=table.claim or binding)
     return table
+
+
+def _is_new_loader(table: Table, binding: Binding) -> bool:
+    """Whether this very statement puts rows that we didn't lose into a loader."""
+    is_built_here = table.gathered_at is not None and table.gathered_at.statement is binding.site.statement
+    return table.form is Form.LOADER and is_built_here and type(table.sequence) is not Lost and table.rows.is_divided
 
 
 def _may_be_other_rows(context: Context, table: Table, role: Role, *, is_copy: bool) -> bool:
@@ -179,16 +187,24 @@ def _is_plain_copy(context: Context, table: Table, binding: Binding) -> bool:
     role = guesses.role_of(table.variable or "")
     node = binding.site.node.value if isinstance(binding.site.node, cst.Assign) else binding.site.node
     first_loader = context.naming.training_loaders.get(table.sequence, table.slots)
-    if role is Role.TRAIN and table.form is Form.LOADER and first_loader is not table.slots:
-        return True  # a second loader over the training set, and not the first one mistaken for another
+    is_second_loader = table.form is Form.LOADER and first_loader is not table.slots
+    if is_second_loader and role is Role.TRAIN:
+        return True
     if isinstance(node, cst.Call):
-        if any(guesses.promises_held_out(name) for each in node.args for name in blocks.names_in(each.value)):
+        said = [name for each in node.args for name in _words_in(each.value)]
+        if any(guesses.promises_held_out(name) for name in said):
             return False
+        if is_second_loader and any(guesses.role_of(name) is Role.TRAIN for name in said):
+            return True
         if role is None and table.form is Form.LOADER and blocks.name_of(node.func).endswith("Loader"):
             return table.variable is not None or table.sequence in context.naming.training_loaders
         if table.variable is None and not table.maker and table.form in (Form.FRAME, Form.DATASET, Form.LOADER):
             return table.sequence is context.first_sequence(table.rows)
     return role is Role.TRAIN
+
+
+def _words_in(argument: cst.CSTNode) -> list[str]:
+    return [argument.raw_value] if isinstance(argument, cst.SimpleString) else blocks.names_in(argument)
 
 
 def note_claim(context: Context, value: Value, binding: Binding) -> None:

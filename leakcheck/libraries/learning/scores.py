@@ -6,11 +6,11 @@ import libcst as cst
 
 from leakcheck.domain.conditions import compatible
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, Node, joined, loops_in, signals
+from leakcheck.domain.lineage import NOTHING, Node, blended, joined, loops_in, signals
 from leakcheck.domain.models import Facts, Kind, Model
-from leakcheck.domain.operations import Comparison, How, Prediction, Score, Training, readings
+from leakcheck.domain.operations import Comparison, How, Learning, Prediction, Score, Training, readings
 from leakcheck.domain.rows import Role, Rows, related, within
-from leakcheck.domain.tables import Form, Lost, Table
+from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import Call, Scalar, Value, tuple_of
 from leakcheck.interpreter.blocks import names_in
 from leakcheck.interpreter.machine import Frame
@@ -176,11 +176,28 @@ def of_meter(context: Context, meter: Table, name: str, call: Call) -> Value | N
     return stored and context.py.present(stored)
 
 
+def _of_one_feature(context: Context, args: Arguments, tables: Sequence[Table]) -> Value | None:
+    """In a loop over columns, a metric says how well each predicts the labels by itself."""
+    if len(tables) < 2 or not context.py.loops or tables[0].rows is not tables[1].rows:
+        return None
+    labels, column = tables
+    if column.grain is not Grain.ALL or not loops_in(column.node) - loops_in(labels.node):
+        return None
+    learning = Learning(
+        args.site, context.py.now(), (blended(column.node),), label=f"`{args.name}` score", data=column, call=args.call,
+        is_statistic=True, about=labels.node, needs_target=True,
+    )  # fmt: skip
+    context.learnings.append(learning)
+    return Scalar(learning, is_something=True)
+
+
 def _of_unseen_model(context: Context, args: Arguments, how: How, higher_is_better: bool | None) -> Value:
     """The predictions were made where we can't see, but their labels may still be known as held out."""
     given: Sequence[Value] = args.call.args[:2] or args.call.values[:2]
     tables = [required(context, value) for value in given]
     held = next((table for table in tables if table.rows.purpose in (Role.VALIDATION, Role.TEST)), None)
+    if held is None and (screening := _of_one_feature(context, args, tables)):
+        return screening
     if held is None:
         if any(table.rows.purpose is None for table in tables) and not context.py.is_showing:
             context.py.doubt(args.site, f"the predictions that `{args.name}` scores could not be followed to a model")

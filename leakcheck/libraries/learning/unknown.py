@@ -8,10 +8,10 @@ from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import How, Score
 from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole, leading, stack
-from leakcheck.domain.values import Call, Const, Object, Scalar, Value, items_of, lineage_of, options_of
+from leakcheck.domain.values import Call, Const, Object, Ref, Scalar, Value, items_of, lineage_of, options_of
 from leakcheck.libraries import guesses, seeds
 from leakcheck.libraries.context import Context
-from leakcheck.libraries.learning import choices, estimators, networks, protocol, scores, splits, tuning
+from leakcheck.libraries.learning import choices, estimators, exports, networks, protocol, scores, splits, tuning
 from leakcheck.libraries.memory import Export
 from leakcheck.libraries.python.scalars import name_of
 from leakcheck.libraries.signature import Arguments
@@ -34,6 +34,8 @@ def call(
         and entry.facts.kind in (Kind.STEP, Kind.SAMPLER)
     ):
         return entry.handler(context, Arguments(bare, entry.signature, arguments))
+    if bare.endswith("Trainer") and "train_dataset" in arguments.keywords and "model" in arguments.keywords:
+        return context.py.semantics.call(Ref("transformers.Trainer"), arguments)
     context.graph.may_train_unseen |= guesses.trains(bare)
     if guesses.sets_a_seed(bare):
         seeds.set_global(context, arguments)
@@ -158,7 +160,10 @@ def _from_data(context: Context, name: str, arguments: Call, given: Sequence[Tab
         word in ("dataset", "loader", "dataloader", "generator", "iterator")
         for word in guesses.words(name.rpartition(".")[2])
     )
-    sequence = lead.sequence if is_dataset and lead.form in (Form.DATASET, Form.LOADER) else Lost()
+    if is_dataset:
+        exports.note_wrapping(context, name, arguments)
+    keeps_rows = is_dataset and (lead.form in (Form.DATASET, Form.LOADER) or _picks_nothing(arguments, given))
+    sequence = lead.sequence if keeps_rows else Lost()
     history = joined(*[table.history for table in given])
     result = replace(
         result,
@@ -174,6 +179,12 @@ def _from_data(context: Context, name: str, arguments: Call, given: Sequence[Tab
     context.unknowns.made_at[result.fingerprint] = context.py.now()
     context.unknowns.given[result.origin] = list(given)
     return result
+
+
+def _picks_nothing(arguments: Call, given: Sequence[Table]) -> bool:
+    """Whether a wrapper is given one set of rows, and otherwise only how to serve them."""
+    are_same_rows = all(table.rows is given[0].rows for table in given)
+    return are_same_rows and len(arguments.args) == len(given) and all(map(guesses.serves_rows, arguments.keywords))
 
 
 def unpack(context: Context, table: Table, names: Sequence[str], site: Site) -> Sequence[Value]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from leakcheck.domain.conditions import Test, Truth
 from leakcheck.domain.lineage import REMAINDER, joined, loops_in
-from leakcheck.domain.rows import Role, Rows
+from leakcheck.domain.rows import Role, Rows, is_share
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Table
 from leakcheck.domain.values import (
@@ -16,7 +16,6 @@ from leakcheck.domain.values import (
     List,
     Ref,
     Scalar,
-    Symbol,
     Value,
     is_none,
     items_of,
@@ -51,14 +50,6 @@ def size_of(value: Value) -> Size:
     if type(value) is Const and isinstance(value.value, int | float):
         return Size(value.value)
     return value.size if type(value) is Scalar and value.size is not None else Size.of(value.fingerprint)
-
-
-def is_share(size: Size) -> bool:
-    """Whether it is some part of a number of rows, as a cut-off is."""
-    return any(
-        (isinstance(unknown, Symbol) and unknown.is_share) or (isinstance(unknown, Rows) and weight % 1)
-        for unknown, weight in size.terms
-    )
 
 
 def name_of(value: Value) -> str:

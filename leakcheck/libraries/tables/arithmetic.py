@@ -1,18 +1,21 @@
 """Operators on tables."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOISE, NOTHING, Read, blended, joined, signals
+from leakcheck.domain.lineage import DATE, NOISE, NOTHING, Read, blended, joined, signals
 from leakcheck.domain.operations import FAR, Score
 from leakcheck.domain.rows import Mask, Window, within
 from leakcheck.domain.tables import Form, Grain, Table, Whole, leading
 from leakcheck.domain.values import Const, Value
+from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, scores
-from leakcheck.libraries.python.scalars import COMPARISONS, OPPOSITES, size_of
+from leakcheck.libraries.python.scalars import COMPARISONS, OPPOSITES, ORDERINGS, is_text, name_of, size_of
 from leakcheck.libraries.tables.conversion import as_table
 from leakcheck.libraries.tables.indexing import cut
 from leakcheck.libraries.tables.shifting import moved
 from leakcheck.workspace.syntax import Site
+
+NUMERIC = ORDERINGS | {"Subtract", "Multiply", "Divide"}
 
 
 def unary(table: Table, operator: str) -> Table:
@@ -36,12 +39,14 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
     if (
         a
         and b
-        and operator == "Subtract"
+        and operator in ("Subtract", "BitXor")
         and a.form is b.form is Form.POSITIONS
         and within(b.rows, a.rows)
         and a.rows is not b.rows
     ):
         return cut(context, a, a.rows.without(b.rows), site, index=b)
+    if operator in NUMERIC and not any(map(_may_be_a_date, (left, right))):
+        context.graph.numeric.update(side.origin for side in (a, b) if side and not side.is_computed)
     if a and b:
         result = combined(context, a, b, site)
     else:
@@ -58,6 +63,10 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
     if operator in ("BitAnd", "BitOr") and a and b:
         return replace(result, mask=_both(operator, a.mask or Mask(a.fingerprint), b.mask or Mask(b.fingerprint)))
     return result
+
+
+def _may_be_a_date(value: Value) -> bool:
+    return is_text(value) or DATE in value.node.signals or guesses.is_date(name_of(value))
 
 
 def _both(operator: str, a: Mask, b: Mask) -> Mask:

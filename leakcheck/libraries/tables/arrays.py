@@ -180,7 +180,8 @@ def concatenate(context: Context, values: Value, site: Site, *, sideways: bool) 
 def _joined_up(context: Context, values: List, site: Site, sideways: bool) -> Value:
     items = [opaque(context, item) if is_named_part(item) else item for item in values.items[:200]]
     parts = [table for item in items if (table := as_table(context, item, 1))]
-    parts = [part for part in parts if part.is_data or part.rows.role] or parts
+    known = [part for part in parts if part.is_data or part.rows.role]
+    parts = parts if all(part.is_blank for part in known) else known
     plain = lineage_of(item for item in values.items if type(item) is Scalar)
     if not parts:
         return of_plain_values(values.node)
@@ -195,7 +196,8 @@ def _joined_up(context: Context, values: List, site: Site, sideways: bool) -> Va
         parts = [replace(part, grain=Grain.ALL, loop=None) if part.loop in context.py.loops else part for part in parts]
     stacked = stack([replace(part, form=Form.UNKNOWN) if part.form is Form.OPAQUE else part for part in parts])
     stacked = replace(stacked, gathered_at=site)
-    may_hold_copies = values.exact or any(sampling.class_column(part) is not None for part in parts[1:])
+    is_noised = len({NOISE in part.node.signals for part in parts}) > 1
+    may_hold_copies = values.exact or is_noised or any(sampling.class_column(part) is not None for part in parts[1:])
     return sampling.with_copies(context, stacked, parts, site) if may_hold_copies else stacked
 
 

@@ -304,9 +304,8 @@ def _identifying(context: Context, instance: Object) -> frozenset[object]:
             named[name] = named.pop(position)
         elif isinstance(parameter.default, cst.SimpleString | cst.Integer | cst.Float) or _is_flag(parameter.default):
             named.setdefault(name, context.py.eval(parameter.default))
-    return frozenset(
-        (key, value.fingerprint) for key, value in named.items() if not guesses.is_transform(f"{key} {name_of(value)}")
-    )
+    picking = {key: value for key, value in named.items() if not guesses.serves_rows(f"{key} {name_of(value)}")}
+    return frozenset((key, each.fingerprint) for key, value in picking.items() for each in options_of(value))
 
 
 def _is_flag(default: cst.CSTNode | None) -> TypeGuard[cst.Name]:

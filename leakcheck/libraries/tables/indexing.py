@@ -5,9 +5,9 @@ from collections.abc import Hashable
 import libcst as cst
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, Loop, Node, ancestors, blended, joined, loops_in, signals
+from leakcheck.domain.lineage import NOISE, NOTHING, Loop, Node, ancestors, blended, joined, loops_in, signals
 from leakcheck.domain.operations import FAR, Division, Resampling, Score, Shuffle, latest_learnings
-from leakcheck.domain.rows import Mask, Masked, Rows, related
+from leakcheck.domain.rows import Mask, Masked, Rows, is_share, related
 from leakcheck.domain.sizes import ONE, ZERO, Size
 from leakcheck.domain.tables import ColumnRange, Form, Grain, Lost, Table
 from leakcheck.domain.values import (
@@ -28,7 +28,7 @@ from leakcheck.interpreter.blocks import name_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, scores
-from leakcheck.libraries.python.scalars import is_share, size_of
+from leakcheck.libraries.python.scalars import size_of
 from leakcheck.libraries.tables.conversion import as_table, sample
 from leakcheck.libraries.tables.names import Names, as_names, column_key, column_keys, known_among, pick_columns
 from leakcheck.libraries.tables.shifting import moved, windows
@@ -344,11 +344,15 @@ def cut(
     for loop in varies:
         loop.over_folds |= guesses.is_fold(loop.names) and isinstance(rows, Masked)
     shuffles = ancestors(table.history, Shuffle)
-    at_random = bool(shuffles) and shuffles[-1].makes_positions
+    at_random = (bool(shuffles) and shuffles[-1].makes_positions) or _is_a_draw(table, index)
     division = Division(site, context.py.now(), data=table, parts=(rows,), at_random=at_random, varies=varies, by=by)
-    return replace(
-        table.with_rows(rows, division, index.history if index else NOTHING), sequence=(table.sequence, rows)
-    )
+    part = table.with_rows(rows, division, index.history if index else NOTHING)
+    return replace(part, sequence=(table.sequence, rows), claim=(index and index.claim) or table.claim)
+
+
+def _is_a_draw(table: Table, index: Table | None) -> bool:
+    """Whether a mask tests random numbers that are no part of the table."""
+    return index is not None and NOISE in index.node.signals and not related(index.rows, table.rows)
 
 
 def _drawn_from(table: Table, index: Table) -> list[Resampling]:
@@ -413,7 +417,8 @@ def mask_of(table: Table, key: Hashable, *, negated: bool = False, equals: Hasha
 
 def narrowed(context: Context, statistic: Scalar, key: Value) -> Scalar:
     """An item of a statistic. A column of a correlation matrix is the correlation with that column."""
-    lineage, name = statistic.lineage, column_key(key) or next(iter(column_keys(key) or ()), None)
+    named = next((each for each in key.keys if text_of(each)), key) if type(key) is Axes else key
+    lineage, name = statistic.lineage, column_key(named) or next(iter(column_keys(named) or ()), None)
     if name is not None:
         for learning in latest_learnings(lineage):
             if learning.needs_target and learning.about is NOTHING:

@@ -178,7 +178,8 @@ def _pick_by_names(table: Table, names: Names) -> Table:
         picked = table.select(name for name in listed.columns.as_dict() if name not in names.excluded)
     else:
         picked = table.drop(names.excluded | listed.dropped)
-        if names.whole is Whole.NUMERIC and listed.origin == table.origin:
+        kinds = {names.whole, listed.whole}
+        if Whole.NUMERIC in kinds and kinds <= {Whole.NUMERIC, Whole.ALL} and listed.origin == table.origin:
             picked = numeric(picked)
         elif names.whole is not Whole.ALL or listed.origin != table.origin or listed.whole is not Whole.ALL:
             picked = picked.some_columns()

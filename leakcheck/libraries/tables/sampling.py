@@ -9,14 +9,14 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, NOTHING, REPEATED, Node, ancestors, joined, loops_in
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import Division, Repetition, Resampling, Shift, Shuffle, readings
-from leakcheck.domain.rows import Drawn, Masked, Partition, Portion, Reordered, Rows, Source, Window, within
+from leakcheck.domain.rows import Drawn, Masked, Partition, Portion, Reordered, Rows, Source, Window, is_share, within
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
 from leakcheck.domain.values import CONTENTS, NONE, Const, Contents, List, Range, Scalar, Value, constant, is_none
 from leakcheck.interpreter.blocks import name_of, names_in
 from leakcheck.libraries import guesses, seeds
 from leakcheck.libraries.context import Catalog, Context
-from leakcheck.libraries.python.scalars import is_share, is_text, size_of
+from leakcheck.libraries.python.scalars import is_text, size_of
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import as_table, positions, required, tables_in
 from leakcheck.libraries.tables.writing import shuffled_mask
@@ -234,13 +234,14 @@ def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: 
                 continue
             if _is_noise(small) and small.node is large.node:
                 continue
+            is_noised = NOISE in small.node.signals ^ large.node.signals
             is_again = _is_cut_from(small, large)
             is_whole = small.grain is Grain.ALL and large.grain is Grain.ALL and not small.is_blank and small.is_data
             if (
                 is_whole
                 and (is_twice or is_class or is_again)
                 and is_features
-                and (small.sure or small.form is Form.DATASET or (is_twice and _is_turned(site)))
+                and (small.sure or small.form is Form.DATASET or (is_twice and (is_noised or _is_turned(site))))
                 and _is_version(context, small, large)
             ):
                 event = Resampling(

@@ -5,14 +5,15 @@ from leakcheck.domain.lineage import DATE, Added, joined
 from leakcheck.domain.operations import FAR
 from leakcheck.domain.rows import Drawn
 from leakcheck.domain.tables import Form, Grain, Table, Whole
-from leakcheck.domain.values import Call, List, Scalar, Value, integer, is_none, text_of
+from leakcheck.domain.values import NONE, Call, List, Scalar, Value, integer, is_none, text_of
 from leakcheck.libraries.context import Catalog, Context, Function, Special
 from leakcheck.libraries.python.scalars import size_of
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.arrays import elementwise
-from leakcheck.libraries.tables.conversion import as_table, data_in, required
+from leakcheck.libraries.tables.conversion import as_table, data_in, required, tables_in
 from leakcheck.libraries.tables.names import pick_columns
 from leakcheck.libraries.tables.shifting import moved, windows
+from leakcheck.libraries.tables.statistics import along_columns
 from leakcheck.workspace.syntax import Site
 
 BACKWARDS = ("bfill", "backfill", "backward", "nearest")
@@ -131,10 +132,13 @@ def whole_series(label: str) -> Function:
     """For a filter or a decomposition, each of whose values depends on the whole series."""
 
     def handler(context: Context, args: Arguments) -> Value:
-        tables = data_in(context, args.call.values)
-        if not tables or tables[-1].grain is not Grain.ALL:
+        axis = args.call.keywords.get("axis", NONE)
+        is_along_rows = integer(axis) == 0
+        tables = (tables_in if is_along_rows else data_in)(context, args.call.values)
+        if not tables or tables[-1].grain is not Grain.ALL or along_columns(axis):
             return tables[-1].derived() if tables else Scalar()
-        return replace(moved(context, tables[-1], args.site, label, -FAR, FAR), form=Form.UNKNOWN)
+        filtered = moved(context, tables[-1], args.site, label, -FAR, FAR, in_time=is_along_rows)
+        return replace(filtered, form=Form.UNKNOWN)
 
     return handler
 
