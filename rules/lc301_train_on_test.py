@@ -256,7 +256,8 @@ def _may_be_apart(training: Training, seen: Table, score: Score, held: Rows) -> 
     if not is_inside and not _are_two_splits(seen, score):
         return True
     # Whatever a lost step kept of one split's training part, much of that is in another split's test part.
-    was_split = not is_inside or (score.division is not None and score.division.data.sequence == seen.sequence)
+    was_split = not is_inside and training is score.training
+    was_split |= score.division is not None and score.division.data.sequence == seen.sequence
     between = [rows for rows in score.rows.lineage() if not within(seen.rows, rows)]
     if (type(seen.sequence) is Lost and not was_split) or any(isinstance(rows, Portion) for rows in between):
         return True
@@ -314,7 +315,8 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
             return _split_anew(score.division, score)
     model, rows, held = training.model.label, named(seen), score.held_out
     scored = named(score.data, "the held-out part") if score.data.variable != seen.variable else "the held-out part"
-    is_guess, site, label = training.model.facts.is_guess, training.site, "fitted here"
+    is_lost = type(seen.sequence) is Lost and not covers(seen.rows, score.rows)
+    is_guess, site, label = training.model.facts.is_guess or is_lost, training.site, "fitted here"
     story = to_score(score, TOO_GOOD)
     if isinstance(seen.rows, Portion) and seen.rows.may_be_all and score.division:
         message, advice = f"the training set keeps all rows, those of {scored} too", "leave these rows out of it"

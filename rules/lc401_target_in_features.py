@@ -120,7 +120,9 @@ def _faults(graph: Graph, training: Training, condition: Condition) -> Iterator[
 def _is_from_the_same_pick(features: Table, target: Table) -> bool:
     """We lost which columns a table has, but the target was read from it, so that is one of them."""
     is_named = isinstance(target.name, str) and target.origin == (features.origin, target.name)
-    return is_named and features.picking is not None and features.picking is target.picking
+    return (
+        is_named and features.form is Form.FRAME and features.picking is not None and features.picking is target.picking
+    )
 
 
 def _is_plain(features: Table, target: Table) -> bool:
@@ -169,7 +171,7 @@ def _holds(graph: Graph, features: Table, source: Reading, training: Training) -
     is_numeric = guesses.is_regressor(model.label) or guesses.is_regression_loss(text_of(model.slots.get("loss")) or "")
     is_numeric = is_numeric or source.key in graph.numeric
     if not features.sure:
-        return features.form is Form.FRAME and features.rest is not None
+        return features.rest is not None
     if features.rest is None or features.whole is Whole.NONE:
         return False
     lost_a_dummy = any(str(name).startswith(f"{column.name}_") for name in features.dropped)

@@ -63,15 +63,21 @@ from leakcheck.lint.leak import (
     named,
     to_score,
 )
-from leakcheck.lint.queries import evidence_for, features_of, is_bundled, pieces_of_recordings, target_of
+from leakcheck.lint.queries import (
+    divided_by_row,
+    evidence_for,
+    features_of,
+    is_bundled,
+    pieces_of_recordings,
+    target_of,
+)
 
 REMEDY = "split-by-time"
 
 
 def check(graph: Graph) -> Iterator[Leak]:
     for score in graph.held_out_scores:
-        division = score.division
-        if division is None or not division.by_row:
+        if (division := divided_by_row(score)) is None:
             continue
         labels, lags = _later_labels(score), _lags(score, division)
         if not (labels or lags) or pieces_of_recordings(score):

@@ -55,7 +55,7 @@ from leakcheck.lint.leak import (
     named,
     to_score,
 )
-from leakcheck.lint.queries import evidence_for, pieces_of_recordings, target_of
+from leakcheck.lint.queries import divided_by_row, evidence_for, pieces_of_recordings, target_of
 
 REMEDY = "split-by-group"
 ADVICE = "split with `GroupKFold`, `StratifiedGroupKFold` or `GroupShuffleSplit`, and pass the ids as `groups`"
@@ -63,8 +63,8 @@ ADVICE = "split with `GroupKFold`, `StratifiedGroupKFold` or `GroupShuffleSplit`
 
 def check(graph: Graph) -> Iterator[Leak]:
     for score in graph.held_out_scores:
-        division, condition = score.division, score.when.condition
-        if division is None or not division.by_row or division.data.rows.root.is_recording:
+        division, condition = divided_by_row(score), score.when.condition
+        if division is None or division.data.rows.root.is_recording:
             continue
         story, rows = to_score(score)[1:], named(division.data)
         is_mixed = division.at_random or bool(ancestors(division.data.history, Shuffle, condition))

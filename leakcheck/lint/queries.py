@@ -188,6 +188,13 @@ def evidence_for(graph: Graph, rows: Rows, *, of_groups: bool) -> list[Evidence]
     return [each for each in graph.evidence if (each.entity is not None) == of_groups and related(each.rows, rows)]
 
 
+def divided_by_row(score: Score) -> Division | None:
+    """The split that deals out rows one by one. A mask whose side has no name may only pick a class or a cluster."""
+    division, held = score.division, score.held_out
+    is_unnamed_mask = isinstance(held, Masked) and held.role is None
+    return division if division and division.by_row and not is_unnamed_mask else None
+
+
 def is_bundled(division: Division) -> bool:
     """Whether each of the divided rows holds all the pieces of one recording."""
     return any(not each.is_undone for each in ancestors(division.data.history, Bundling)[-1:])

@@ -16,11 +16,13 @@ from leakcheck.interpreter.blocks import names_in
 from leakcheck.interpreter.machine import Arm
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
-from leakcheck.libraries.learning.scores import by_its_name, reduced, roles_passed_to
+from leakcheck.libraries.learning.scores import by_its_name, is_predicted, reduced, roles_passed_to
 from leakcheck.libraries.python.scalars import name_of
 from leakcheck.workspace.syntax import Site
 
 LITERALS = cst.Integer, cst.Float
+DESCRIPTIONS = frozenset({"min", "max", "std", "var", "quantile", "percentile"})
+"""These describe the errors by row, as when a threshold is set, and rank no models."""
 
 
 class _Kind(TypedDict, total=False):
@@ -36,6 +38,7 @@ def scores_in(context: Context, node: Node) -> tuple[Score, ...]:
 
 def choose(context: Context, scores: Sequence[Score], site: Site, **kind: Unpack[_Kind]) -> None:
     scores = tuple(score for score in scores if len(context.naming.score_roles.get(score, ())) < 2)
+    scores = tuple(score for score in scores if score.how is not How.BY_HAND or score.metric not in DESCRIPTIONS)
     names = [frame.function.qualified_name for frame in context.py.frames[-1:] if frame.function]
     is_inner_working = context.in_library and not any(map(guesses.keeps_the_best, names))
     if scores and not context.py.is_showing and not is_inner_working:
@@ -102,10 +105,18 @@ def is_contest(context: Context, left: Value, right: Value, site: Site) -> bool:
     for own, rival, syntax in zip((right, left), (left, right), _sides(site), strict=False):
         if signals(own.node, Comparison) and type(rival) is Scalar and _is_the_record(context, rival, syntax):
             return True
+    if any(_has_a_value_for_each_row(side) for side in (left, right)):
+        return False
     carries = any(type(side) is Scalar and is_carried(context, side) for side in (left, right))
     return (carries or any(signals(side.node, Score) for side in (left, right))) and not any(
         type(side) is Table and side.grain is Grain.ROW and not signals(side.node, Score) for side in (left, right)
     )
+
+
+def _has_a_value_for_each_row(value: Value) -> bool:
+    """As errors by row have, although a score went into scaling them."""
+    is_whole = type(value) is Table and value.grain is Grain.ALL and value.is_data
+    return is_whole and is_predicted(value.node) and bool(signals(value.node, Score))
 
 
 def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
@@ -127,7 +138,8 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     mine, theirs = scores_in(context, own.node), scores_in(context, rival.node)
     names = " ".join([name_of(own), *(name for side in sides for name in names_in(side))])
     is_named = guesses.is_score(names) or guesses.is_record(names)
-    if not is_named and _is_work_on_predictions(context, mine):
+    is_of_rows = is_predicted(own.node) and not guesses.is_score(names)
+    if (is_of_rows or not is_named) and _is_work_on_predictions(context, mine):
         return NOTHING
     is_earlier = any(
         a.site == b.site and a.rows is b.rows and a.when.calls == b.when.calls for a in mine for b in theirs

@@ -1,7 +1,9 @@
 """Networks, which are called and not asked to predict, and trained by `backward` and not by `fit`."""
 
 from functools import partial
+from itertools import combinations
 
+from leakcheck.domain.conditions import Condition, compatible
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, blended, signals
 from leakcheck.domain.models import Facts, Kind, Model
@@ -105,7 +107,7 @@ def applies_gradients(call: Call) -> bool:
 def backward(context: Context, loss: Value, call: Call) -> Value:
     """Every network that the value depends on is trained, on the rows that its predictions were made or scored on."""
     node = loss.node
-    lessons = [(score.model, score.data, score.target) for score in signals(node, Score) if score.model]
+    lessons = [(s.model, s.data, s.target, s.when.condition) for s in signals(node, Score) if s.model]
     comparison = next(reversed(signals(node, Comparison)), None)
     table = as_table(context, loss)
     for prediction in scores.predictions_in(context, node) if signals(node, Prediction) else ():
@@ -115,21 +117,35 @@ def backward(context: Context, loss: Value, call: Call) -> Value:
                 prediction.model,
                 scores.scored_rows(prediction, comparison.predicted if comparison else table, truth),
                 truth,
+                prediction.when.condition,
             )
         )
     if not lessons and not is_none(loss):
         context.py.doubt(call.site, "the loss that trains here could not be followed to a model and its data")
-    for model, features, target in {(each[0], each[1].rows): each for each in reversed(lessons)}.values():
+    versions: dict[Model, list[tuple[Condition, Lesson]]] = {}
+    for model, features, target, condition in {(each[0], each[1].rows): each for each in reversed(lessons)}.values():
         if model.final.kind not in (Kind.NETWORK, Kind.UNKNOWN):
             continue
         lesson = Lesson(call, features, target)
         is_for_inputs = call.site.top in context.networks.explaining and features.rows.purpose is None
         if not is_for_inputs and not scores.is_held_out(features.rows):
-            _train(context, model, lesson)
+            versions.setdefault(model, []).append((condition, lesson))
         elif _is_unconditional(context) and features.loop in (None, *context.py.loops):
             # Gradients are also taken to attack or explain a model. They train it once an optimiser steps.
             context.networks.pending.append(partial(_stepped, context, model, lesson))
+    for model, own in versions.items():
+        _train_on_each(context, model, own)
     return NONE
+
+
+def _train_on_each(context: Context, model: Model, versions: list[tuple[Condition, Lesson]]) -> None:
+    """Where options pick the data, each version trains the model only in the runs that have it."""
+    py = context.py
+    if len(versions) > 1 and not any(compatible(a, b) for (a, _), (b, _) in combinations(versions, 2)):
+        py.rejoin([py.arm(condition, partial(_train, context, model, lesson)) for condition, lesson in versions])
+    else:
+        for _, lesson in versions:
+            _train(context, model, lesson)
 
 
 def _is_unconditional(context: Context) -> bool:

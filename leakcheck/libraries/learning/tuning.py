@@ -1,7 +1,7 @@
 """Searches that call the user's objective for many candidates, and keep the best."""
 
-from leakcheck.domain.lineage import Loop, joined
-from leakcheck.domain.operations import Tuning
+from leakcheck.domain.lineage import Loop, joined, loops_in
+from leakcheck.domain.operations import How, Score, Tuning
 from leakcheck.domain.values import NONE, Bound, Call, Dict, Function, Native, Object, Scalar, Value, lineage_of
 from leakcheck.interpreter import calls, control
 from leakcheck.libraries import guesses
@@ -31,7 +31,7 @@ def tune(context: Context, call: Call) -> Value:
     )
     result = results[0].slots.get("loss", results[0]) if type(results[0]) is Dict else results[0]
     scores = choices.scores_in(context, joined(result.node, context.memo.pop(report, result).node))
-    scores = tuple(score for score in scores if loop in score.when.loops)
+    scores = tuple(score for score in scores if loop in score.when.loops and not _is_a_fit_to_errors(score, loop))
     choices.choose(context, scores, py.last_return or call.site, is_tuner=True)
     searches = [
         Tuning(score.site, score.when, search=score.training, data=score.division.data)
@@ -46,3 +46,9 @@ def report(context: Context, call: Call) -> Value:
     context.memo[report] = Scalar(lineage_of(call.values))
     context.py.last_return = call.site
     return NONE
+
+
+def _is_a_fit_to_errors(score: Score, search: Loop) -> bool:
+    """A sum by hand over errors that the search doesn't change, as when a distribution is fitted to them."""
+    is_changed = search in loops_in(score) or (score.training is not None and search in score.training.when.loops)
+    return score.how is How.BY_HAND and not is_changed

@@ -352,7 +352,9 @@ def cut(
 
 def _is_a_draw(table: Table, index: Table | None) -> bool:
     """Whether a mask tests random numbers that are no part of the table."""
-    return index is not None and NOISE in index.node.signals and not related(index.rows, table.rows)
+    return (
+        index is not None and bool(index.mask) and NOISE in index.node.signals and not related(index.rows, table.rows)
+    )
 
 
 def _drawn_from(table: Table, index: Table) -> list[Resampling]:
