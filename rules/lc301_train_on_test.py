@@ -316,7 +316,8 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
     model, rows, held = training.model.label, named(seen), score.held_out
     scored = named(score.data, "the held-out part") if score.data.variable != seen.variable else "the held-out part"
     is_lost = type(seen.sequence) is Lost and not covers(seen.rows, score.rows)
-    is_guess, site, label = training.model.facts.is_guess or is_lost, training.site, "fitted here"
+    verb = "fitted" if training in fits_behind(score) else "tuned"
+    is_guess, site, label = training.model.facts.is_guess or is_lost, training.site, f"{verb} here"
     story = to_score(score, TOO_GOOD)
     if isinstance(seen.rows, Portion) and seen.rows.may_be_all and score.division:
         message, advice = f"the training set keeps all rows, those of {scored} too", "leave these rows out of it"
@@ -338,11 +339,11 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
         )
         site, label, story = (score.division or training).site, "cut here", ((site, label), story[-1])
     elif not covers(seen.rows, score.rows):
-        message = f"{model} is fitted on one split and scored on another, so it has seen some rows of {scored}"
+        message = f"{model} is {verb} on one split and scored on another, so it has seen some rows of {scored}"
         advice = "score it on the test part of its own split, or fit it again after the new split"
     else:
         message, advice = (
-            f"{model} is fitted on all of {rows}, which includes {scored}",
+            f"{model} is {verb} on all of {rows}, which includes {scored}",
             "fit it on the training part only",
         )
         if held and not held.is_divided and score.division and seen.rows.purpose is Role.TRAIN:

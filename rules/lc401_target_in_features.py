@@ -95,7 +95,7 @@ def _faults(graph: Graph, training: Training, condition: Condition) -> Iterator[
     if not features.sure and not _is_from_the_same_pick(features, target):
         return
     every, names = readings(target.node, condition), target.columns.as_dict()
-    is_forecast = any(each.high > 0 and not (each.shift and each.shift.is_fill) for each in every)
+    is_forecast = any(each.high > 0 for each in every)
     if is_forecast or len(names) > 1:
         return
     name, shown = next(iter(names), target.name), named(features, "the model's input")
@@ -139,7 +139,7 @@ def _made_from_it(
         return
     for column, node in features.columns.as_dict().items():
         used = [each for each in readings(node, condition) if each.in_own_row]
-        windows = [each.shift for each in used if each.shift and not each.shift.is_fill and each.key in outcomes]
+        windows = [each.shift for each in used if each.shift and each.key in outcomes]
         stores = [each.column.site for each in used if isinstance(each.column, Write) and each.column.name == column]
         reads_target = any(each.key in target for each in used)
         if windows:

@@ -101,7 +101,7 @@ def _later_labels(score: Score) -> list[Shift]:
     target = target_of(score)
     found = [each for each in readings(target.node, score.when.condition) if each.high > 0] if target else []
     found.sort(key=lambda each: each.low <= 0)
-    return [each.shift for each in found if each.shift and not each.shift.is_fill]
+    return [each.shift for each in found if each.shift]
 
 
 def _lags(score: Score, division: Division) -> list[Shift]:
@@ -109,7 +109,8 @@ def _lags(score: Score, division: Division) -> list[Shift]:
     shifts = [each for each in ancestors(features_of(score).node, Shift, score.when.condition) if not each.is_fill]
     if is_bundled(division):
         shifts = [each for each in shifts if not each.recordings]
-    return [each for each in shifts if each.order < division.order or division.data.form is Form.POSITIONS]
+    by_position = division.data.form is Form.POSITIONS
+    return [each for each in shifts if each.order < division.order or (by_position and not each.recordings)]
 
 
 def _is_in_time_order(graph: Graph, score: Score, division: Division, lags: list[Shift]) -> bool:

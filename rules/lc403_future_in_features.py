@@ -89,7 +89,8 @@ def _looking_ahead(graph: Graph, score: Score) -> list[Shift]:
     is_a_series = any(each.in_time and not each.recordings for each in ancestors(features.node, Shift, condition))
     if not forecasts and not is_a_series and not evidence_for(graph, features.rows, of_groups=False):
         return []
-    reached = {each.shift for each in readings(features.node, condition) if each.high > 0}
+    read = readings(features.node, condition)
+    reached = {each.shift for each in read if each.high > 0} | {each.fill for each in read}
     # Windows are cut from a whole series, so they hold what smoothed it even where we lost its columns.
     cut = max((each.order for each in ancestors(features.node, Shift, condition) if each.in_time), default=0)
     reached |= {each for each in ahead if each.low < 0 and each.order < cut}

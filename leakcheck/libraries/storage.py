@@ -83,6 +83,7 @@ def load(context: Context, path: Value, form: Form) -> Value:
         context.graph.loaded.add(key)
     table = context.source(key, scalars.role_in_path(context, path), form, joined(*loops_in(path.node)))
     context.paths.opened.add(table.rows)
+    context.unknowns.made_at[table.fingerprint] = context.py.now()
     return table
 
 

@@ -273,7 +273,8 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
     moving = frozenset(loop for loop in loops_in(key.node) if not loop.is_unrolled or loop.over_folds)
     if table.grain is not Grain.ALL:
         is_cutting = table.grain is Grain.ROW and low is not None and high is not None and moving - {table.loop}
-        return windows(context, table, site) if is_cutting else table.some_columns()
+        is_batch = guesses.is_batch_size(_name_of_width(site))
+        return windows(context, table, site) if is_cutting and not is_batch else table.some_columns()
     is_of_a_file = table.rows.parent is None and table.rows.passes.intersection(context.py.loops)
     if is_of_a_file and low and high and _slides(table, key) and not is_share(high) and not _is_of_batches(site):
         return replace(windows(context, table, site), grain=Grain.ROW)
