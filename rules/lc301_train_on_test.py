@@ -4,8 +4,12 @@
 
 A model that is fitted or searched on all rows, fitted on the test part, or trained on one split and scored on a
 different split of the same data. Also a network that is built once outside a loop over folds, and so keeps what it
-learned from the other folds. A validation or test loader that is built from the training set is a warning, since only
-its name says what it is for.
+learned from the other folds.
+
+These are warnings, since a name or another run supplies one link:
+
+- a validation or test set that is built just like the training set, or is cut from it and left in it;
+- a script that loads a model and scores it on a split without a seed, or on all the rows that it was split from.
 
 A training score, and a refit on all rows after the last evaluation, don't count.
 
@@ -43,25 +47,18 @@ print(model.score(X_test, y_test))
 from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph, Wrapping
-from leakcheck.domain.lineage import Loop, Operation, ancestors, signals
-from leakcheck.domain.models import STORED, Kind
+from leakcheck.domain.lineage import Operation, ancestors, signals
+from leakcheck.domain.models import STORED
 from leakcheck.domain.operations import Division, How, Score, Training, Tuning
 from leakcheck.domain.rows import (
-    Overlap,
     Portion,
-    Reordered,
     Reshuffled,
     Role,
-    Rows,
-    Side,
-    Window,
     are_cut_across,
     covers,
-    overlap,
-    related,
     within,
 )
-from leakcheck.domain.tables import Form, Grain, Lost, Table
+from leakcheck.domain.tables import Lost, Table
 from leakcheck.domain.values import Binding
 from leakcheck.libraries import guesses
 from leakcheck.lint.leak import (
@@ -75,6 +72,13 @@ from leakcheck.lint.leak import (
     unless_inside_a_library,
 )
 from leakcheck.lint.queries import fits_behind
+from leakcheck.lint.seen_rows import (
+    are_one_part,
+    are_the_same,
+    has_seen,
+    is_of_another_version,
+    keeps_weights_across_folds,
+)
 from leakcheck.workspace.syntax import Site
 
 REMEDY = "learn-from-training-rows"
@@ -91,7 +95,7 @@ def check(graph: Graph) -> Iterator[Leak]:
             continue
         if score.held_out is None or (claim and score.how is How.EXPORT and training.site == claim.site):
             is_honest = (score.site, score.when.calls) in honest
-            if claim and _are_one_part(training.features, score.data) and not is_honest:
+            if claim and are_one_part(training.features, score.data) and not is_honest:
                 yield _mistaken_identity(training, score, claim)
         elif score.how is not How.PREDICTED:
             yield from map(unless_inside_a_library, _overlaps(graph, training, score))
@@ -107,7 +111,7 @@ def _misnamed_scores(graph: Graph) -> Iterator[Leak]:
             continue
         is_own_pass = not score.when.loops or score.when.loops[-1] not in training.when.loops[-1:]
         is_sole = all(other.rows is score.rows for other, named_as in graph.claims if named_as is claim)
-        if is_own_pass and is_sole and _are_the_same(training.features, score.data):
+        if is_own_pass and is_sole and are_the_same(training.features, score.data):
             yield _misnamed_score(training, score, claim)
 
 
@@ -169,119 +173,15 @@ def _program_of(operation: Operation) -> str:
 
 
 def _overlaps(graph: Graph, training: Training, score: Score) -> Iterator[Leak]:
-    fits = [(each, each.features) for each in fits_behind(score) if not _is_of_another_version(graph, each, score)]
+    fits = [(each, each.features) for each in fits_behind(score) if not is_of_another_version(graph, each, score)]
     searches = [] if score.on_folds else [(each.search, each.data) for each in signals(training.model.node, Tuning)]
-    if found := next((each for each in (*fits, *searches) if _has_seen(*each, score)), None):
+    if found := next((each for each in (*fits, *searches) if has_seen(*each, score)), None):
         yield _leak(*found, score)
-    if _keeps_weights_across_folds(training, score):
+    if keeps_weights_across_folds(training, score):
         message = f"{training.model.label} is built once, so in each fold it remembers the rows that it is scored on"
         severity = error_unless_guessed(score, training.model.facts.is_guess)
         advice, story = "build a new model inside the loop", to_score(score, TOO_GOOD)
         yield Leak(training.site, severity, message, advice, "fitted here", story, training, score, remedy="")
-
-
-def _is_of_another_version(graph: Graph, training: Training, score: Score) -> bool:
-    """Options pick one of several splits, we lost which go together, and the same fit also has this split's rows."""
-    if within(score.rows, training.rows) or not related(score.rows, training.rows):
-        return False
-    place = training.site, training.when.calls, training.when.loops
-    versions = (each.rows for each in graph.trainings if (each.site, each.when.calls, each.when.loops) == place)
-    return not within(training.rows, score.rows) and any(
-        related(rows, score.rows) and overlap(rows, score.rows) is Overlap.NO for rows in versions
-    )
-
-
-def _are_one_part(trained: Table, scored: Table) -> bool:
-    """A graph's mask picks the same nodes of every table that it is applied to."""
-    is_one_mask = trained.rows is scored.rows and isinstance(trained.rows, Portion) and trained.rows.key is Role.TRAIN
-    return trained.sequence == scored.sequence or (is_one_mask and trained.grain is scored.grain is Grain.ALL)
-
-
-def _are_the_same(trained: Table, scored: Table) -> bool:
-    is_one_variable = (
-        trained.rows is scored.rows and trained.variable is not None and trained.variable == scored.variable
-    )
-    return is_one_variable or trained.sequence == scored.sequence
-
-
-def _has_seen(training: Training, seen: Table, score: Score) -> bool:
-    held = score.held_out
-    if held is None or overlap(seen.rows, score.rows) is not Overlap.YES or _is_too_unsure(training, seen, score, held):
-        return False
-    if within(seen.rows, held):
-        return _is_fitted_on_the_part(training, seen, score, held)
-    if _may_be_apart(training, seen, score, held):
-        return False
-    has_labels = training.target is not None or seen.form in (Form.DATASET, Form.LOADER) or score.how is How.EXPORT
-    if held.is_divided:
-        return has_labels or training.model.final.kind is not Kind.NETWORK
-    # A few of the training rows are often predicted to show how a model behaves.
-    is_own_cut = not covers(seen.rows, score.rows)
-    return (
-        ((held.is_named or is_own_cut) and has_labels)
-        or score.data.claim is not None
-        or _is_complement(seen.rows, held)
-    )
-
-
-def _is_too_unsure(training: Training, seen: Table, score: Score, held: Rows) -> bool:
-    """The score or the model's training is only supposed, or the model may be no model at all."""
-    if score.how is How.EXPORT:
-        own = ancestors(seen.history, Division)[-1:]
-        is_other_split = score.division and any(each.site.top is not score.division.site.top for each in own)
-        if training.call is None and is_other_split:
-            return True  # parts of two splits are only shown, or handed on
-        keeps_all = isinstance(seen.rows, Portion) and seen.rows.may_be_all
-        return not (isinstance(held, Side | Window) and (keeps_all or isinstance(seen.rows, Side | Window)))
-    is_other_model = (
-        score.prediction is not None and score.prediction.training is None and training.model is not score.model
-    )
-    return is_other_model or (training.model.facts.is_guess and training.target is None and not training.is_warm)
-
-
-def _is_fitted_on_the_part(training: Training, seen: Table, score: Score, held: Rows) -> bool:
-    is_one_call = score.prediction is not None and score.prediction.site == training.site
-    is_its_loss = seen.grain is Grain.BATCH and seen.loop is score.data.loop and not held.is_divided
-    if is_one_call or is_its_loss or Role.TRAIN in (seen.rows.purpose, guesses.role_of(seen.variable or "")):
-        return False
-    is_shown = held.is_divided or seen.grain is Grain.BATCH or not training.is_warm
-    return is_shown and (not isinstance(held, Portion) or training.target is not None)
-
-
-def _may_be_apart(training: Training, seen: Table, score: Score, held: Rows) -> bool:
-    """Where we lost how either side's rows are picked, the two may well be apart."""
-    if not held.is_divided and (training.when.in_library or score.when.in_library):
-        return True  # a large package is followed too sparingly for a cut by hand to be certain
-    is_inside = covers(seen.rows, score.rows)
-    if not is_inside and not _are_two_splits(seen, score):
-        return True
-    # Whatever a lost step kept of one split's training part, much of that is in another split's test part.
-    was_split = not is_inside and training is score.training
-    was_split |= score.division is not None and score.division.data.sequence == seen.sequence
-    between = [rows for rows in score.rows.lineage() if not within(seen.rows, rows)]
-    if (type(seen.sequence) is Lost and not was_split) or any(isinstance(rows, Portion) for rows in between):
-        return True
-    # A network over a graph predicts all nodes, and we lost which of them its loss is taken on.
-    is_whole_graph = seen.grain is Grain.ALL and score.prediction and score.prediction.features.rows is seen.rows
-    return training.model.final.kind is Kind.NETWORK and bool(is_whole_graph)
-
-
-def _are_two_splits(seen: Table, score: Score) -> bool:
-    """Cuts by hand of the same rows are seldom known well enough."""
-    trained, splits, other = seen.rows, ancestors(seen.history, Division)[-1:], score.division
-    if other and any((each.site, each.when.calls) == (other.site, other.when.calls) for each in splits):
-        return False  # two versions of one split, under options that we lost
-    if (isinstance(trained, Portion) and trained.may_be_all) or are_cut_across(trained, score.rows):
-        return True
-    own, others = {*trained.lineage()}, {*score.rows.lineage()}
-    orders = [{rows.parent for rows in a if isinstance(rows, Window)} - b for a, b in ((own, others), (others, own))]
-    if all(any(isinstance(rows, Reordered) and rows.is_unseeded for rows in each) for each in orders):
-        return True
-    return any(isinstance(rows, Side) for rows in own ^ others)
-
-
-def _is_complement(trained: Rows, held: Rows) -> bool:
-    return trained.parent is held.parent or (held.role is not None and trained.role is Role.TRAIN and trained.is_named)
 
 
 def _mistaken_identity(training: Training, score: Score, claim: Binding) -> Leak:
@@ -352,27 +252,3 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
         else:
             story = *_where_gathered(seen, site, "on the rows that are put together here"), *story
     return Leak(site, error_unless_guessed(score, is_guess), message, advice, label, story, training, score)
-
-
-def _keeps_weights_across_folds(training: Training, score: Score) -> bool:
-    folds = [loop for loop in training.when.loops if loop in score.when.loops and _is_over_folds(loop, training, score)]
-    is_walking_forward = (
-        score.division is not None
-        and score.division.call is not None
-        and not score.division.by_row
-        and not score.division.keeps_groups
-    )
-    return training.is_warm and not is_walking_forward and any(loop not in training.restarts_in for loop in folds)
-
-
-def _is_over_folds(loop: Loop, training: Training, score: Score) -> bool:
-    """By a splitter, or by hand: the same rows are divided anew on each pass, and not into past and future."""
-    division, held = score.division, score.held_out
-    if loop.over_folds or division is None or held is None:
-        return loop.over_folds
-    if isinstance(held, Side) and held.partition.folds and loop not in division.when.loops:
-        return guesses.is_fold(loop.names)  # the folds were made beforehand
-    if loop not in division.when.loops or not related(training.rows, held) or loop in held.root.passes:
-        return False
-    is_around = training.rows.root is not held.root
-    return guesses.is_fold(loop.names) or (loop in division.varies and (is_around or division.at_random))

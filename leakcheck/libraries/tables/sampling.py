@@ -265,7 +265,7 @@ def copies_in(context: Context, sequence: List, row: Table, site: Site, field: i
     is_repeated = is_random and py.loops and py.loops[-1].order > row.loop.order and not py.loops[-1].is_unrolled
     for other, condition, other_site in earlier[:-1]:
         is_same_row = other.loop is row.loop and other.rows is row.rows and compatible(condition, py.condition)
-        is_changed = other.node is not row.node or other.sequence is not row.sequence
+        is_changed = other.node is not row.node or other.sequence is not row.sequence or _is_turned(site)
         is_changed &= is_random or other_site != site or py.loops[-1:] != (row.loop,)
         is_repeated = is_repeated or (
             is_same_row
