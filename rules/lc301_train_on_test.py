@@ -46,6 +46,7 @@ print(model.score(X_test, y_test))
 
 from collections.abc import Iterator
 
+from leakcheck.domain.conditions import is_possible
 from leakcheck.domain.graph import Graph, Wrapping
 from leakcheck.domain.lineage import Operation, ancestors, signals
 from leakcheck.domain.models import STORED
@@ -97,7 +98,7 @@ def check(graph: Graph) -> Iterator[Leak]:
             is_honest = (score.site, score.when.calls) in honest
             if claim and are_one_part(training.features, score.data) and not is_honest:
                 yield _mistaken_identity(training, score, claim)
-        elif score.how is not How.PREDICTED:
+        elif score.how is not How.PREDICTED and is_possible(score.when.condition):
             yield from map(unless_inside_a_library, _overlaps(graph, training, score))
 
 
@@ -174,7 +175,8 @@ def _program_of(operation: Operation) -> str:
 
 def _overlaps(graph: Graph, training: Training, score: Score) -> Iterator[Leak]:
     fits = [(each, each.features) for each in fits_behind(score) if not is_of_another_version(graph, each, score)]
-    searches = [] if score.on_folds else [(each.search, each.data) for each in signals(training.model.node, Tuning)]
+    tunings = [] if score.on_folds else signals(training.model.node, Tuning)
+    searches = [(each.search, each.data) for each in tunings if each.order <= training.order]
     if found := next((each for each in (*fits, *searches) if has_seen(*each, score)), None):
         yield _leak(*found, score)
     if keeps_weights_across_folds(training, score):

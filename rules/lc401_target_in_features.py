@@ -41,7 +41,8 @@ from typing import NamedTuple
 
 from leakcheck.domain.conditions import Condition
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.lineage import NOISE, Read, Write, ancestors, joined
+from leakcheck.domain.lineage import NOISE, Node, Read, Write, ancestors, joined
+from leakcheck.domain.models import Model
 from leakcheck.domain.operations import (
     How,
     Reading,
@@ -52,6 +53,7 @@ from leakcheck.domain.operations import (
 from leakcheck.domain.tables import Form, Grain, Table, Whole
 from leakcheck.domain.values import text_of
 from leakcheck.libraries import guesses
+from leakcheck.libraries.learning.estimators import members
 from leakcheck.lint.leak import (
     TOO_GOOD,
     Leak,
@@ -105,6 +107,8 @@ def _faults(graph: Graph, training: Training, condition: Condition) -> Iterator[
         yield Fault(name, features.shaped_at, f"{shown} still holds the target column `{name}`", "features taken here")
         return
     if not features.sure:
+        later = [name for name, node in features.columns.as_dict().items() if _is_after_the_pick(node, features)]
+        yield from _made_from_it(features.select(later), name, {each.key for each in own}, set(), condition)
         return
     # A target that is simulated from the features plus noise is a test problem, and no leak.
     inputs = [] if NOISE in target.node.signals else [each for each in sources if each not in own or target.is_computed]
@@ -123,6 +127,10 @@ def _is_from_the_same_pick(features: Table, target: Table) -> bool:
     return (
         is_named and features.form is Form.FRAME and features.picking is not None and features.picking is target.picking
     )
+
+
+def _is_after_the_pick(column: Node, features: Table) -> bool:
+    return any(each.picking is features.picking for each in ancestors(column, Write, stop=Write))
 
 
 def _is_plain(features: Table, target: Table) -> bool:
@@ -162,7 +170,7 @@ def _holds(graph: Graph, features: Table, source: Reading, training: Training) -
     if not isinstance(column, Read) or column.table != features.origin or column.name in features.dropped:
         return False
     model = training.model.final
-    if training.model.facts.picks_columns:
+    if _may_drop_columns(training.model):
         return False
     is_called = training.call is not None and not training.call.values
     is_object = features.form in (Form.OPAQUE, Form.DATASET) or (is_called and features.form is Form.UNKNOWN)
@@ -176,3 +184,8 @@ def _holds(graph: Graph, features: Table, source: Reading, training: Training) -
         return False
     lost_a_dummy = any(str(name).startswith(f"{column.name}_") for name in features.dropped)
     return features.whole is Whole.ALL or is_numeric or (features.whole is Whole.ENCODED and not lost_a_dummy)
+
+
+def _may_drop_columns(model: Model) -> bool:
+    """A selector would keep the target, of all columns. A function or one of the user's steps may well drop it."""
+    return any(each.facts.picks_columns and not each.facts.reads_labels for each in members(model))

@@ -85,7 +85,7 @@ def _looking_ahead(graph: Graph, score: Score) -> list[Shift]:
     if not ahead:
         return []
     in_target = set(ancestors(target.node, Shift, condition)) if target else set()
-    forecasts = any(each.high > 0 and not each.is_fill for each in in_target)
+    forecasts = any(each.forecasts and not each.is_fill for each in in_target)
     is_a_series = any(each.in_time and not each.recordings for each in ancestors(features.node, Shift, condition))
     if not forecasts and not is_a_series and not evidence_for(graph, features.rows, of_groups=False):
         return []

@@ -44,6 +44,7 @@ from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import ancestors
 from leakcheck.domain.operations import (
     Division,
+    Merging,
     Repetition,
     Resampling,
     Score,
@@ -69,6 +70,7 @@ def check(graph: Graph) -> Iterator[Leak]:
         story, rows = to_score(score)[1:], named(division.data)
         is_mixed = division.at_random or bool(ancestors(division.data.history, Shuffle, condition))
         evidence = evidence_for(graph, division.data.rows, of_groups=True)
+        evidence = [each for each in evidence if each.after in (None, *ancestors(division.data.history, Merging))]
         target = target_of(score)
         evidence = [each for each in evidence if target is None or each.entity != target.name]
         if any(isinstance(rows, Masked) and rows.mask.equals for rows in division.data.rows.lineage()):
@@ -85,7 +87,7 @@ def check(graph: Graph) -> Iterator[Leak]:
         elif pieces and is_mixed:
             message, column = f"each recording is cut into many rows of {rows}, which are split one by one", None
             story = ((pieces[0].site, "after each recording was cut into rows here"), *story)
-        elif is_mixed and (repeats := _repeated_labels(score, division)):
+        elif repeats := [each for each in _repeated_labels(score, division) if is_mixed or each.is_spread]:
             message, column = f"each label stands for several rows of {rows}, which are split one by one", None
             story = ((repeats[0].site, "after each label was repeated here"), *story)
         else:

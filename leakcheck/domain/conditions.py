@@ -47,6 +47,11 @@ class Truth(NamedTuple):
 SURELY, NEVER = Truth(ALWAYS, None), Truth(None, ALWAYS)
 
 
+def is_possible(condition: Condition) -> bool:
+    """Where only some of a value's versions are kept, code is also run under tests that contradict each other."""
+    return not any(test._replace(holds=not test.holds) in condition for test in condition)
+
+
 def compatible(a: Condition, b: Condition) -> bool:
     """Whether some choice of the unknown values meets both."""
     if not a or not b or a is b:

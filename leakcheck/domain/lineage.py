@@ -90,8 +90,10 @@ class Read(Junction):
 class Write(Junction):
     """A value was stored as a column."""
 
-    def __init__(self, name: Hashable, value: Node, site: Site) -> None:
+    def __init__(self, name: Hashable, value: Node, site: Site, picking: object = None) -> None:
+        """`picking` is the table's. While that stays the same, no pick that we lost can have dropped the column."""
         super().__init__(value)
+        self.picking = picking
         self.name = name
         self.site = site
 

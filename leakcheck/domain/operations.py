@@ -50,6 +50,8 @@ class Learning(Operation):
     needs_target: bool = False
     """A correlation counts only if it is with the target."""
     per_group: bool = False
+    per_moment: bool = False
+    """Each group is the rows of one date, which a cut in time keeps together."""
     may_be_of_one_row: bool = False
     """Its data changes from pass to pass of a loop, and was not yet known as any part."""
     is_guess: bool = False
@@ -80,6 +82,11 @@ class Shift(Operation):
     recordings: frozenset[Loop] = frozenset()
     """Where it cuts windows from one of several recordings, the loops that go through those."""
 
+    @property
+    def forecasts(self) -> bool:
+        """Whether a target that went through it is a later value. A filter of the whole series only smooths it."""
+        return self.high > 0 and self.low > -FAR
+
 
 @frozen_by_keywords
 class Bundling(Operation):
@@ -91,6 +98,9 @@ class Bundling(Operation):
 @frozen_by_keywords
 class Repetition(Operation):
     """Each value of a column now stands in several rows."""
+
+    is_spread: bool = False
+    """Its rows lie far apart, as after `tile`."""
 
 
 @frozen_by_keywords
@@ -131,6 +141,11 @@ class Division(Operation):
 
 
 @frozen_by_keywords
+class Merging(Operation):
+    """Another table was joined on, which may have repeated the rows."""
+
+
+@frozen_by_keywords
 class Shuffle(Operation):
     makes_positions: bool = False
     """It draws a permutation, so the rows are divided at random where that is cut."""
@@ -142,6 +157,8 @@ class Evidence(Operation):
 
     rows: Rows
     entity: str | None = None
+    after: Merging | None = None
+    """It holds only for tables that went through this."""
 
 
 @frozen_by_keywords

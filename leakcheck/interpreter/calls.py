@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import libcst as cst
 
 from leakcheck.domain.conditions import ALWAYS
+from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING
 from leakcheck.domain.values import (
     NONE,
@@ -49,7 +50,7 @@ def call(py: Interpreter, callee: Value, arguments: Call) -> Value:
             return call_method(py, callee.receiver, callee.method, arguments)
         return call_function(py, callee.method, callee.receiver, arguments)
     if type(callee) is Class:
-        return instantiate(py, callee, arguments)
+        return _build(py, callee, arguments)
     if type(callee) is Native:
         return callee.run(arguments)
     if kind is Either:
@@ -129,6 +130,15 @@ def own_member(py: Interpreter, owner: Object | Super, name: str, site: Site) ->
 def defines(py: Interpreter, value: Value, method: str) -> bool:
     """Whether it is an object to which one of the project's classes gives this method."""
     return type(value) is Object and value.of is not None and find_member(py, value.of, method) is not None
+
+
+def _build(py: Interpreter, of: Class, arguments: Call) -> Value:
+    """A collection is built once for each version of its first argument, so that each knows what it holds."""
+    first = arguments.args[0] if arguments.args else None
+    is_data = type(first) is Either and all(condition and type(each) is not Const for condition, each in first.options)
+    if first is None or not is_data or find_member(py, ready(py, of), "__getitem__") is None:
+        return instantiate(py, of, arguments)
+    return py.each([first], lambda each: instantiate(py, of, replace(arguments, args=[each, *arguments.args[1:]])))
 
 
 def instantiate(py: Interpreter, of: Class, arguments: Call) -> Value:

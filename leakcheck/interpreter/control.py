@@ -64,9 +64,14 @@ def one_of(py: Interpreter, key: object, bodies: Sequence[Body]) -> Exit | None:
 
 
 def for_each(
-    py: Interpreter, target: cst.CSTNode, over: cst.CSTNode, body: Body, statements: Sequence[cst.CSTNode] = ()
+    py: Interpreter,
+    target: cst.CSTNode,
+    over: cst.CSTNode,
+    body: Body,
+    statements: Sequence[cst.CSTNode] = (),
+    evaluated: Value | None = None,
 ) -> Exit | None:
-    iterable, site = py.eval(over), py.site(over)
+    iterable, site = evaluated or py.eval(over), py.site(over)
     loop = Loop(site, py.now().order, " ".join(map(name_of, (*leaves(target), over))))
     items = containers.known_items(py, iterable)
     if items is not None and items and py.passes * len(items) <= MAX_PASSES and _is_worth_unrolling(items, statements):
@@ -90,11 +95,16 @@ def for_each(
 
 def _is_worth_unrolling(items: Sequence[Value], statements: Sequence[cst.CSTNode]) -> bool:
     """A sweep over numbers does the same on each pass. Names, tables and models each have their own effect."""
-    if all(type(each) is Const and not isinstance(each.value, str | bool) for each in items) and len(items) > 1:
+    if all(type(each) is Const and _is_number(each.value, len(items)) for each in items) and len(items) > 1:
         return len(items) <= 4 and len(statements) <= 2
     are_names = all(type(each) is Const for each in items) and len(statements) <= 6
     are_alike = all(type(each) is Dict for each in items) and len(items) > 4
     return not are_alike and len(items) <= (MAX_UNROLLED_NAMES if are_names else MAX_UNROLLED)
+
+
+def _is_number(value: object, among: int) -> bool:
+    """Many strings of digits number records or subjects."""
+    return value.isdigit() and among > MAX_UNROLLED if isinstance(value, str) else not isinstance(value, bool)
 
 
 def _pass(py: Interpreter, target: cst.CSTNode, value: Value, site: Site, body: Body, guard: Node) -> Exit | None:

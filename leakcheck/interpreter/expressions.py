@@ -7,6 +7,7 @@ import libcst as cst
 
 from leakcheck.domain.conditions import ALWAYS, Test, Truth
 from leakcheck.domain.lineage import NOTHING, joined
+from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import (
     FALSE,
     MAX_ITEMS,
@@ -16,6 +17,7 @@ from leakcheck.domain.values import (
     Const,
     Contents,
     Dict,
+    Either,
     Function,
     List,
     Object,
@@ -152,6 +154,21 @@ def _comprehension(py: Interpreter, node: cst.BaseSimpleComp | cst.DictComp | cs
         case cst.ListComp(cst.Name(element), cst.CompFor(cst.Name(target), cst.Call(cst.Name("range")), [], None)):
             if element == target:
                 return py.semantics.call(Ref("list"), Call(site, [py.eval(node.for_in.iter)]))
+    iterable = py.eval(node.for_in.iter)
+    if type(iterable) is Either and not any(_can_be_joined(each) for _, each in iterable.options):
+        return py.each([iterable], lambda each: _collect(py, node, each))
+    return _collect(py, node, iterable)
+
+
+def _can_be_joined(iterable: Value) -> bool:
+    """Each version of a table has rows and names of its own, which a list of them all would lose."""
+    return type(iterable) in (List, Dict, Const, Scalar) or (
+        type(iterable) is Table and iterable.grain is not Grain.ALL
+    )
+
+
+def _collect(py: Interpreter, node: cst.BaseSimpleComp | cst.DictComp | cst.StarredDictComp, first: Value) -> Value:
+    site = py.site(node)
     result = Dict() if isinstance(node, cst.BaseDict) else List(Contents(()), py.now())
 
     def produce() -> None:
@@ -175,7 +192,8 @@ def _comprehension(py: Interpreter, node: cst.BaseSimpleComp | cst.DictComp | cs
             produce()
 
     def go_through(clause: cst.CompFor) -> None:
-        control.for_each(py, clause.target, clause.iter, lambda: filtered(clause, clause.ifs))
+        evaluated = first if clause is node.for_in else None
+        control.for_each(py, clause.target, clause.iter, lambda: filtered(clause, clause.ifs), evaluated=evaluated)
 
     with py.inside(Scope(py.scope.path, py.scope)):
         go_through(node.for_in)

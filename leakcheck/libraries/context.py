@@ -7,7 +7,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOTHING, Loop, Node, loops_in
 from leakcheck.domain.models import Facts, Model
-from leakcheck.domain.operations import Evidence, Learning, Training
+from leakcheck.domain.operations import Evidence, Learning, Merging, Training
 from leakcheck.domain.rows import Role, Rows, Source
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Form, Grain, Table
@@ -198,9 +198,9 @@ class Context:
         inner.rows.is_recording = True
         return replace(table, rows=inner.rows, sequence=inner.sequence, grain=Grain.ALL, history=NOTHING)
 
-    def note(self, rows: Rows, site: Site, entity: str | None = None) -> None:
+    def note(self, rows: Rows, site: Site, entity: str | None = None, after: Merging | None = None) -> None:
         """The code shows that these rows are in time order or, with an entity, come in groups."""
-        self.graph.evidence.append(Evidence(site, self.py.now(), rows=rows, entity=entity))
+        self.graph.evidence.append(Evidence(site, self.py.now(), rows=rows, entity=entity, after=after))
 
     def new_list(self, items: Iterable[Value], *, exact: bool = True, guard: Node = NOTHING) -> List:
         return List(Contents(list(items), exact, guard), self.py.now())

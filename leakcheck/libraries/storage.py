@@ -59,6 +59,14 @@ def _key(context: Context, path: Value) -> object:
     return strings.absolute(context, path) or path.fingerprint
 
 
+def _pattern(path: Value) -> object:
+    """What the names of the files that a loop goes through have in common, as in `f"out/{subject}.npy"`."""
+    if type(path) is not Scalar or not loops_in(path.node):
+        return None
+    known = [each.removesuffix(".npy") for each in path.text if isinstance(each, str)]
+    return tuple(filter(None, known)) or None
+
+
 def load(context: Context, path: Value, form: Form) -> Value:
     path = _path(path)
     if (
@@ -76,7 +84,7 @@ def load(context: Context, path: Value, form: Form) -> Value:
         )
         return replace(row, origin=context.graph.symbol(path.origin, "contents"), whole=Whole.ALL)
     key = _key(context, path)
-    saved = context.paths.saved.get(key)
+    saved = context.paths.saved.get(key) or context.paths.saved.get(_pattern(path))
     if saved is not None:
         return context.py.each([context.py.present(saved)], lambda each: _as_loaded(context, each, form))
     if isinstance(key, str):
@@ -102,6 +110,8 @@ def save(context: Context, path: Value, value: Value, site: Site, suffix: str = 
             context.graph.saved.add(key)
     elif type(value) is Table and value.grain is Grain.ROW:
         return _save_row(context, path, value, site)
+    else:
+        key = _pattern(path) or key
     # A file outlives the run that wrote it, so an arm that the options exclude from this run may have written it too.
     copy, earlier = records.copied(context, value), context.paths.saved.get(key)
     condition = context.py.condition

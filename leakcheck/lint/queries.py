@@ -125,10 +125,26 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
                 continue
             if learning.per_group and score.division and score.division.keeps_groups:
                 continue
+            if (learning.per_moment and _is_cut_at_a_date(score)) or _only_defines_the_label(learning, score):
+                continue
             if learning.per_group and target and target.is_summary and learning in latest_learnings(target.node):
                 continue  # each group is one row, and this is its label
             if not learning.needs_target or reads_labels(learning, score):
                 yield learning, score
+
+
+def _is_cut_at_a_date(score: Score) -> bool:
+    return isinstance(score.held_out, Masked) and score.division is not None and not score.division.at_random
+
+
+def _only_defines_the_label(learning: Learning, score: Score) -> bool:
+    """As `price > price.median()` does. It seems to be among the features only where we lost their columns."""
+    features, target = features_of(score), target_of(score)
+    if features.sure or target is None or not learning.is_statistic or learning.data.name in (None, target.name):
+        return False
+    stores = (each for each in ancestors(target.node, Write) if each.name == target.name)
+    is_in_the_label = any(each.site.statement is learning.site.statement for each in stores)
+    return is_in_the_label and not ancestors(features.node, Shift)
 
 
 def _may_never_be_scored(score: Score) -> bool:
@@ -209,7 +225,7 @@ def pieces_of_recordings(score: Score) -> list[Shift]:
     found = [each for each in found if each.recordings.difference(division.when.loops)]
     if not found or target is None:
         return found
-    return [] if any(each.high > 0 for each in ancestors(target.node, Shift, condition)) else found
+    return [] if any(each.forecasts for each in ancestors(target.node, Shift, condition)) else found
 
 
 def fits_behind(score: Score) -> list[Training]:
@@ -285,6 +301,9 @@ def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]
     held_out = set(graph.held_out_scores) if graph.choices else set()
     for choice in graph.choices:
         scores = [score for score in choice.scores if score in held_out]
+        # An option may put a validation set in the test set's place.
+        if tested := next(filter(on_test_set, scores), None):
+            scores = [score for score in scores if on_test_set(score) or score.when.can_meet(tested.when)]
         marks = {(score, choice.when.calls, choice.when.loops) for score in scores}
         if marks <= decided:
             continue  # one cause, although the code may test the score and then keep it

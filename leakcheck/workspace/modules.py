@@ -6,6 +6,10 @@ from itertools import islice
 
 PROJECT_MARKERS = frozenset({".git", "pyproject.toml", "setup.py", "setup.cfg"})
 SOURCE_FOLDERS = frozenset({"src", "scripts", "stages", "steps"})
+STAGE_FOLDERS = frozenset(
+    "data dataset datasets etl preprocess preprocessing features model models train training evaluation".split()
+)
+"""Scripts in sibling folders of such names are run from above them, or their files are copied across."""
 LEVELS_ABOVE = 3
 LARGE_PACKAGE = 40
 DOCUMENTED_PACKAGE = 15
@@ -101,7 +105,8 @@ class ModuleFinder:
             if first in names or "dvc.yaml" in names:
                 return root
         sources = [root for root in above if os.path.basename(root) in SOURCE_FOLDERS]
-        return os.path.dirname(sources[-1]) if sources and slash else folder
+        is_a_stage = os.path.basename(folder).lower() in STAGE_FOLDERS
+        return os.path.dirname(sources[-1]) if sources and slash else os.path.dirname(folder) if is_a_stage else folder
 
     def below(self, folder: str, name: str) -> str | None:
         """What a dotted name means in one folder."""

@@ -1,9 +1,10 @@
 """Programs in several files. Each file of a leak reports it, whatever else is named or cached."""
 
 import os
+import textwrap
 
 import pytest
-from support import CLEAN, IMPORTS, LEAK, LEAKY, LOAD, SCORE, notebook, write
+from support import CLEAN, IMPORTS, LEAK, LEAKY, LOAD, SCORE, codes, notebook, write
 
 import leakcheck
 
@@ -82,6 +83,9 @@ PROJECTS = {
         "src/b.py",
     )
     | {"params.yaml": "data:\n  out: store/middle.csv\n", "dvc.yaml": "stages: {}\n"},
+    "sibling folders of stages": stages(
+        'df.to_csv("clean.csv")', 'df = pd.read_csv("clean.csv")', "dataset/build.py", "model/train.py"
+    ),
     "three notebooks": {
         "01.ipynb": notebook(PREPARE, 'df.to_csv("first.csv")'),
         "03.ipynb": notebook(HEAD, 'df = pd.read_csv("second.csv")', TRAIN),
@@ -122,6 +126,29 @@ def test_a_later_stage_does_not_report_the_earlier_ones_own_leak():
         }
     )
     assert [len(leakcheck.check(path).findings) for path in ("a.py", "b.py")] == [1, 0]
+
+
+@pytest.mark.parametrize(("scored", "expected"), [("X, y", ["LC301"]), ('*joblib.load("held.pkl")', [])])
+def test_a_later_stage_scores_the_stored_model(scored, expected):
+    split = "X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)\n"
+    store = 'joblib.dump(LogisticRegression().fit(X_train, y_train), "model.pkl")\n'
+    lay_out(
+        {
+            "a.py": f'{HEAD}{LOAD}{split}{store}joblib.dump((X_test, y_test), "held.pkl")\n',
+            "b.py": f'{HEAD}{LOAD}print(joblib.load("model.pkl").score({scored}))\n',
+        }
+    )
+    assert codes(leakcheck.check(".")) == expected
+
+
+def test_a_published_packages_inner_split_is_no_evaluation_of_its_example():
+    library = f"{IMPORTS}class Tuned:\n    def fit(self, X, y):\n{textwrap.indent(SCORE, ' ' * 8)}"
+    example = f"{IMPORTS}from tool import Tuned\n{LOAD}{LEAK}Tuned().fit(X, y)\n"
+    lay_out({"tool/__init__.py": library, "examples/demo.py": example})
+    assert leakcheck.check("examples/demo.py", cache=True).findings == []
+    os.rename("pyproject.toml", "notes.toml")
+    os.mkdir(".git")
+    assert codes(leakcheck.check("examples/demo.py", cache=True)) == ["LC101"]
 
 
 def test_hundreds_of_other_files_change_nothing():

@@ -90,6 +90,7 @@ def _is_the_record(context: Context, value: Value, syntax: cst.CSTNode) -> bool:
     """Whether, in a loop, it is named as the best so far. `MIN_ACCURACY` is a pass mark."""
     name = " ".join(names_in(syntax))
     is_fixed = type(value) is Const or (type(value) is Scalar and value.default is not None)
+    is_fixed &= not isinstance(syntax, cst.Subscript)  # what a list holds is not known to change from pass to pass
     is_scored = is_judged(value.node)
     return bool(context.py.loops) and guesses.is_record(name) and not is_fixed and not is_scored
 

@@ -75,7 +75,7 @@ def _predicted_parts(graph: Graph, scored: list[Rows]) -> Iterator[Score]:
     """A labelled part that is predicted is about to be scored."""
     used = {score.prediction for score in graph.scores}
     for made in graph.predictions:
-        if made in used or made.training is None:
+        if made in used or made.training is None or (made.when.in_library and not made.training.when.in_library):
             continue
         division = exports.division_of(made.features) if exports.is_open(made.features, scored) else None
         if made.features.claim or (division and division.call and not division.is_sample):

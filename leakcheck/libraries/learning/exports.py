@@ -136,7 +136,8 @@ def _trainings_beside(context: Context, held: Rows, site: Site, since: int) -> l
     # Where options decide which rows the last one has, each version counts.
     features = [each for each in parts if not _is_labels(each.table)] or parts[:1]
     versions = {each.table.rows: each.table for each in features if each.site == features[-1].site}
-    return [_supposed_training(context, table, tables, site) for table in versions.values()]
+    apart = [table for rows, table in versions.items() if overlap(rows, held) is Overlap.NO]
+    return [_supposed_training(context, table, tables, site) for table in apart or versions.values()]
 
 
 def _supposed_training(context: Context, table: Table, others: list[Table], site: Site) -> Training:

@@ -54,7 +54,7 @@ def _namespace(context: Context, args: Arguments) -> Value:
 def _named_tuple(context: Context, args: Arguments) -> Value:
     fields = args["fields"]
     names = (
-        [text_of(item) or "" for item in fields.items]
+        [text_of(item.items[0] if type(item) is List and item.items else item) or "" for item in fields.items]
         if type(fields) is List
         else (text_of(fields) or "").replace(",", " ").split()
     )
@@ -68,7 +68,7 @@ def _named_tuple(context: Context, args: Arguments) -> Value:
 
 
 def register(catalog: Catalog) -> None:
-    catalog.function("collections", "namedtuple", "name, fields", _named_tuple)
+    catalog.function("collections typing", "namedtuple NamedTuple", "name, fields", _named_tuple)
     catalog.function(
         "types argparse easydict munch addict", "SimpleNamespace Namespace EasyDict Munch", "x", _namespace
     )

@@ -8,7 +8,7 @@ from leakcheck.domain.lineage import (
     joined,
     signals,
 )
-from leakcheck.domain.operations import latest_learnings
+from leakcheck.domain.operations import Merging, latest_learnings
 from leakcheck.domain.rows import Mask, related
 from leakcheck.domain.tables import Form, Grain, Table, Whole
 from leakcheck.domain.values import (
@@ -150,7 +150,8 @@ def _merge(context: Context, table: Table, args: Arguments) -> Value:
         merged = replace(table.derived(Form.FRAME), rest=joined(table.rest, blended(other.node)))
         return merged if text_of(args["how"]) == "left" else merged.with_rows(merged.rows)
     merged = replace(table.as_frame().beside(other.as_frame()), form=Form.FRAME)
-    return merged if args.name == "join" and table.sequence == other.sequence else merged.with_rows(merged.rows)
+    event = Merging(args.site, context.py.now())
+    return merged if args.name == "join" and table.sequence == other.sequence else merged.with_rows(merged.rows, event)
 
 
 def _evaluate(context: Context, table: Table, args: Arguments) -> Value:

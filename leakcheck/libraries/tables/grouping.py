@@ -1,8 +1,8 @@
 """`groupby`: statistics by group, and going through the groups."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, Loop, Node, Write, blended, joined
-from leakcheck.domain.operations import Division, is_judged
+from leakcheck.domain.lineage import NOTHING, Loop, Node, Write, ancestors, blended, joined
+from leakcheck.domain.operations import Division, Merging, is_judged
 from leakcheck.domain.rows import Mask, Source
 from leakcheck.domain.tables import Columns, Form, Grain, Table, Whole
 from leakcheck.domain.values import NONE, Call, Const, Dict, Function, List, Scalar, Value, text_of, tuple_of
@@ -106,7 +106,7 @@ class Groups(Special):
             return blended(table.node)
         learning = statistic(context, table, f"group {label}", call)
         about = self.keys if name in COUNTS else joined(singled_out(table), self.keys)
-        return learn(context, replace(learning, per_group=True, about=about))
+        return learn(context, replace(learning, per_group=True, per_moment=self.by_date, about=about))
 
     def _aggregate(self, context: Context, name: str, function: Value, call: Call) -> Value:
         table = self.table
@@ -139,7 +139,7 @@ def _group_by(context: Context, table: Table, args: Arguments) -> Value:
     context.naming.has_items |= any(guesses.is_item(str(name)) for name in names)
     for name in [*names, name_of(by)] if len(names) <= 1 else []:
         if isinstance(name, str) and guesses.is_entity(name):
-            context.note(table.rows, args.site, name)
+            context.note(table.rows, args.site, name, next(reversed(ancestors(table.history, Merging)), None))
     by_date = any(isinstance(name, str) and guesses.is_moment(name) for name in names)
     return Groups(table, joined(*map(table.lineage_in, names)) if names else by.node, by_date)
 

@@ -260,7 +260,7 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
             return table
         return replace(windows(context, replace(starts, grain=Grain.ALL), site), grain=Grain.ROW)
     if _is_around_an_event(table, key):
-        return replace(windows(context, table, site), grain=Grain.ROW)
+        return _one_window(context, table, site)
     low, high = (None if is_none(bound) else size_of(bound) for bound in (key.low, key.high))
     if step > 1 and table.grain is Grain.ALL and not loops_in(key.node):
         return cut(context, table, table.rows.called((low or ZERO, high, step)), site)
@@ -277,9 +277,14 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
         return windows(context, table, site) if is_cutting and not is_batch else table.some_columns()
     is_of_a_file = table.rows.parent is None and table.rows.passes.intersection(context.py.loops)
     if is_of_a_file and low and high and _slides(table, key) and not is_share(high) and not _is_of_batches(site):
-        return replace(windows(context, table, site), grain=Grain.ROW)
+        return _one_window(context, table, site)
     part = cut(context, table, table.rows.between(low, high), site, varies=moving)
     return part.shaped(blended(key.node)) if table.is_summary and key.node is not NOTHING else part
+
+
+def _one_window(context: Context, table: Table, site: Site) -> Table:
+    loop = table.loop or next(reversed(context.py.loops), None)
+    return replace(windows(context, table, site), grain=Grain.ROW, loop=loop)
 
 
 def _is_of_batches(site: Site) -> bool:
@@ -298,6 +303,8 @@ def _is_around_an_event(recording: Table, key: Slice) -> bool:
 
 def _sliding(context: Context, table: Table, low: Size, high: Size, site: Site) -> Table | None:
     """A slice of fixed width that a loop moves along: a batch, or a window that overlaps the next."""
+    if _strides_with_overlap(low, high):
+        return _one_window(context, table, site)
     found = _position(low)
     if found is None or high.weight(found[1]) != 1 or (width := high.minus(low)) == ONE:
         return None
@@ -312,6 +319,13 @@ def _sliding(context: Context, table: Table, low: Size, high: Size, site: Site) 
     return replace(
         windows(context, passed, site), grain=Grain.ROW, loop=table.loop if table.grain is Grain.ROW else loop
     )
+
+
+def _strides_with_overlap(low: Size, high: Size) -> bool:
+    """As `signal[n * 256 : n * 256 + 512]` does."""
+    width = high.minus(low)
+    strides = [weight for each, weight in low.terms if isinstance(each, Symbol) and each.loop and weight > 1]
+    return len(strides) == 1 and not width.terms and width.constant > strides[0]
 
 
 def _name_of_width(site: Site) -> str:

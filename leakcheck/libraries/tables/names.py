@@ -179,6 +179,9 @@ def _pick_by_names(table: Table, names: Names) -> Table:
     else:
         picked = table.drop(names.excluded | listed.dropped)
         kinds = {names.whole, listed.whole}
+        is_its_own = (listed.origin, listed.whole, listed.picking) == (table.origin, table.whole, table.picking)
+        if is_its_own and names.whole is Whole.ALL and listed.sure == table.sure:
+            return picked.shaped(blended(names.lineage))
         if Whole.NUMERIC in kinds and kinds <= {Whole.NUMERIC, Whole.ALL} and listed.origin == table.origin:
             picked = numeric(picked)
         elif names.whole is not Whole.ALL or listed.origin != table.origin or listed.whole is not Whole.ALL:

@@ -261,11 +261,13 @@ def copies_in(context: Context, sequence: List, row: Table, site: Site, field: i
     earlier[:] = [*earlier[-8:], (row, py.condition, site)]
     if context.in_library:
         return NOTHING
-    is_random = NOISE in row.node.signals or guesses.augments(f"{row.maker} {' '.join(map(name_of, _arguments(site)))}")
+    called = [name_of(each.func) for each in _arguments(site) if isinstance(each, cst.Call)]
+    names = [row.maker, *called, *map(name_of, _arguments(site))]
+    is_random = NOISE in row.node.signals or guesses.augments(" ".join(names))
     is_repeated = is_random and py.loops and py.loops[-1].order > row.loop.order and not py.loops[-1].is_unrolled
     for other, condition, other_site in earlier[:-1]:
         is_same_row = other.loop is row.loop and other.rows is row.rows and compatible(condition, py.condition)
-        is_changed = other.node is not row.node or other.sequence is not row.sequence or _is_turned(site)
+        is_changed = other.node is not row.node or other.sequence is not row.sequence or is_random
         is_changed &= is_random or other_site != site or py.loops[-1:] != (row.loop,)
         is_repeated = is_repeated or (
             is_same_row
@@ -304,6 +306,8 @@ def _repeat(context: Context, args: Arguments) -> Value:
             return table.with_rows(Drawn(table.rows), event)
         if constant(args["axis"]) == 0 and table.grain is Grain.ALL and args.name == "repeat":
             return table.shaped(Repetition(args.site, context.py.now()))
+        if args.name == "tile" and type(args["repeats"]) is Const and table.grain is Grain.ALL and table.name:
+            return table.shaped(Repetition(args.site, context.py.now(), is_spread=True))
         if (
             not is_none(args["axis"])
             or args.name == "tile"
