@@ -174,7 +174,7 @@ def _holds(graph: Graph, features: Table, source: Reading, training: Training) -
         return False
     is_called = training.call is not None and not training.call.values
     is_object = features.form in (Form.OPAQUE, Form.DATASET) or (is_called and features.form is Form.UNKNOWN)
-    if features.grain is not Grain.ALL or is_object:
+    if features.grain is not Grain.ALL or is_object or training.when.in_library:
         return False  # a batch or a graph is handed over whole, and the network picks its inputs
     is_numeric = guesses.is_regressor(model.label) or guesses.is_regression_loss(text_of(model.slots.get("loss")) or "")
     is_numeric = is_numeric or source.key in graph.numeric

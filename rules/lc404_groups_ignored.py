@@ -71,6 +71,7 @@ def check(graph: Graph) -> Iterator[Leak]:
         is_mixed = division.at_random or bool(ancestors(division.data.history, Shuffle, condition))
         evidence = evidence_for(graph, division.data.rows, of_groups=True)
         evidence = [each for each in evidence if each.after in (None, *ancestors(division.data.history, Merging))]
+        evidence = [each for each in evidence if division.when.in_library or not each.when.in_library]
         target = target_of(score)
         evidence = [each for each in evidence if target is None or each.entity != target.name]
         if any(isinstance(rows, Masked) and rows.mask.equals for rows in division.data.rows.lineage()):

@@ -305,6 +305,8 @@ def keeps_the_best(name: str) -> bool:
 
 def may_learn(name: str) -> bool:
     """Of an unknown object that is fitted and then transforms."""
+    if words(name)[-2:] in (("item", "selector"), ("column", "selector"), ("columns", "selector")):
+        return False
     return any(
         word.startswith(_LEARNERS) or word in ("sc", "ss") for word in words(name)
     ) and not learns_only_categories(name)

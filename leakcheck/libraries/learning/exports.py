@@ -129,9 +129,13 @@ def _trainings_beside(context: Context, held: Rows, site: Site, since: int) -> l
     def is_sibling(rows: Rows) -> bool:
         return rows.purpose is Role.TRAIN and related(rows, held)
 
-    if trained := [each for each in context.graph.trainings if each.order > since and is_sibling(each.rows)]:
-        return ([each for each in trained if overlap(each.rows, held) is Overlap.NO] or trained)[-1:]
+    trained = [each for each in context.graph.trainings if each.order > since and is_sibling(each.rows)]
+    honest = [each for each in trained if overlap(each.rows, held) is Overlap.NO]
     parts = [each for each in context.exports if is_sibling(each.table.rows)]
+    other_side = [each for each in parts if each.table.rows.parent is held.parent and each.table.rows is not held]
+    if honest or (trained and not (other_side and all(each.rows is held.parent for each in trained))):
+        return (honest or trained)[-1:]
+    parts = other_side if trained else parts
     tables = [each.table for each in parts]
     # Where options decide which rows the last one has, each version counts.
     features = [each for each in parts if not _is_labels(each.table)] or parts[:1]

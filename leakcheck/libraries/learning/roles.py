@@ -166,7 +166,20 @@ def _with_role(context: Context, table: Table, binding: Binding, role: Role, *, 
 def _is_new_loader(table: Table, binding: Binding) -> bool:
     """Whether this very statement puts rows that we didn't lose into a loader."""
     is_built_here = table.gathered_at is not None and table.gathered_at.statement is binding.site.statement
+    is_built_here &= not any(guesses.role_of(name) is Role.TEST for name in _first_argument(binding))
     return table.form is Form.LOADER and is_built_here and type(table.sequence) is not Lost and table.rows.is_divided
+
+
+def _first_argument(binding: Binding) -> list[str]:
+    """The names and keys in what the assigned call is given first."""
+    match binding.site.node:
+        case cst.Assign(value=cst.Call(args=[cst.Arg(given), *_])):
+            keys = []
+            while isinstance(given, cst.Subscript) and isinstance(index := given.slice[0].slice, cst.Index):
+                keys.append(blocks.name_of(given))
+                given = index.value
+            return [*keys, *_words_in(given)]
+    return []
 
 
 def _may_be_other_rows(context: Context, table: Table, role: Role, *, is_copy: bool) -> bool:
@@ -192,7 +205,8 @@ def _is_plain_copy(context: Context, table: Table, binding: Binding) -> bool:
         return True
     if isinstance(node, cst.Call):
         said = [name for each in node.args for name in _words_in(each.value)]
-        if any(guesses.promises_held_out(name) for name in said):
+        names_two_parts = any(len(guesses.roles_in(name) - {Role.TRAIN}) > 1 for name in _first_argument(binding))
+        if names_two_parts or any(guesses.promises_held_out(name) for name in said):
             return False
         if is_second_loader and any(guesses.role_of(name) is Role.TRAIN for name in said):
             return True
