@@ -2,9 +2,9 @@
 
 ## What it finds
 
-`shift(-n)`, a centred window, a forward `merge_asof`, or a decomposition or two-way filter of the whole series, in a
-feature of a time-ordered table. Gaps that are filled from later rows are a warning. Building the target that way is
-right.
+`shift(-n)`, a centred window or difference, a forward `merge_asof`, or a decomposition, Fourier transform or two-way
+filter of the whole series, in a feature of a time-ordered table. Gaps that are filled from later rows are a warning.
+Building the target that way is right.
 
 ## Why it matters
 

@@ -3,8 +3,8 @@
 ## What it finds
 
 `groups=` handed to a splitter that ignores it, or a split by row where the code repeats, or groups by, an id such as
-`patient_id`. Also each subject's rows stacked, or several recordings each cut into many rows. An id column's name alone
-is not enough: name it in the `groups` setting.
+`patient_id`. Also each subject's rows stacked, several recordings or scans each cut into many rows, or labels that are
+repeated for such pieces. An id column's name alone is not enough: name it in the `groups` setting.
 
 ## Why it matters
 
