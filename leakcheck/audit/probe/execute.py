@@ -56,6 +56,11 @@ def display(*values: Any, **options: Any) -> None:
     pass
 
 
+def _has_busy_threads() -> bool:
+    """Apart from this one, and tqdm's, which only watches."""
+    return sum(type(thread).__name__ != "TMonitor" for thread in threading.enumerate()) > 1
+
+
 class Run:
     def __init__(self, task: processes.Task, redirection: Redirection, snapshot: processes.Slots) -> None:
         self.plan, self.task, self.redirection, self.snapshot = task.job.plan, task, redirection, snapshot
@@ -93,8 +98,7 @@ class Run:
     def _branch(self) -> None:
         """Here the versions begin to differ, so the first run leaves a snapshot from which the others go on."""
         session = self.session
-        monitors = sum(type(thread).__name__ == "TMonitor" for thread in threading.enumerate())
-        is_alone = max(guards.thread_count() - self.threads, threading.active_count() - 1) <= monitors
+        is_alone = not _has_busy_threads() and guards.thread_count() - self.threads < threading.active_count()
         if session.job.is_first and is_alone and not self.redirection.has_database:
             if task := self.snapshot.open():
                 session.job, self.task, self.pid = task.job, task, os.getpid()
@@ -161,7 +165,8 @@ class Run:
 
     def _execute(self, statement: ast.stmt, file_name: str) -> None:
         session = self.session
-        if session.job.until is not None and session.statement >= session.job.until:
+        # A thread may reach its score during a later statement than it did in the first run.
+        if session.job.until is not None and session.statement >= session.job.until and not _has_busy_threads():
             self._finish()
         session.statement += 1
         if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
