@@ -15,7 +15,7 @@ def parse(code: str) -> ast.Module:
         try:
             return ast.parse(code)
         except SyntaxError:
-            if sys.version_info >= (3, 15) or (plain := _respelled(code)) == code:
+            if (plain := code if sys.version_info >= (3, 15) else _respelled(code)) == code:
                 raise
         return ast.parse(plain)
 
