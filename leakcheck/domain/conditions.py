@@ -1,6 +1,6 @@
 """The conditions under which something holds, as conjunctions of tests on unknown values."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 TRUTHY = object()
@@ -49,7 +49,7 @@ SURELY, NEVER = Truth(ALWAYS, None), Truth(None, ALWAYS)
 
 def is_possible(condition: Condition) -> bool:
     """Where only some of a value's versions are kept, code is also run under tests that contradict each other."""
-    return not any(test._replace(holds=not test.holds) in condition for test in condition)
+    return not any(test.inverse in condition for test in condition)
 
 
 def compatible(a: Condition, b: Condition) -> bool:
@@ -71,3 +71,22 @@ def compatible(a: Condition, b: Condition) -> bool:
 def lasting(condition: Condition) -> Condition:
     """The part that holds for a whole run of the program."""
     return frozenset([test for test in condition if not test.varies]) if condition else condition
+
+
+def _departures(condition: Condition, defaults: Mapping[Hashable, object]) -> int:
+    """How many of its tests come out otherwise than they do with the program's default options."""
+    return sum(
+        (bool(defaults[subject]) if equals is TRUTHY else defaults[subject] == equals) != holds
+        for subject, equals, holds, _ in condition
+        if subject in defaults
+    )
+
+
+def most_usual[T](
+    versions: Sequence[tuple[Condition, T]], count: int, defaults: Mapping[Hashable, object]
+) -> Sequence[tuple[Condition, T]]:
+    """Those that are nearest to a run with the default options, in their own order."""
+    if len(versions) <= count:
+        return versions
+    ranked = sorted(range(len(versions)), key=lambda n: _departures(versions[n][0], defaults))
+    return [versions[n] for n in sorted(ranked[:count])]

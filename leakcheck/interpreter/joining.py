@@ -1,8 +1,8 @@
 """One value for what several arms of a branch left."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
-from leakcheck.domain.conditions import ALWAYS, Condition, compatible, lasting
+from leakcheck.domain.conditions import ALWAYS, Condition, compatible, lasting, most_usual
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Guarded, Node, joined
 from leakcheck.domain.tables import ARMS, Columns, Form, Lost, Table
@@ -17,7 +17,12 @@ MAX_TESTS = 12
 Option = tuple[Condition, Value]
 
 
-def join(options: Sequence[Option], control: Node = NOTHING, depth: int = 0) -> Value:
+def join(
+    options: Sequence[Option],
+    control: Node = NOTHING,
+    depth: int = 0,
+    defaults: Mapping[Hashable, object] | None = None,
+) -> Value:
     """`control` is what picked the arm, where that makes a plain number depend on it."""
     first = options[0][1]
     if all(value is first for _, value in options):
@@ -31,7 +36,8 @@ def join(options: Sequence[Option], control: Node = NOTHING, depth: int = 0) -> 
         groups = {}
         for option in flat:
             groups.setdefault(_rough_likeness(option[1]), []).append(option)
-    merged = [(_shared(group), _merged(group, control, depth)) for group in list(groups.values())[:MAX_OPTIONS]]
+    kept = most_usual([(_shared(group), group) for group in groups.values()], MAX_OPTIONS, defaults or {})
+    merged = [(condition, _merged(group, control, depth, defaults)) for condition, group in kept]
     return merged[0][1] if len(merged) == 1 else Either(merged)
 
 
@@ -73,7 +79,7 @@ def _shared(group: list[Option]) -> Condition:
     return group[0][0].intersection(*[condition for condition, _ in group[1:]])
 
 
-def _merged(group: list[Option], control: Node, depth: int) -> Value:
+def _merged(group: list[Option], control: Node, depth: int, defaults: Mapping[Hashable, object] | None) -> Value:
     first = group[0][1]
     if all(value is first for _, value in group) or (type(first) is List and depth >= MAX_NESTING):
         return first
@@ -84,7 +90,10 @@ def _merged(group: list[Option], control: Node, depth: int) -> Value:
     if type(first) is List:
         tuples = [(condition, value.items) for condition, value in group if type(value) is List]
         return tuple_of(
-            *[join([(c, items[n]) for c, items in tuples], control, depth + 1) for n in range(len(first.items))]
+            *[
+                join([(c, items[n]) for c, items in tuples], control, depth + 1, defaults)
+                for n in range(len(first.items))
+            ]
         )
     if all(value.fingerprint == first.fingerprint and value.node is first.node for _, value in group):
         return first

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import libcst as cst
 
-from leakcheck.domain.conditions import ALWAYS, Condition, Truth, compatible, lasting
+from leakcheck.domain.conditions import ALWAYS, Condition, Truth, compatible, lasting, most_usual
 from leakcheck.domain.graph import Doubt, Graph, Store, Use
 from leakcheck.domain.lineage import NOTHING, Loop, Moment, Node
 from leakcheck.domain.tables import LATEST, Table
@@ -161,6 +161,8 @@ class Interpreter:
         self.guard = NOTHING
         """What the tests of the enclosing branches depend on."""
         self.is_showing = False
+        self.defaults: dict[Hashable, object] = {}
+        """What each of the program's options is unless the user changes it."""
         """Whether the present value only goes to a plot."""
         self.clock = 0
         self.steps_left = 0
@@ -331,7 +333,7 @@ class Interpreter:
                     now = slots.get(key)
                     values = [(a.condition, a.changes[place].new if place in a.changes else now) for a in arms]
                     options = [(condition, value) for condition, value in values if value is not None]
-                    self.state.write(slots, key, join(options, control) if options else None)
+                    self.state.write(slots, key, join(options, control, defaults=self.defaults) if options else None)
 
     def alternatives(self, arms: Sequence[tuple[Condition, Callable[[], Value]]], control: Node = NOTHING) -> Value:
         """The value of an expression that has several arms."""
@@ -342,22 +344,25 @@ class Interpreter:
 
         ran = [self.arm(condition, partial(keep, run)) for condition, run in arms]
         self._write_joined(ran, NOTHING)
-        return join([(arm.condition, result) for arm, result in zip(ran, results, strict=True)], control)
+        options = [(arm.condition, result) for arm, result in zip(ran, results, strict=True)]
+        return join(options, control, defaults=self.defaults)
 
     def each(self, values: Sequence[Value], run: Callable[..., Value]) -> Value:
         """Apply `run` to each combination of the values' options that can occur together."""
         if Either not in map(type, values):
             return run(*values)
-        combinations: list[tuple[Condition, tuple[Value, ...]]] = [(ALWAYS, ())]
+        combinations: Sequence[tuple[Condition, tuple[Value, ...]]] = [(ALWAYS, ())]
         for value in values:
-            options = value.options if type(value) is Either else ((ALWAYS, value),)
+            every = value.options if type(value) is Either else ((ALWAYS, value),)
+            options = [option for option in every if compatible(option[0], self.condition)] or every
             extended = [
                 (condition | own, (*chosen, option))
                 for condition, chosen in combinations
                 for own, option in options
                 if compatible(condition, own)
             ]
-            combinations = extended[:MAX_COMBINATIONS] or [(c, (*chosen, options[0][1])) for c, chosen in combinations]
+            kept = most_usual(extended, MAX_COMBINATIONS, self.defaults)
+            combinations = kept or [(c, (*chosen, options[0][1])) for c, chosen in combinations]
         return self.alternatives([(condition, partial(run, *chosen)) for condition, chosen in combinations])
 
     def do_each(self, values: Sequence[Value], run: Callable[..., None]) -> None:

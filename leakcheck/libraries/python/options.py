@@ -6,7 +6,7 @@ import tomllib
 from itertools import pairwise
 
 from leakcheck.domain.lineage import joined
-from leakcheck.domain.values import NONE, Call, Const, List, Ref, Scalar, Value, integer, text_of
+from leakcheck.domain.values import FALSE, NONE, TRUE, Call, Const, List, Ref, Scalar, Value, integer, text_of
 from leakcheck.errors import Unreadable
 from leakcheck.interpreter import calls
 from leakcheck.libraries import guesses
@@ -30,7 +30,8 @@ class Parser(Special):
         if name in ("add_argument", "add_option"):
             flags = sorted(filter(None, map(text_of, call.args)), key=lambda flag: not flag.startswith("--"))
             key = text_of(call.keywords.get("dest")) or (flags[0].lstrip("-").replace("-", "_") if flags else "")
-            self.defaults[key] = plain(call.keywords.get("default", NONE))
+            switch = {"store_true": FALSE, "store_false": TRUE}.get(text_of(call.keywords.get("action")) or "", NONE)
+            self.defaults[key] = plain(call.keywords.get("default", switch))
         elif name.startswith("parse"):
             words = [piece for word in command_line(context) for piece in word.split("=", 1)]
             self.defaults |= {
@@ -50,12 +51,10 @@ def setting(context: Context, owner: Scalar, key: Value) -> Value:
     if isinstance(owner.default, dict) and isinstance(name, str | int):
         default = owner.default.get(name)
     label = name if isinstance(name, str) else owner.name
-    return Scalar(
-        joined(owner.lineage, key.node),
-        context.graph.symbol(owner.fingerprint, key.fingerprint),
-        default=default,
-        name=label,
-    )
+    symbol = context.graph.symbol(owner.fingerprint, key.fingerprint)
+    if default is not None:
+        context.py.defaults[symbol] = default
+    return Scalar(joined(owner.lineage, key.node), symbol, default=default, name=label)
 
 
 def store_setting(context: Context, owner: Scalar, key: Value, value: Value) -> None:
