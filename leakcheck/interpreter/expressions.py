@@ -267,7 +267,13 @@ def _is_a_default(value: Value) -> bool:
 
 
 def _conditional(py: Interpreter, node: cst.IfExp) -> Value:
-    test, site = py.eval(node.test), py.site(node.test)
+    # A test that only picks a word, such as a colour for a plot, keeps no model.
+    was_showing = py.is_showing
+    py.is_showing |= all(isinstance(each, cst.SimpleString) for each in (node.body, node.orelse))
+    try:
+        test, site = py.eval(node.test), py.site(node.test)
+    finally:
+        py.is_showing = was_showing
     slots = Scope(py.scope.path).slots
     control.branch(
         py,

@@ -86,7 +86,7 @@ def _merged(group: list[Option], control: Node, depth: int, defaults: Mapping[Ha
     if type(first) is Table:
         return _merged_tables([(c, value) for c, value in group if type(value) is Table])
     if type(first) is Contents:
-        return _merged_contents([value for _, value in group if type(value) is Contents])
+        return _merged_contents([(c, value) for c, value in group if type(value) is Contents])
     if type(first) is List:
         tuples = [(condition, value.items) for condition, value in group if type(value) is List]
         return tuple_of(
@@ -144,11 +144,14 @@ def _merged_tables(group: list[tuple[Condition, Table]]) -> Table:
     )
 
 
-def _merged_contents(group: list[Contents]) -> Contents:
+def _merged_contents(versions: list[tuple[Condition, Contents]]) -> Contents:
+    group = [contents for _, contents in versions]
     guard = joined(*[contents.guard for contents in group])
     first, history = group[0], joined(*[contents.history for contents in group])
-    if all(contents.exact and len(contents.items) == len(first.items) for contents in group):
-        return Contents(
-            [join([(ALWAYS, c.items[n]) for c in group]) for n in range(len(first.items))], True, guard, history
-        )
+    is_exact = all(contents.exact for contents in group)
+    are_options = all(lasting(condition) == condition != ALWAYS for condition, _ in versions)
+    if (is_exact or are_options) and all(len(contents.items) == len(first.items) for contents in group):
+        arms = [(condition if are_options else ALWAYS, contents.items) for condition, contents in versions]
+        items = [join([(condition, each[n]) for condition, each in arms]) for n in range(len(first.items))]
+        return Contents(items, is_exact, guard, history)
     return Contents(list(dict.fromkeys(item for contents in group for item in contents.items)), False, guard, history)

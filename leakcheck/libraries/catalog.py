@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from leakcheck.domain.models import Facts, Kind
-from leakcheck.libraries import boosting, extensions, keras, seeds, sklearn, storage, torch, trainers, tuners
+from leakcheck.libraries import boosting, extensions, folders, keras, seeds, sklearn, storage, torch, trainers, tuners
 from leakcheck.libraries.context import Catalog
 from leakcheck.libraries.learning import protocol, splits
 from leakcheck.libraries.python import builtins, deferred, options, records, reflection, strings
@@ -22,7 +22,8 @@ from leakcheck.libraries.tables import (
 # Where a name's import is missing, the first of these that has it is meant.
 LIBRARIES = (
     builtins, reflection, deferred, records, sklearn, arrays, frames, selection, computing, grouping, polars, sampling,
-    statistics, time_order, strings, options, seeds, storage, boosting, keras, torch, trainers, tuners, extensions,
+    statistics, time_order, strings, options, seeds, storage, folders, boosting, keras, torch, trainers, tuners,
+    extensions,
 )  # fmt: skip
 PREPARING = """
 read_csv read_parquet fit_resample fillna bfill interpolate shift rolling groupby sample median std DataLoader dropna"""

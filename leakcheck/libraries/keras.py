@@ -26,11 +26,11 @@ from leakcheck.domain.values import (
 )
 from leakcheck.interpreter import calls
 from leakcheck.interpreter.blocks import leaves, name_of
-from leakcheck.libraries import guesses
+from leakcheck.libraries import folders, guesses
 from leakcheck.libraries.context import Catalog, Context, Refine, Special
 from leakcheck.libraries.learning import estimators, networks, protocol, scores, stopping
 from leakcheck.libraries.learning.protocol import classes
-from leakcheck.libraries.python import scalars, strings
+from leakcheck.libraries.python import scalars
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import arrays, indexing, sampling, shifting
 from leakcheck.libraries.tables.conversion import as_table, data_in, dataset, required
@@ -83,7 +83,7 @@ def _windows(context: Context, args: Arguments) -> Value:
 def from_folder(context: Context, folder: Value, call: Call, seed: Hashable = None) -> Value:
     """Pictures or texts with their labels, or the two sides of those that `subset` names."""
     table = required(
-        context, strings.listing(context, folder) if type(folder) is not Table or not folder.is_data else folder
+        context, folders.listing(context, folder) if type(folder) is not Table or not folder.is_data else folder
     )
     table = replace(table.some_columns(), form=Form.LOADER)
     part = text_of(call.keywords.get("subset"))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from leakcheck.domain.conditions import Condition
 from leakcheck.domain.lineage import Loop, Moment, Node
 from leakcheck.domain.models import Model
-from leakcheck.domain.operations import Score
+from leakcheck.domain.operations import Resampling, Score
 from leakcheck.domain.rows import Role, Rows
 from leakcheck.domain.tables import Table
 from leakcheck.domain.values import Call, List, Slots, Value
@@ -84,6 +84,10 @@ class Paths:
         """For a path that is made of a row's values, the text that it starts with."""
         self.roles: dict[Hashable, Role | None] = {}
         """And the part that its fixed text names."""
+        self.listed: dict[Rows, str] = {}
+        """The folder whose files these rows are."""
+        self.copies: dict[str, Resampling] = {}
+        """By folder, what wrote changed copies of pictures or sounds into it."""
 
 
 class Unknowns:

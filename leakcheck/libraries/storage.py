@@ -3,19 +3,16 @@
 import os
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, Loop, joined, loops_in
-from leakcheck.domain.operations import Resampling
-from leakcheck.domain.rows import Drawn
+from leakcheck.domain.lineage import Loop, joined, loops_in
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
-from leakcheck.domain.values import NONE, Call, Const, Dict, List, Scalar, Value, is_none, options_of, text_of
+from leakcheck.domain.values import NONE, Call, Const, Dict, Scalar, Value, is_none, options_of, text_of
 from leakcheck.interpreter import containers
 from leakcheck.interpreter.joining import join
-from leakcheck.libraries import guesses
+from leakcheck.libraries import folders, guesses
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.learning import exports
 from leakcheck.libraries.python import options, records, scalars, strings
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables import sampling
 from leakcheck.libraries.tables.conversion import as_table
 from leakcheck.libraries.tables.names import column_keys
 from leakcheck.workspace import source
@@ -109,7 +106,7 @@ def save(context: Context, path: Value, value: Value, site: Site, suffix: str = 
         if any(type(each) is not Const and type(each) is not Scalar for each in options_of(value)):
             context.graph.saved.add(key)
     elif type(value) is Table and value.grain is Grain.ROW:
-        return _save_row(context, path, value, site)
+        return folders.save_row(context, path, value, site)
     else:
         key = _pattern(path) or key
     # A file outlives the run that wrote it, so an arm that the options exclude from this run may have written it too.
@@ -118,25 +115,6 @@ def save(context: Context, path: Value, value: Value, site: Site, suffix: str = 
     context.paths.saved[key] = (
         join([(condition, copy), (frozenset(), earlier)]) if earlier is not None and condition else copy
     )
-    return NONE
-
-
-def _save_row(context: Context, path: Value, row: Table, site: Site) -> Value:
-    """One file for each row, in a folder that another stage may list."""
-    start = (
-        context.paths.prefixes.get(path.fingerprint)
-        if type(path) is Table
-        else next(iter(scalars.as_scalar(path).text), None)
-    )
-    folder = strings.absolute(context, Const(os.path.dirname(start))) if isinstance(start, str) else None
-    if folder is not None:
-        key = folder + os.sep
-        files = context.memo.setdefault(key, List(context.new_list([]).contents, context.py.now()._replace(loops=())))
-        event = sampling.copies_in(context, files, row, site) if type(files) is List else NOTHING
-        table = replace(row, grain=Grain.ALL, loop=None, form=Form.UNKNOWN)
-        if event is not NOTHING or key not in context.paths.saved:
-            context.paths.saved[key] = table.with_rows(Drawn(table.rows), event) if type(event) is Resampling else table
-        context.graph.saved.add(key)
     return NONE
 
 

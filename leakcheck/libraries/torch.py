@@ -5,9 +5,11 @@ from leakcheck.domain.operations import How
 from leakcheck.domain.rows import Role, Side, Window
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import NONE, Call, Const, List, Native, Scalar, Value, is_none, tuple_of
+from leakcheck.libraries import folders
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.keras import network
 from leakcheck.libraries.learning import choices, networks, scores, splits
+from leakcheck.libraries.python.strings import absolute
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import arithmetic, arrays, indexing, sampling
 from leakcheck.libraries.tables.conversion import data_in, dataset, required, role_in_arguments
@@ -71,7 +73,8 @@ def _vision_dataset(context: Context, args: Arguments) -> Value:
     flag = next((each.value for each in call.args[1:3] if type(each) is Const and isinstance(each.value, bool)), None)
     role = role_in_arguments(context, call) or (None if flag is None else Role.TRAIN if flag else Role.TEST)
     which = [args[name].fingerprint for name in ("root", "train", "split", "name", "image_set")]
-    return context.source((args.name, role, *which), role, Form.DATASET)
+    table = context.source((args.name, role, *which), role, Form.DATASET)
+    return folders.contents(context, absolute(context, args["root"]), table) if args.name.endswith("Folder") else table
 
 
 class Schedule(Special):

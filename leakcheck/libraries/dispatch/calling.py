@@ -24,7 +24,7 @@ from leakcheck.domain.values import (
     text_of,
     tuple_of,
 )
-from leakcheck.libraries import guesses, storage
+from leakcheck.libraries import folders, guesses, storage
 from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.learning import estimators, networks, protocol, scores, splits, unknown
 from leakcheck.libraries.python import collections, scalars, strings
@@ -100,6 +100,9 @@ def call_method(context: Context, receiver: Value, name: str, call: Call) -> Val
 def _of_model(context: Context, model: Model, name: str, call: Call) -> Value:
     if name in SAVERS and call.args:
         return storage.save(context, call.args[0], model, call.site)
+    if folder := strings.absolute(context, call.keywords.get("save_to_dir", NONE)):
+        # Keras's generator of pictures writes each one that it makes.
+        folders.note_copies(context, folder, folders.augmentation(context, conversion.blank(), call.site))
     if model.kind is Kind.NETWORK:
         return networks.method(context, model, model, name, call)
     return protocol.method(context, model, name, call)
@@ -110,6 +113,8 @@ def _of_plain_value(context: Context, receiver: Value, name: str, call: Call) ->
         # A path is given a mode, and an archive the name of one of its files.
         inner = [each for each in call.args[:1] if not re.fullmatch("[rwaxbt+]+", text_of(each) or "")]
         return storage.Handle(strings.joined_path(context, [receiver, *inner]) if inner else receiver)
+    if name in ("glob", "rglob", "iterdir"):
+        return folders.listing(context, strings.joined_path(context, [receiver, *call.args]))
     if (result := strings.method(context, receiver, name, call)) is not None:
         return result
     if type(receiver) is not Scalar:
@@ -133,6 +138,8 @@ def _of_plain_value(context: Context, receiver: Value, name: str, call: Call) ->
 
 
 def _of_table(context: Context, table: Table, name: str, call: Call) -> Value:
+    if name == "save" and table.grain is Grain.ROW and call.args:
+        return folders.write_media(context, call.args[0], table, call.site)
     may_be_object = table.form is Form.OPAQUE or table.grain is Grain.ROW or table.maker
     if may_be_object and (result := _of_model_in_disguise(context, table, name, call)) is not None:
         return result

@@ -122,7 +122,7 @@ def record(
 def reduced(context: Context, table: Table, call: Call, metric: str) -> Scalar | None:
     """The score that a reduction of this table is, if it is one."""
     comparisons = signals(table.node, Comparison)
-    if is_inner_working(context):
+    if is_inner_working(context) or (metric == "count" and context.py.is_showing):
         return None
     if not comparisons:
         given = next((each.others for each in signals(table.node, Prediction) if each.others), None)

@@ -6,9 +6,9 @@ from itertools import takewhile
 
 from leakcheck.domain.conditions import Truth
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import blended, loops_in
-from leakcheck.domain.tables import Form, Grain, Table
-from leakcheck.domain.values import NONE, Call, Const, List, Scalar, Value, integer, lineage_of, many, text_of, tuple_of
+from leakcheck.domain.lineage import blended
+from leakcheck.domain.tables import Grain, Table
+from leakcheck.domain.values import NONE, Call, Const, List, Scalar, Value, integer, lineage_of, text_of, tuple_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.python import scalars
@@ -21,7 +21,6 @@ PURE = frozenset(
     "removesuffix removeprefix zfill".split()
 )
 UNCHANGED = frozenset("resolve absolute expanduser as_posix encode decode".split())
-LISTS = frozenset({"glob", "rglob", "iterdir"})
 
 
 def text(context: Context, pieces: Sequence[Value]) -> Value:
@@ -32,12 +31,25 @@ def text(context: Context, pieces: Sequence[Value]) -> Value:
             row.shaped(blended(lineage_of(piece for piece in pieces if piece is not row))),
             origin=(row.origin, *[text_of(piece) for piece in pieces]),
         )
-        context.paths.prefixes[made.fingerprint] = "".join(takewhile(bool, (text_of(piece) or "" for piece in pieces)))
+        context.paths.prefixes[made.fingerprint] = _start_of(context, pieces)
         context.paths.roles[made.fingerprint] = context.paths.roles.get(row.fingerprint) or guesses.role_of_path(
             "_".join(text_of(piece) or "" for piece in pieces)
         )
         return made
     return scalars.concatenated(context, pieces)
+
+
+def known_start(context: Context, value: Value) -> str:
+    """The text that a string begins with."""
+    if type(value) is Table:
+        return context.paths.prefixes.get(value.fingerprint, "")
+    first = value.text[0] if type(value) is Scalar and value.text else None
+    return text_of(value) or (first if isinstance(first, str) else text_of(first or NONE) or "")
+
+
+def _start_of(context: Context, pieces: Sequence[Value]) -> str:
+    known = list(takewhile(text_of, pieces))
+    return "".join(known_start(context, piece) for piece in pieces[: len(known) + 1])
 
 
 def joined_path(context: Context, parts: Sequence[Value]) -> Value:
@@ -91,8 +103,6 @@ def method(context: Context, value: Value, name: str, call: Call) -> Value | Non
         return joined_path(context, [value, *call.args])
     if name == "with_suffix" and (path := text_of(value)) and call.args:
         return text(context, [_like(value, os.path.splitext(path)[0]), call.args[0]])
-    if name in LISTS:
-        return listing(context, joined_path(context, [value, *call.args]))
     if name == "join" and call.args and scalars.is_text(value):
         items = call.args[0]
         if type(items) is List and items.exact and len(items.items) < 10:
@@ -134,30 +144,6 @@ def absolute(context: Context, path: Value) -> str | None:
     return context.py.files.resolve(context.py.program, known.replace("\\", "/"))
 
 
-def listing(context: Context, folder: Value) -> Value:
-    """The files in a folder, each of which is a row."""
-    if type(folder) is Table and folder.is_data:
-        return folder.derived()
-    known = absolute(context, folder)
-    if known is not None:
-        known = os.path.dirname(known) if "*" in os.path.basename(known) else known
-        context.graph.loaded.add(known + os.sep)
-        if type(saved := context.paths.saved.get(known + os.sep)) is Table:
-            return saved.copy()
-    role = scalars.role_in_path(context, folder)
-    return context.source(
-        ("files", known or folder.fingerprint),
-        role,
-        Form.UNKNOWN,
-        lineage=lineage_of([Scalar(loop) for loop in loops_in(folder.node)]),
-    )
-
-
-def _list_folder(context: Context, args: Arguments) -> Value:
-    files = listing(context, args["path"])
-    return many(tuple_of(args["path"], Scalar(), files)) if args.name == "walk" else files
-
-
 def _search_here(context: Context, args: Arguments) -> Value:
     """`sys.path.append`."""
     folder = text_of(args.call.args[-1]) if args.call.args else None
@@ -189,7 +175,6 @@ def register(catalog: Catalog) -> None:
     catalog.function("os", "abspath realpath normpath expanduser fspath", "path", lambda context, args: args["path"])
     catalog.function("os", "basename splitext path.split", "path", _split_path)
     catalog.function("os pathlib", "getcwd Path.cwd", "", lambda context, args: Const("."))
-    catalog.function("os glob", "listdir walk scandir glob iglob", "path|pathname", _list_folder)
     catalog.function(
         "os",
         "getenv environ.get",

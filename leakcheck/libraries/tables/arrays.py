@@ -11,6 +11,7 @@ from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Grain, Lost, Tabl
 from leakcheck.domain.values import (
     NONE,
     Const,
+    Contents,
     Dict,
     Either,
     List,
@@ -58,6 +59,15 @@ def array(context: Context, args: Arguments) -> Value:
         return sampling.counted(context, value.low, value.high)
     if names := as_names(value):
         return names
+    if type(value) is List and len(value.items) == 1 and type(versions := value.items[0]) is Either:
+        return context.py.each([context.py.present(versions)], lambda each: _array_of(context, value, each))
+    return _array_of(context, value)
+
+
+def _array_of(context: Context, value: Value, only_item: Value | None = None) -> Value:
+    if type(value) is List and only_item is not None:
+        contents = value.contents
+        value = List(Contents([only_item], contents.exact, contents.guard, contents.history), value.created)
     table = as_table(context, value)
     if table is not None:
         return converted(table, Form.ARRAY)

@@ -84,6 +84,8 @@ def _inside_rows(context: Context, table: Table, keys: list[Value], site: Site) 
         return windows(context, table.some_columns(), site)
     if is_recording and table.grain is not Grain.BATCH and len(keys) > 1 and _goes_through_a_scan(table, keys[-1]):
         return windows(context, table.some_columns(), site)
+    if table.grain is Grain.ALL and len(keys) > 1 and type(last := keys[-1]) is Slice and _cuts_off_a_share(last):
+        return _slice(context, table.some_columns(), last, site)  # time runs along the last axis
     if table.form is Form.POSITIONS and table.grain is Grain.ALL and type(first := next(iter(keys), None)) is Slice:
         # Along any axis of an array of positions, a slice picks rows.
         which = first.low.fingerprint, first.high.fingerprint
@@ -98,6 +100,12 @@ def _inside_rows(context: Context, table: Table, keys: list[Value], site: Site) 
             span = _span(table, key) if len(keys) == 1 else None
             table = replace(pick_columns(table, key).shaped(compared), span=span, shaped_at=None)
     return table
+
+
+def _cuts_off_a_share(key: Slice) -> bool:
+    """As `int(0.8 * n)` does. Half of an axis is more often half of the features."""
+    bounds = [size_of(each) for each in (key.low, key.high) if not is_none(each)]
+    return any(weight % 0.5 for bound in bounds for _, weight in bound.terms)
 
 
 def _span(table: Table, key: Value) -> ColumnRange | None:
@@ -272,7 +280,8 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
         table = context.opened(table)
     moving = frozenset(loop for loop in loops_in(key.node) if not loop.is_unrolled or loop.over_folds)
     if table.grain is not Grain.ALL:
-        is_cutting = table.grain is Grain.ROW and low is not None and high is not None and moving - {table.loop}
+        is_cutting = table.grain is Grain.ROW and low is not None and high is not None
+        is_cutting &= bool(moving - {table.loop}) or _slides(table, key)
         is_batch = guesses.is_batch_size(_name_of_width(site))
         return windows(context, table, site) if is_cutting and not is_batch else table.some_columns()
     is_of_a_file = table.rows.parent is None and table.rows.passes.intersection(context.py.loops)
