@@ -63,6 +63,7 @@ from leakcheck.lint.leak import (
 )
 from leakcheck.lint.queries import (
     candidate_loops,
+    compares_finished_models,
     decided_by_test_scores,
     is_followed_by_untouched_set,
     is_one_model_learning,
@@ -76,9 +77,9 @@ SHOWN_MODELS = 3
 def check(graph: Graph) -> Iterator[Leak]:
     covered = {
         score.held_out
-        for _, scores in decided_by_test_scores(graph)
+        for choice, scores in decided_by_test_scores(graph)
         for score in scores
-        if not is_one_model_learning(score)
+        if not is_one_model_learning(score) or compares_finished_models(choice, score)
     }
     by_test_set: dict[Rows, list[Score]] = {}
     for score in graph.held_out_scores:

@@ -83,7 +83,7 @@ def check(graph: Graph) -> Iterator[Leak]:
         judged.add(training)
         for column, site, message, label, advice in _faults(graph, training, score.when.condition):
             severity, story = error_unless_guessed(score), to_score(score, TOO_GOOD)[-1:]
-            advice = advice or f"drop `{column}` from the features"
+            advice = advice or f"drop {f'`{column}`' if isinstance(column, str) else 'it'} from the features"
             yield Leak(site or training.site, severity, message, advice, label, story, training, score, column=column)
 
 
@@ -104,7 +104,9 @@ def _faults(graph: Graph, training: Training, condition: Condition) -> Iterator[
     sources = [each for each in every if isinstance(each.column.name, str) and each.in_own_row]
     own = [each for each in sources if each.column.name == name]
     if not target.is_computed and any(_holds(graph, features, each, training) for each in own):
-        yield Fault(name, features.shaped_at, f"{shown} still holds the target column `{name}`", "features taken here")
+        yield Fault(
+            name, features.shaped_at, f"{shown} still holds {_called(name, 'target column')}", "features taken here"
+        )
         return
     if not features.sure:
         later = [name for name, node in features.columns.as_dict().items() if _is_after_the_pick(node, features)]
@@ -133,6 +135,10 @@ def _is_after_the_pick(column: Node, features: Table) -> bool:
     return any(each.picking is features.picking for each in ancestors(column, Write, stop=Write))
 
 
+def _called(column: Hashable, kind: str) -> str:
+    return f"the {kind} `{column}`" if isinstance(column, str) else f"the {kind}"
+
+
 def _is_plain(features: Table, target: Table) -> bool:
     """Whether each row's features and target are still that row's own values."""
     return features.grain is Grain.ALL and not ancestors(joined(features.node, target.node), Shift)
@@ -152,11 +158,11 @@ def _made_from_it(
         reads_target = any(each.key in target for each in used)
         if windows:
             what = "target" if reads_target else "outcome"
-            message = f"the feature `{column}` is a window that includes the row's own {what}"
+            message = f"{_called(column, 'feature')} is a window that includes the row's own {what}"
             advice = "shift it by one row, so that it reads earlier rows only"
             yield Fault(column, stores[-1] if stores else windows[0].site, message, "computed here", advice)
-        elif reads_target and column != name:
-            message = f"the feature `{column}` is computed from the target `{name}`"
+        elif reads_target and column != name and isinstance(column, str):
+            message = f"the feature `{column}` is computed from {_called(name, 'target')}"
             yield Fault(column, stores[-1] if stores else features.shaped_at, message, "computed here")
 
 

@@ -333,6 +333,8 @@ class Choice(Operation):
     scores: tuple[Score, ...]
     steers_training: bool = False
     """As a learning-rate schedule does."""
+    is_contest: bool = False
+    """One score is tested against another."""
     is_tuner: bool = False
     is_only_reported: bool = False
     """The best score is taken, and not the candidate that has it."""

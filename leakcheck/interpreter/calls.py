@@ -82,7 +82,7 @@ def _for_each_combination(py: Interpreter, arguments: Call, run: Callable[[Call]
         named = dict(zip(keywords, values[len(args) :], strict=True))
         return run(Call(arguments.site, values[: len(args)], named, arguments.spread, arguments.serial))
 
-    return py.each([usable(value) for value in (*args, *keywords.values())], with_values)
+    return py.each([usable(py.present(value)) for value in (*args, *keywords.values())], with_values)
 
 
 def attribute(py: Interpreter, owner: Value, name: str, site: Site) -> Value:

@@ -59,7 +59,8 @@ def _is_plain(value: Value) -> bool:
 def _likeness(value: Value, are_plain: bool) -> Hashable:
     """Equal for values that one value can stand for with no loss."""
     if type(value) is Table:
-        return value.rows, value.dropped, value.whole, value.rest is None, value.name, value.form is Form.OPAQUE
+        closed = frozenset(value.columns.as_dict()) if value.rest is None else None
+        return value.rows, value.dropped, value.whole, closed, value.name, value.form is Form.OPAQUE
     if type(value) is Const:
         return Scalar if are_plain and value.value is not None else (type(value.value), value.value)
     if type(value) is Scalar:

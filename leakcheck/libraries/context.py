@@ -7,7 +7,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOTHING, Loop, Node, loops_in
 from leakcheck.domain.models import Facts, Model
-from leakcheck.domain.operations import Evidence, Learning, Merging, Training
+from leakcheck.domain.operations import Evidence, Learning, Merging, Prediction, Training
 from leakcheck.domain.rows import Role, Rows, Source
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Form, Grain, Table
@@ -152,6 +152,8 @@ class Context:
         self.models: dict[Hashable, Model] = {}
         """The model that an unknown object, or one of the user's, turned out to be."""
         self.trainings: dict[Model, list[Training]] = {}
+        self.nuisances: set[Prediction] = set()
+        """Those whose residuals go into an estimate of an effect."""
         self.learnings: list[Learning] = []
         self.exports: list[Export] = []
         self.own_step: tuple[Model, Call] | None = None
@@ -171,6 +173,10 @@ class Context:
         """Whether the present function serves others in a large package, where arithmetic is rarely an evaluation."""
         interest = self.py.frames[-1].interest
         return interest.is_library and not interest.trains
+
+    @property
+    def serves_a_sample(self) -> bool:
+        return any(frame.function and frame.function.name == "__getitem__" for frame in self.py.frames)
 
     def note_hints(self, table: Table, site: Site) -> None:
         """A table that is read from a file has the columns that the settings name."""

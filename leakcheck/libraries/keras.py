@@ -43,7 +43,7 @@ def network(context: Context, args: Arguments) -> Value:
     if ".contrib." in args.qualified or args.qualified.startswith(("tensorflow.layers", "tf.layers")):
         return _tensors(context, args)
     inner = [item for value in args.call.values for item in items_of(value)]
-    if len(inner) == 1 and type(inner[0]) is not Model and args.name.endswith(("Parallel", "compile")):
+    if len(inner) == 1 and args.name.endswith(("Parallel", "compile")):
         return inner[0]
     model = estimators.new_model(context, Facts(Kind.NETWORK), args.name, args.call.on(), args.qualified)
     learned = [fit.learned for each in inner if type(each) is Model for fit in estimators.fits_of(context, each)]

@@ -4,7 +4,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.operations import How
 from leakcheck.domain.rows import Role, Side, Window
 from leakcheck.domain.tables import Form, Grain, Lost, Table
-from leakcheck.domain.values import NONE, Call, Const, List, Native, Scalar, Value, is_none, tuple_of
+from leakcheck.domain.values import NONE, Call, Const, List, Native, Object, Scalar, Value, is_none, tuple_of
 from leakcheck.libraries import folders
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.keras import network
@@ -61,6 +61,8 @@ def loader(context: Context, args: Arguments) -> Value:
         table = _subset(context, table, indices, args)
     is_lost = args.name == "NeighborLoader" or bool(args.call.spread and table.rows.purpose is None)
     is_lost |= any(type(each) is Table and not each.is_data for each in (sampler, args["batch_sampler"]))
+    # One of the user's samplers may pick by what it is given, unless that is the data set itself.
+    is_lost |= type(sampler) is Object and bool(sampler.call.values) and not data_in(context, sampler.call.values)
     is_lost |= table.grain is not Grain.ALL
     is_lost |= not is_none(indices) and not isinstance(table.rows, Side | Window)
     sequence = Lost() if is_lost else table.sequence

@@ -151,9 +151,10 @@ class HuggingFaceTrainer(Special):
         data = given or (validation and roles.as_held_out(validation, call.site))
         if name not in ("evaluate", "predict") or data is None:
             return Scalar()
-        score = _evaluate(context, self.model, data, call)
         if name == "evaluate":
-            return Scalar(score, is_something=True)
+            return Scalar(_evaluate(context, self.model, data, call), is_something=True)
+        if data.rest is not None or any(guesses.is_labels(str(column)) for column in data.columns.as_dict()):
+            _evaluate(context, self.model, data, call)
         return estimators.predict(context, networks.as_network(context, self.model, call), data, call, data)
 
 

@@ -180,6 +180,8 @@ def resampled_from(graph: Graph, wanted: Reach) -> Iterator[tuple[Resampling, Sc
             is_resplit = score.division is not None and score.division.call is not None
             if wanted is Reach.SPLIT and event.data.rows.purpose is Role.TEST and not is_resplit:
                 continue  # a sample of the test set
+            if wanted is Reach.SPLIT and isinstance(score.held_out, Drawn) and score.held_out.parent is event.data.rows:
+                continue  # they were drawn, and never split
             if isinstance(score.rows, Masked) and isinstance(score.rows.mask.key, Drawn):
                 continue  # the rows that a bootstrap leaves out
             if not event.copies and event not in ancestors(score.data.history, Resampling):
@@ -294,8 +296,17 @@ def is_one_model_learning(score: Score) -> bool:
 def picks_an_epoch(choice: Choice, score: Score) -> bool:
     """Whether it steers one model's training, and doesn't choose among candidates."""
     is_curve_point = score.how is How.CURVE and choice.when.calls == score.when.calls
-    is_over_epochs = is_one_model_learning(score) or (score.how is How.LOGGED and not candidate_loops(score))
+    is_over_epochs = (is_one_model_learning(score) and not compares_finished_models(choice, score)) or (
+        score.how is How.LOGGED and not candidate_loops(score)
+    )
     return choice.steers_training or (is_over_epochs and not choice.is_tuner and not is_curve_point)
+
+
+def compares_finished_models(choice: Choice, score: Score) -> bool:
+    """The epochs are over, and a loop that builds a new model on each pass holds it against the best so far."""
+    loop = next(reversed(choice.when.loops), None)
+    is_rebuilt = score.training is not None and loop in score.training.restarts_in
+    return choice.is_contest and is_rebuilt and loop in candidate_loops(score)
 
 
 def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]:

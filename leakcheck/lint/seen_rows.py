@@ -5,6 +5,7 @@ from leakcheck.domain.lineage import Loop, ancestors
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import Division, How, Score, Training
 from leakcheck.domain.rows import (
+    Drawn,
     Overlap,
     Portion,
     Reordered,
@@ -26,6 +27,8 @@ def has_seen(training: Training, seen: Table, score: Score) -> bool:
     held = score.held_out
     if held is None or overlap(seen.rows, score.rows) is not Overlap.YES or _is_too_unsure(training, seen, score, held):
         return False
+    if isinstance(held, Drawn) and score.when.calls:
+        return False  # a helper thins out its `X_valid`, which sets no rows apart
     if within(seen.rows, held):
         return _is_fitted_on_the_part(training, seen, score, held)
     if _may_be_apart(training, seen, score, held):

@@ -29,6 +29,7 @@ class _Kind(TypedDict, total=False):
     steers_training: bool
     is_tuner: bool
     is_only_reported: bool
+    is_contest: bool
 
 
 def scores_in(context: Context, node: Node) -> tuple[Score, ...]:
@@ -147,7 +148,7 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     )
     # A threshold is carried from pass to pass too. Unless the names say more, an arm has to keep the score.
     if mine and ((is_named and is_carried(context, rival)) or is_earlier or has_record):
-        choose(context, sorted({*theirs, *mine}, key=lambda score: score.order), site)
+        choose(context, sorted({*theirs, *mine}, key=lambda score: score.order), site, is_contest=True)
         return NOTHING
     is_pass_mark = type(rival) is Scalar and rival.default is not None
     return (
@@ -218,4 +219,4 @@ def decide(context: Context, test: Value, arms: Sequence[Arm]) -> None:
             isinstance(option, Model | Object) for change in changes if change.new for option in options_of(change.new)
         )
         if (are_candidates and (keeps_model or is_kept)) if is_rival_a_score else is_kept:
-            choose(context, ranking.scores, ranking.site)
+            choose(context, ranking.scores, ranking.site, is_contest=True)

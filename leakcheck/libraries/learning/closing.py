@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from leakcheck.domain.graph import Doubt, Graph
 from leakcheck.domain.lineage import loops_in
 from leakcheck.domain.models import Kind
-from leakcheck.domain.operations import Division, How, Score, Training
+from leakcheck.domain.operations import Division, How, Prediction, Score, Training
 from leakcheck.domain.rows import Role, Rows, related
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
@@ -20,9 +20,10 @@ UNEVALUATED = "no evaluation was found of the model that is trained here"
 def close(context: Context) -> None:
     graph = context.graph
     _find_trainings(context)
+    graph.scores = [s for s in graph.scores if s.how is not How.BY_HAND or s.prediction not in context.nuisances]
     held_out = [score for score in graph.scores if score.held_out is not None and score.how is not How.TAIL]
     scored = list(dict.fromkeys(score.rows for score in held_out))
-    for score in _predicted_parts(graph, scored):
+    for score in _predicted_parts(graph, scored, context.nuisances):
         scored.append(score.rows)
         graph.scores.append(score)
     if guesses.shows_a_library(context.py.program):
@@ -71,9 +72,9 @@ def _on_earlier_epochs(context: Context, score: Score) -> list[Training]:
     ]
 
 
-def _predicted_parts(graph: Graph, scored: list[Rows]) -> Iterator[Score]:
+def _predicted_parts(graph: Graph, scored: list[Rows], nuisances: set[Prediction]) -> Iterator[Score]:
     """A labelled part that is predicted is about to be scored."""
-    used = {score.prediction for score in graph.scores}
+    used = {*nuisances, *(score.prediction for score in graph.scores)}
     for made in graph.predictions:
         if made in used or made.training is None or (made.when.in_library and not made.training.when.in_library):
             continue

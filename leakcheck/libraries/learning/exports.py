@@ -9,7 +9,7 @@ from leakcheck.domain.lineage import NOTHING, ancestors
 from leakcheck.domain.models import Facts, Kind
 from leakcheck.domain.operations import Division, How, Score, Training
 from leakcheck.domain.rows import Overlap, Role, Rows, overlap, related
-from leakcheck.domain.tables import Grain, Table
+from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import Call, Dict, Either, List, Object, Value, options_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
@@ -81,6 +81,9 @@ def supposed_scores(context: Context, scored: list[Rows]) -> Iterator[Score]:
         if not trainings and not (table.rows.part and table.rows.part.is_named):
             continue  # a split that only draws a sample
         features, target = _with_labels(context, table, [each.table for each in sights])
+        is_bare = target is None and table.form is Form.ARRAY and division is not None and division.call is None
+        if is_bare and not graph.trainings and Role.TRAIN not in context.naming.parts:
+            continue  # no labels, no model and no training part
         when = context.py.now()._replace(condition=ALWAYS, loops=())
         when = when._replace(condition=division.when.condition, loops=division.when.loops) if division else when
         for fits in [[each] for each in trainings] or [[]]:

@@ -12,7 +12,7 @@ from leakcheck.domain.operations import Comparison, Score, is_judged
 from leakcheck.domain.rows import Drawn, Role, Rows, Window
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
-from leakcheck.domain.values import Binding, Const, Either, List, Object, Scalar, Value
+from leakcheck.domain.values import TRUE, Binding, Const, Either, List, Object, Scalar, Value, is_none
 from leakcheck.interpreter import blocks
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
@@ -158,9 +158,18 @@ def _with_role(context: Context, table: Table, binding: Binding, role: Role, *, 
         name_rows(rows.where(table.mask), role, is_assignment)
     elif rows.role is Role.VALIDATION and role is Role.TEST and is_assignment and _is_new_loader(table, binding):
         rows.role, rows.has_two_names = Role.TEST, True
-    elif rows.role is Role.TRAIN and is_assignment and guesses.promises_held_out(name):
+    elif (
+        rows.role is Role.TRAIN and is_assignment and guesses.promises_held_out(name) and not _is_omitted(context, name)
+    ):
         return replace(table, claim=table.claim or binding)
     return table
+
+
+def _is_omitted(context: Context, name: str) -> bool:
+    """Whether it is a parameter that the caller left out, for which the training rows stand in on purpose."""
+    function = context.py.frames[-1].function
+    is_parameter = function is not None and any(each.name.value == name for each in function.syntax.params.params)
+    return is_parameter and is_none(context.py.scope.slots.get(name, TRUE))
 
 
 def _is_new_loader(table: Table, binding: Binding) -> bool:

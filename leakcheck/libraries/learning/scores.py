@@ -51,6 +51,14 @@ def compared(context: Context, a: Table, b: Table, site: Site) -> Node:
     return NOTHING
 
 
+def note_product(context: Context, a: Table, b: Table) -> None:
+    """The residuals of models of two targets are multiplied to estimate an effect, and not to judge either."""
+    ours, theirs = signals(a.node, Comparison), signals(b.node, Comparison)
+    if ours and theirs and {each.truth.origin for each in ours}.isdisjoint(each.truth.origin for each in theirs):
+        made = (each for compared in (*ours, *theirs) for each in signals(compared.predicted.node, Prediction))
+        context.nuisances.update(each for each in made if each.model.kind is not Kind.NETWORK)
+
+
 def _may_be_labels(context: Context, predicted: Table, truth: Table) -> bool:
     if truth.is_blank or truth.is_summary or truth.form is Form.POSITIONS or not (truth.is_data or truth.rows.role):
         return False

@@ -158,7 +158,8 @@ class Splitter(Special):
         data = call.args[0] if call.args else call.keywords.get("X", Scalar())
         groups = call.args[2] if len(call.args) > 2 else call.keywords.get("groups")
         is_passed_on = type(groups) is Table and not groups.is_data and groups.name is None
-        return Folds(self, whole(context, data), call, is_set(groups) and not is_passed_on)
+        are_labels = groups is not None and any(groups.fingerprint == each.fingerprint for each in call.args[1:2])
+        return Folds(self, whole(context, data), call, is_set(groups) and not is_passed_on and not are_labels)
 
 
 UNKNOWN_SCHEME = Scheme(by_row=False)
@@ -182,7 +183,7 @@ class Folds(Special):
             self.call.site, context.py.now(), data=self.table, parts=(rows.side(partition, 0), rows.side(partition, 1)),
             call=self.call, at_random=scheme.shuffles, by_row=scheme.by_row, keeps_groups=scheme.keeps_groups,
             ignores_groups=self.has_groups and scheme.by_row and not context.py.frames[-1].interest.is_library,
- is_labelled=True, varies=loops,
+            is_labelled=True, varies=loops,
         )  # fmt: skip
         if scheme.in_time:
             context.note(rows, self.call.site)

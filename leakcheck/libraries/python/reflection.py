@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from leakcheck.domain.conditions import Truth
 from leakcheck.domain.lineage import DTYPE, NOTHING
+from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import (
     FALSE,
@@ -69,6 +70,8 @@ def _is_of(value: Value, kind: Value) -> bool | None:
         return value.form is forms[name] if name in forms else False if name in TYPES and name != "list" else None
     if name in TYPES:
         return TYPES[name](value)
+    if name == "Module" and type(value) is Model and not value.facts.is_guess:
+        return value.kind is Kind.NETWORK and not value.library.startswith(("keras", "tensorflow"))
     return False if type(value) is Const else None
 
 

@@ -209,7 +209,7 @@ def _membership(context: Context, item: Value, container: Value) -> Truth | bool
         return any(member.fingerprint == item.fingerprint for member in members)
     if len(members) == 1:
         return Truth.of(test_of(item, members[0]))
-    whole = _fresh_test(context, "In", item, container)
+    whole = _fresh_test(context, "In", item, Const(frozenset(member.fingerprint for member in members)))
     return Truth(
         frozenset({whole}), frozenset([whole.inverse, *(test_of(item, each).inverse for each in members[:40])])
     )

@@ -26,6 +26,7 @@ from leakcheck.domain.values import (
 )
 from leakcheck.interpreter import calls
 from leakcheck.libraries.context import Catalog, Context
+from leakcheck.libraries.python import scalars
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import arithmetic, indexing
 from leakcheck.libraries.tables.conversion import as_table
@@ -45,6 +46,8 @@ def _fill(context: Context, table: Table, args: Arguments) -> Value:
         return back_filled(context, table, args.site)
     if method in ("mean", "min", "max"):
         return table.shaped(context.table_method(table, method, args.call.on()).node)
+    if args.name == "replace" and any(scalars.name_of(each) == "nan" for each in args.call.values[1:]):
+        return table.derived()  # it only marks values as missing
     values = args["value"]
     if args.name == "fillna" and type(values) is Dict and table.form is not Form.SERIES:
         filled = {
@@ -145,6 +148,8 @@ def _merge(context: Context, table: Table, args: Arguments) -> Value:
     other = as_table(context, args["right"])
     if other is None:
         return table.shaped(blended(args["right"].node))
+    if table.is_summary and not other.is_summary and other.is_data:
+        table, other = other, table
     if other.is_summary and not table.is_summary:
         # Suffixes and renames make its names unreliable, so what it brings goes to the unnamed columns.
         merged = replace(table.derived(Form.FRAME), rest=joined(table.rest, blended(other.node)))

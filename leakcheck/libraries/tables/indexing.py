@@ -175,8 +175,16 @@ def _means_columns(context: Context, table: Table, key: Value) -> bool:
     if type(key) is Scalar:
         return key.size is None or table.form is Form.FRAME
     if type(key) is Table:
-        return key.is_summary or (not key.is_data and not key.rows.role and key.mask is None)
+        return (
+            key.is_summary or _lists_names(key, table) or (not key.is_data and not key.rows.role and key.mask is None)
+        )
     return type(key) is Const and table.form is Form.FRAME
+
+
+def _lists_names(key: Table, frame: Table) -> bool:
+    """Whether it is a column of another table, and no test of this one's rows."""
+    is_column = isinstance(key.name, str) and key.mask is None and not guesses.is_index(key.name)
+    return is_column and frame.form is Form.FRAME and key.rows.parent is not None and not related(key.rows, frame.rows)
 
 
 def pick_rows(context: Context, table: Table, key: Value, site: Site) -> Value:
@@ -432,7 +440,7 @@ def _by_table(context: Context, table: Table, index: Table, site: Site) -> Value
         else cut(context, table, rows, site, index=index)
     )
     if index.grain is Grain.ALL:
-        return picked
+        return replace(picked, sequence=Lost()) if rows is table.rows and type(index.sequence) is Lost else picked
     sequence = table.sequence if rows is table.rows and type(index.sequence) is not Lost else picked.sequence
     return sample(context, replace(picked, sequence=sequence, variable=table.variable), index.grain, index.loop)
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from leakcheck.domain.conditions import TRUTHY
 from leakcheck.domain.frozen import frozen, replace
-from leakcheck.domain.lineage import DTYPE, NOTHING, Loop, Node, blended, joined, loops_in
+from leakcheck.domain.lineage import DTYPE, NOTHING, Loop, Node, Read, ancestors, blended, joined, loops_in
 from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Table, Whole
 from leakcheck.domain.values import (
     NONE,
@@ -145,6 +145,8 @@ def pick_columns(table: Table, key: Value) -> Table:
         return table.derived()
     if names := as_names(key):
         return _pick_by_names(table, names)
+    if integer(key) in (0, -1) and table.rest is None and table.sure and len(known := table.columns.as_dict()) == 1:
+        return table.column(*known)
     if type(key) is Const and isinstance(key.value, int) and not (table.is_summary and key.value in table.columns):
         column = table.some_columns().mixed() if table.columns else table
         return replace(
@@ -177,7 +179,7 @@ def _pick_by_names(table: Table, names: Names) -> Table:
     if listed.rest is None and listed.sure and names.whole is Whole.ALL:
         picked = table.select(name for name in listed.columns.as_dict() if name not in names.excluded)
     else:
-        picked = table.drop(names.excluded | listed.dropped)
+        picked = table.drop(names.excluded | listed.dropped | _added_since(listed, table))
         kinds = {names.whole, listed.whole}
         is_its_own = (listed.origin, listed.whole, listed.picking) == (table.origin, table.whole, table.picking)
         if is_its_own and names.whole is Whole.ALL and listed.sure == table.sure:
@@ -187,6 +189,14 @@ def _pick_by_names(table: Table, names: Names) -> Table:
         elif names.whole is not Whole.ALL or listed.origin != table.origin or listed.whole is not Whole.ALL:
             picked = picked.some_columns()
     return picked.shaped(blended(names.lineage))
+
+
+def _added_since(earlier: Table, table: Table) -> set[Hashable]:
+    """The columns that were stored after the names were listed, but for new versions of old ones."""
+    if earlier.origin != table.origin or earlier.columns is table.columns:
+        return set()
+    new = ((name, node) for name, node in table.columns.as_dict().items() if name not in earlier.columns)
+    return {name for name, node in new if all(each.name != name for each in ancestors(node, Read))}
 
 
 def renamed(table: Table, names: Value) -> Table:

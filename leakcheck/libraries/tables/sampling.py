@@ -13,7 +13,7 @@ from leakcheck.domain.rows import Drawn, Masked, Partition, Portion, Reordered, 
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
 from leakcheck.domain.values import CONTENTS, NONE, Const, Contents, List, Range, Scalar, Value, constant, is_none
-from leakcheck.interpreter.blocks import name_of, names_in
+from leakcheck.interpreter.blocks import names_in
 from leakcheck.libraries import guesses, seeds
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.python.scalars import is_text, size_of
@@ -64,6 +64,8 @@ def draw(
 ) -> list[Table]:
     """A plain subsample is one side of a split. Anything else changes what the rows are."""
     first, call, when = tables[0], args.call, context.py.now()
+    if context.serves_a_sample:
+        return [replace(table.derived(table.form), grain=Grain.BATCH) for table in tables]
     column = class_column(first)
     event: Node
     if copies or (column is not None and by_count):
@@ -133,6 +135,8 @@ def _choice(context: Context, args: Arguments) -> Value:
         )
     if is_none(args["size"]):
         return replace(table.derived(table.form), grain=Grain.ROW)
+    if args.constant("size") == 1:
+        return replace(table.derived(table.form), grain=Grain.BATCH)
     if not args.is_set("replace") and size_of(args["size"]) == table.rows.size:
         return shuffled(context, [table], args)[0]
     is_of_rows = table.rows.parent is not None or (
@@ -261,8 +265,7 @@ def copies_in(context: Context, sequence: List, row: Table, site: Site, field: i
     earlier[:] = [*earlier[-8:], (row, py.condition, site)]
     if context.in_library:
         return NOTHING
-    called = [name_of(each.func) for each in _arguments(site) if isinstance(each, cst.Call)]
-    names = [row.maker, *called, *map(name_of, _arguments(site))]
+    names = [row.maker.rpartition(".")[2], *(name for each in _arguments(site) for name in names_in(each))]
     is_random = NOISE in row.node.signals or guesses.augments(" ".join(names))
     is_repeated = is_random and py.loops and py.loops[-1].order > row.loop.order and not py.loops[-1].is_unrolled
     for other, condition, other_site in earlier[:-1]:
@@ -273,7 +276,7 @@ def copies_in(context: Context, sequence: List, row: Table, site: Site, field: i
             is_same_row
             and is_changed
             and other.name == row.name
-            and (is_random or other.maker != row.maker or _is_version(context, other, row))
+            and (is_random or other.maker != row.maker or (field is None and _is_version(context, other, row)))
         )
     if not is_repeated or ancestors(row.node, Shift):
         return NOTHING

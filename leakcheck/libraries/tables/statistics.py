@@ -81,6 +81,8 @@ def reduce(context: Context, table: Table, args: Arguments) -> Value:
     if name in EXTREMES and (other := as_table(context, axis)) and other.is_data:
         return binary(context, name, table, other, args.site)
     node = table.node
+    if name == "count" and table.is_summary and not signals(node, Score):
+        return Scalar(is_something=True)  # how many values there are only describes the table
     if signals(node, Score) and not signals(node, Comparison):
         return _of_scores(context, table, args)
     if along_columns(axis) or (table.grain is Grain.ROW and table.form is not Form.FRAME):
@@ -102,7 +104,7 @@ def reduce(context: Context, table: Table, args: Arguments) -> Value:
     describes |= isinstance(table.name, str) and guesses.is_moment(table.name)
     function = context.py.frames[-1].function
     describes |= context.in_library and not (function and guesses.prepares_data(function.qualified_name))
-    describes |= any(frame.function and frame.function.name == "__getitem__" for frame in context.py.frames)
+    describes |= context.serves_a_sample
     is_column_sum = name == "sum" and constant(axis) == 0 and not table.is_summary
     if (name in LABELS or is_column_sum) and not describes:
         learning = statistic(context, table, LABELS.get(name, name), args.call)
