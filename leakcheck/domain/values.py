@@ -22,6 +22,11 @@ class Value:
         return NOTHING
 
     @property
+    def recency(self) -> int:
+        """Of too many versions, the later ones are kept."""
+        return 0
+
+    @property
     def fingerprint(self) -> Hashable:
         """Equal for values that are known to be equal."""
         return self

@@ -161,10 +161,10 @@ def _comprehension(py: Interpreter, node: cst.BaseSimpleComp | cst.DictComp | cs
 
 
 def _can_be_joined(iterable: Value) -> bool:
-    """Each version of a table has rows and names of its own, which a list of them all would lose."""
-    return type(iterable) in (List, Dict, Const, Scalar) or (
-        type(iterable) is Table and iterable.grain is not Grain.ALL
-    )
+    """Each version of a table or a dict has rows and names of its own, which a list of them all would lose."""
+    if type(iterable) is Table:
+        return iterable.grain is not Grain.ALL
+    return not iterable.exact if type(iterable) is List else type(iterable) in (Const, Scalar)
 
 
 def _collect(py: Interpreter, node: cst.BaseSimpleComp | cst.DictComp | cst.StarredDictComp, first: Value) -> Value:

@@ -36,7 +36,10 @@ def join(
         groups = {}
         for option in flat:
             groups.setdefault(_rough_likeness(option[1]), []).append(option)
-    kept = most_usual([(_shared(group), group) for group in groups.values()], MAX_OPTIONS, defaults or {})
+    alike = [(_shared(group), group) for group in groups.values()]
+    if len(alike) > MAX_OPTIONS:
+        alike.sort(key=lambda each: -each[1][0][1].recency)
+    kept = most_usual(alike, MAX_OPTIONS, defaults or {})
     merged = [(condition, _merged(group, control, depth, defaults)) for condition, group in kept]
     return merged[0][1] if len(merged) == 1 else Either(merged)
 

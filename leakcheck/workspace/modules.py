@@ -10,6 +10,8 @@ STAGE_FOLDERS = frozenset(
     "data dataset datasets etl preprocess preprocessing features model models train training evaluation".split()
 )
 """Scripts in sibling folders of such names are run from above them, or their files are copied across."""
+NO_PACKAGES = frozenset("src examples experiments projects recipes research scripts tests tutorials".split())
+BUILD_FILES = "setup.py", "pyproject.toml"
 LEVELS_ABOVE = 3
 LARGE_PACKAGE = 40
 DOCUMENTED_PACKAGE = 15
@@ -73,7 +75,15 @@ class ModuleFinder:
     def _top_package(self, folder: str) -> str:
         while "__init__.py" in self._listing(os.path.dirname(folder)) and folder != os.path.dirname(folder):
             folder = os.path.dirname(folder)
-        return folder
+        above = os.path.dirname(folder)
+        return above if "__init__.py" in self._listing(folder) and self._is_a_namespace(above) else folder
+
+    def _is_a_namespace(self, folder: str) -> bool:
+        """Whether it is installed as a package of packages, though it has no `__init__.py`."""
+        if os.path.basename(folder) in NO_PACKAGES or self._beside(folder).isdisjoint(BUILD_FILES):
+            return False
+        inner = (self._listing(os.path.join(folder, name)) for name in self._listing(folder) if name.isidentifier())
+        return sum("__init__.py" in names for names in inner) > 2
 
     def _beside(self, package: str) -> frozenset[str]:
         above = os.path.dirname(package)
@@ -83,14 +93,14 @@ class ModuleFinder:
         """Whether a module lies in a package that is built to be installed."""
         package = self._top_package(os.path.dirname(path))
         is_package = "__init__.py" in self._listing(package) and os.path.basename(package) != "src"
-        return is_package and not self._beside(package).isdisjoint({"setup.py", "pyproject.toml"})
+        return (is_package or self._is_a_namespace(package)) and not self._beside(package).isdisjoint(BUILD_FILES)
 
     def _is_documented(self, package: str) -> bool:
         return self.is_published(os.path.join(package, "")) and not self._beside(package).isdisjoint({"docs", "doc"})
 
     def _modules_in(self, folder: str) -> Iterator[str]:
         names = self._listing(folder)
-        for name in names if "__init__.py" in names else ():
+        for name in names if "__init__.py" in names or self._is_a_namespace(folder) else ():
             if name.endswith(".py"):
                 yield os.path.join(folder, name)
             elif "." not in name:

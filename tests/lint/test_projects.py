@@ -151,6 +151,15 @@ def test_a_published_packages_inner_split_is_no_evaluation_of_its_example():
     assert codes(leakcheck.check("examples/demo.py", cache=True)) == ["LC101"]
 
 
+def test_a_package_without_its_own_init_file_is_published_too():
+    library = f"{IMPORTS}class Tuned:\n    def fit(self, X, y):\n{textwrap.indent(SCORE, ' ' * 8)}"
+    example = f"{IMPORTS}from tool.models import Tuned\n{LOAD}{LEAK}Tuned().fit(X, y)\n"
+    lay_out({"tool/models/__init__.py": library, "examples/demo.py": example})
+    assert codes(leakcheck.check("examples/demo.py")) == ["LC101"]
+    lay_out({"tool/plots/__init__.py": "", "tool/files/__init__.py": ""})
+    assert leakcheck.check("examples/demo.py").findings == []
+
+
 def test_hundreds_of_other_files_change_nothing():
     cause, *_ = lay_out(PROJECTS["import"] | {"quiet.py": "import train\n"})
     few = leakcheck.check(".").findings

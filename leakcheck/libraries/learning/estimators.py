@@ -33,6 +33,10 @@ class Fitted(Value):
         self.search = search
         """For a search, the score that picked its winner."""
 
+    @property
+    def recency(self) -> int:
+        return self.training.order if self.training else 0
+
 
 UNFITTED = Fitted()
 

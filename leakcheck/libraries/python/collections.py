@@ -296,6 +296,8 @@ def _any(context: Context, values: Sequence[Value], key: Value, guard: Node = NO
 def look_up(context: Context, mapping: Dict, key: Value, site: Site) -> Value:
     if type(key) is Table and key.is_data and as_table(context, mapping) is None:
         return key.shaped(blended(mapping.node))
+    if type(key) is Table and not key.is_data and not key.node.signals:
+        key = Scalar(symbol=key.fingerprint)  # a parameter that unseen code provides
     if type(key) is Scalar and not mapping.others.items and key.node is NOTHING and len(mapping.slots) > 1:
         # An option picks the entry. Its default comes first, since only so many are followed.
         names = sorted(mapping.slots, key=lambda name: name != key.default)

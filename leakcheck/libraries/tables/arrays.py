@@ -1,7 +1,7 @@
 """Functions that build tables: from lists and dicts, from nothing, or from other tables."""
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import DATE, NOISE, NOTHING, REPEATED, Loop, Write, blended, has_marks, joined, loops_in
@@ -47,6 +47,7 @@ from leakcheck.libraries.tables.selection import without_rows
 from leakcheck.libraries.tables.statistics import along_columns
 from leakcheck.workspace.syntax import Site
 
+MAX_VERSIONED = 3
 ARRAYS = "numpy torch tensorflow jax cupy keras scipy paddle mindspore"
 MAKERS = """
 array asarray asanyarray ascontiguousarray tensor Tensor FloatTensor LongTensor DoubleTensor IntTensor BoolTensor
@@ -59,15 +60,24 @@ def array(context: Context, args: Arguments) -> Value:
         return sampling.counted(context, value.low, value.high)
     if names := as_names(value):
         return names
-    if type(value) is List and len(value.items) == 1 and type(versions := value.items[0]) is Either:
-        return context.py.each([context.py.present(versions)], lambda each: _array_of(context, value, each))
+    if type(value) is List and not value.exact:
+        return _each_version(context, value, lambda each: _array_of(context, each))
     return _array_of(context, value)
 
 
-def _array_of(context: Context, value: Value, only_item: Value | None = None) -> Value:
-    if type(value) is List and only_item is not None:
-        contents = value.contents
-        value = List(Contents([only_item], contents.exact, contents.guard, contents.history), value.created)
+def _each_version(context: Context, values: List, run: Callable[[List], Value]) -> Value:
+    """Options may decide what a list holds."""
+    contents = values.contents
+    if Either not in map(type, contents.items) or (not contents.exact and len(contents.items) > MAX_VERSIONED):
+        return run(values)
+
+    def with_items(*items: Value) -> Value:
+        return run(List(Contents(items, contents.exact, contents.guard, contents.history), values.created))
+
+    return context.py.each(contents.items, with_items)
+
+
+def _array_of(context: Context, value: Value) -> Value:
     table = as_table(context, value)
     if table is not None:
         return converted(table, Form.ARRAY)
@@ -182,9 +192,7 @@ def concatenate(context: Context, values: Value, site: Site, *, sideways: bool) 
     if type(values) is not List:
         table = as_table(context, values)
         return shifting.unbundled(context, converted(table, Form.UNKNOWN), site) if table else Scalar(values.node)
-    if values.exact and Either in map(type, values.items):
-        return context.py.each(values.items, lambda *each: _joined_up(context, tuple_of(*each), site, sideways))
-    return _joined_up(context, values, site, sideways)
+    return _each_version(context, values, lambda each: _joined_up(context, each, site, sideways))
 
 
 def _joined_up(context: Context, values: List, site: Site, sideways: bool) -> Value:

@@ -239,7 +239,7 @@ def _is_count(value: Value) -> bool:
 
 
 def _from_object(context: Context, instance: Object, depth: int) -> Table | None:
-    if not is_dataset(context, instance) or (instance, "open") in context.memo:
+    if not is_dataset(context, instance) or (instance.of, "open") in context.memo:
         return None
     state = instance, *instance.slots.values()
     if state not in context.memo:
@@ -248,13 +248,14 @@ def _from_object(context: Context, instance: Object, depth: int) -> Table | None
 
 
 def _sampled(context: Context, instance: Object) -> Table:
-    context.memo[instance, "open"] = instance
+    # A sample may be an object of the same class, as a slice of a series is.
+    context.memo[instance.of, "open"] = instance
     try:
         members = _one_sample(context, instance)
+        parts = _parts_of(context, members)
     finally:
-        del context.memo[instance, "open"]
+        del context.memo[instance.of, "open"]
     given = data_in(context, instance.call.values)
-    parts = _parts_of(context, members)
     base = instance.slots.get(Form.DATASET)
     if type(base) is Table:
         table = base
