@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import PurePath
 
 PROJECT_MARKERS = frozenset({".git", "pyproject.toml", "setup.py", "setup.cfg"})
 SOURCE_FOLDERS = frozenset({"src", "scripts", "stages", "steps"})
@@ -75,15 +76,17 @@ class ModuleFinder:
     def _top_package(self, folder: str) -> str:
         while "__init__.py" in self._listing(os.path.dirname(folder)) and folder != os.path.dirname(folder):
             folder = os.path.dirname(folder)
-        above = os.path.dirname(folder)
-        return above if "__init__.py" in self._listing(folder) and self._is_a_namespace(above) else folder
+        above = map(str, PurePath(folder).parents[:LEVELS_ABOVE])
+        return next(filter(self._is_a_namespace, above), folder)
 
     def _is_a_namespace(self, folder: str) -> bool:
         """Whether it is installed as a package of packages, though it has no `__init__.py`."""
         if os.path.basename(folder) in NO_PACKAGES or self._beside(folder).isdisjoint(BUILD_FILES):
             return False
+        if not self._listing(folder).isdisjoint({"__init__.py", ".git", *BUILD_FILES}):
+            return False
         inner = (self._listing(os.path.join(folder, name)) for name in self._listing(folder) if name.isidentifier())
-        return sum("__init__.py" in names for names in inner) > 2
+        return sum("__init__.py" in names for names in inner) > 1
 
     def _beside(self, package: str) -> frozenset[str]:
         above = os.path.dirname(package)
@@ -98,13 +101,14 @@ class ModuleFinder:
     def _is_documented(self, package: str) -> bool:
         return self.is_published(os.path.join(package, "")) and not self._beside(package).isdisjoint({"docs", "doc"})
 
-    def _modules_in(self, folder: str) -> Iterator[str]:
-        names = self._listing(folder)
-        for name in names if "__init__.py" in names or self._is_a_namespace(folder) else ():
+    def _modules_in(self, folder: str, levels: int = 0) -> Iterator[str]:
+        """`levels` is how deep folders still count that have no `__init__.py`."""
+        names, levels = self._listing(folder), LEVELS_ABOVE if self._is_a_namespace(folder) else levels
+        for name in names if "__init__.py" in names or levels > 0 else ():
             if name.endswith(".py"):
                 yield os.path.join(folder, name)
             elif "." not in name:
-                yield from self._modules_in(os.path.join(folder, name))
+                yield from self._modules_in(os.path.join(folder, name), levels - 1)
 
     def working_folder(self, folder: str, path: str) -> str:
         """Where a script in `folder` is likely to be run from, given a relative path that it uses."""

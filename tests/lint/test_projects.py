@@ -156,7 +156,7 @@ def test_a_package_without_its_own_init_file_is_published_too():
     example = f"{IMPORTS}from tool.models import Tuned\n{LOAD}{LEAK}Tuned().fit(X, y)\n"
     lay_out({"tool/models/__init__.py": library, "examples/demo.py": example})
     assert codes(leakcheck.check("examples/demo.py")) == ["LC101"]
-    lay_out({"tool/plots/__init__.py": "", "tool/files/__init__.py": ""})
+    lay_out({"tool/plots/__init__.py": ""})
     assert leakcheck.check("examples/demo.py").findings == []
 
 
