@@ -39,7 +39,7 @@ class Marks:
     def cells(self, read: Source) -> Cells:
         found = []
         for cell in read.cells:
-            code, indent, _ = mask(cell.text, is_cell=cell.number is not None)
+            code, indent, *_ = mask(cell.text, is_cell=cell.number is not None)
             starts, pieces = line_starts(code), []
             for span, number in self._numbers[read.path, cell.number].items():
                 start = starts[span.line - 1] + span.column - indent

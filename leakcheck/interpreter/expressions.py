@@ -30,6 +30,7 @@ from leakcheck.domain.values import (
 )
 from leakcheck.interpreter import calls, containers, control, scopes
 from leakcheck.interpreter.assignment import assign, subscript_key
+from leakcheck.interpreter.blocks import name_of
 from leakcheck.interpreter.classes import enclosing
 from leakcheck.interpreter.machine import Interpreter
 from leakcheck.workspace.syntax import Site
@@ -116,11 +117,21 @@ def _arguments(py: Interpreter, node: cst.Call) -> Call:
     return Call(py.site(node), args, keywords, spread)
 
 
+def _shown(py: Interpreter, node: cst.CSTNode) -> Value:
+    """The value of what is only there to be looked at."""
+    was_showing, py.is_showing = py.is_showing, True
+    try:
+        return py.eval(node)
+    finally:
+        py.is_showing = was_showing
+
+
 def _sequence(py: Interpreter, node: cst.List | cst.Tuple | cst.Set) -> Value:
     items: list[Value] = []
     is_exact = True
+    is_printed = py.unit.masked.is_python_2 and any(name_of(each.value) == "print" for each in node.elements[:1])
     for element in node.elements:
-        value = py.eval(element.value)
+        value = _shown(py, element.value) if is_printed else py.eval(element.value)
         if type(element) is not cst.StarredElement:
             items.append(value)
         elif (known := containers.known_items(py, value)) is not None:
@@ -268,12 +279,8 @@ def _is_a_default(value: Value) -> bool:
 
 def _conditional(py: Interpreter, node: cst.IfExp) -> Value:
     # A test that only picks a word, such as a colour for a plot, keeps no model.
-    was_showing = py.is_showing
-    py.is_showing |= all(isinstance(each, cst.SimpleString) for each in (node.body, node.orelse))
-    try:
-        test, site = py.eval(node.test), py.site(node.test)
-    finally:
-        py.is_showing = was_showing
+    picks_a_word = all(isinstance(each, cst.SimpleString) for each in (node.body, node.orelse))
+    test, site = _shown(py, node.test) if picks_a_word else py.eval(node.test), py.site(node.test)
     slots = Scope(py.scope.path).slots
     control.branch(
         py,

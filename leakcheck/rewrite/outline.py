@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from leakcheck.errors import Unreadable
+from leakcheck.rewrite.record import PYTHON_2, require
 from leakcheck.workspace import abstract, discover
 from leakcheck.workspace.magics import mask
 from leakcheck.workspace.projects import Projects
@@ -72,6 +73,9 @@ class Outline:
         if isinstance(node, ast.Name | ast.arg) or _defines(node):
             self.names.add(getattr(node, "id", None) or getattr(node, "arg", None) or _defines(node))
 
+    def _tree_at(self, site: Site) -> ast.Module:
+        return require(self.trees.get(site.unit.cell.number), PYTHON_2)
+
     def statement_at(self, site: Site) -> ast.stmt | None:
         return self._statements.get((site.unit.cell.number, site.span.line, site.span.column - site.unit.masked.indent))
 
@@ -80,7 +84,7 @@ class Outline:
 
     def function_at(self, site: Site) -> ast.FunctionDef | None:
         """The innermost function around a place."""
-        line, around = site.span.line, list[ast.AST]([self.trees[site.unit.cell.number]])
+        line, around = site.span.line, list[ast.AST]([self._tree_at(site)])
         for node in around:
             inner = ast.iter_child_nodes(node)
             around += (e for e in inner if getattr(e, "lineno", line) <= line <= getattr(e, "end_lineno", line))
@@ -88,7 +92,7 @@ class Outline:
 
     def place_for_imports(self, site: Site) -> tuple[int, int]:
         """A line and a column: after the last import above a place in its cell, or else before its statement there."""
-        above = [each for each in self.trees[site.unit.cell.number].body if each.lineno <= site.span.line]
+        above = [each for each in self._tree_at(site).body if each.lineno <= site.span.line]
         if isinstance(above[-1], ast.FunctionDef) and _is_marimo_cell(above[-1]):
             above = [each for each in above[-1].body if each.lineno <= site.span.line]
         column = above[-1].col_offset + site.unit.masked.indent

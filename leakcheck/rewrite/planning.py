@@ -19,7 +19,7 @@ from leakcheck.rewrite import counterparts, experiments, folds, forward, moving,
 from leakcheck.rewrite.draft import Draft, Line
 from leakcheck.rewrite.editor import Editor
 from leakcheck.rewrite.outline import Outline
-from leakcheck.rewrite.record import UNFOLLOWED, Decline, Record, require
+from leakcheck.rewrite.record import PYTHON_2, UNFOLLOWED, Decline, Record, require
 from leakcheck.rewrite.writer import Writer
 from leakcheck.settings import SettingsFinder
 from leakcheck.workspace.deep_stack import with_deep_stack
@@ -182,6 +182,7 @@ class Planner:
             count, editor.causes = len(editor.edits), [require(remedy.cause).site]
             try:
                 with editor.attempt():
+                    require(not require(remedy.cause).site.unit.masked.is_python_2, PYTHON_2)
                     strategy(writers[remedy.graph], remedy)
                     for path in {edit.path for edit in islice(reversed(editor.edits), len(editor.edits) - count)}:
                         require(self._may_edit(path), f"it needs an edit in {os.path.basename(path)}")

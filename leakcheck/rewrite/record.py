@@ -22,6 +22,7 @@ BLOCKS = cst.BaseSuite, cst.Else, cst.ExceptHandler, cst.MatchCase, cst.If
 CHANGES = frozenset("__setitem__ __setattr__ pop insert append extend remove sort reverse update".split())
 DRAWS = frozenset({"sample", "shuffle", "resample", "train_test_split"})
 ITERATORS = frozenset({"iter", "zip", "map", "filter", "enumerate", "reversed", "open"})
+PYTHON_2 = "the code is in Python 2"
 UNFOLLOWED = "part of the statement could not be followed"
 
 

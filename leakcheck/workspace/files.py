@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from leakcheck.errors import Unreadable
 from leakcheck.workspace import index, source
-from leakcheck.workspace.magics import Masked, mask
+from leakcheck.workspace.magics import Masked, for_analysis
 from leakcheck.workspace.modules import ModuleFinder
 from leakcheck.workspace.syntax import Unit, check_limits
 
@@ -34,7 +34,7 @@ class File:
 
     @cached_property
     def _masked(self) -> Masked:
-        return mask(self.cells[0].text, is_cell=False)
+        return for_analysis(self.cells[0].text, is_cell=False)
 
     @cached_property
     def index(self) -> index.Index | None:

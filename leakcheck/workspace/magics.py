@@ -36,6 +36,8 @@ _TARGET = re.compile(rf"(?![%!?]){_CODE}=[ \t]*(?=%[ \t]*\w|!(?!=))")
 _MAGIC = re.compile(rf"[%!?,;/]|{_CODE}\?[ \t]*$|{_AUTOMAGIC}")
 _OPENS_A_BLOCK = re.compile(r"(?:async|class|def|elif|else|except|finally|for|if|try|while|with|match(?=.*:$))\b|@|#|$")
 _FIRST_INDENT = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n|%%[^\r\n]*\r?\n)*+([ \t]+)(?!In \[|\.\.\.)[^\s#]")
+_PRINT = re.compile(r"(print)(?<![\w.]print) (?= *(?!(?:and|as|else|for|if|in|is|or)\b)[\w\"'{])")
+_PRINT_IN_CODE = re.compile(f"{STRING_OR_COMMENT}|{_PRINT.pattern}")
 
 
 class Masked(NamedTuple):
@@ -44,6 +46,16 @@ class Masked(NamedTuple):
     """How many columns were taken off each line: IPython runs a cell that is indented as a whole."""
     hidden: tuple[tuple[int, str], ...] = ()
     """The lines that were blanked out, with their numbers."""
+    is_python_2: bool = False
+
+
+def for_analysis(text: str, *, is_cell: bool) -> Masked:
+    """As `mask`. Python 2's `print a, b` also becomes the tuple `print,a, b`, which no one should run."""
+    masked = mask(text, is_cell=is_cell)
+    if not _PRINT.search(masked.code):
+        return masked
+    code = _PRINT_IN_CODE.sub(lambda found: found[0] if found[1] is None else "print,", masked.code)
+    return masked._replace(code=code, is_python_2=code != masked.code)
 
 
 def mask(text: str, *, is_cell: bool = True) -> Masked:

@@ -11,7 +11,7 @@ import libcst as cst
 
 from leakcheck.errors import Unreadable
 from leakcheck.workspace import abstract
-from leakcheck.workspace.magics import STRING_OR_COMMENT, Masked, mask
+from leakcheck.workspace.magics import STRING_OR_COMMENT, Masked, for_analysis
 from leakcheck.workspace.positions import Layout, Span
 from leakcheck.workspace.source import Cell, has_conflict, split_lines
 
@@ -24,7 +24,7 @@ _MARGIN = re.compile(r"^[ \t]+", re.MULTILINE)
 _VALIDATE = cst.CSTNode.__post_init__
 _NOT_CODE = re.compile(STRING_OR_COMMENT + r"|\\\r?\n")
 _BRACKET_OR_NEWLINE = re.compile(r"[()\[\]{}\n]")
-_PYTHON_2 = re.compile(r"\b(?:print|exec)[ \t]+[\w\"'>]")
+_PYTHON_2 = re.compile(r"\bexec[ \t]+[\w\"']|\braise [\w.]+,|<>|`[^`]+`|\bur[\"']")
 
 
 def _validate_concatenation(
@@ -53,7 +53,7 @@ class Unit:
 
     @staticmethod
     def of(path: str, cell: Cell) -> Unit:
-        masked = mask(cell.text, is_cell=cell.number is not None)
+        masked = for_analysis(cell.text, is_cell=cell.number is not None)
         return Unit(path, cell, masked, masked.code)
 
     @staticmethod
@@ -196,7 +196,7 @@ def _why_invalid(code: str, error: Exception, lines_above: int) -> str:
     except SyntaxError as better:
         line = lines_above + (better.lineno or 1)
         if _PYTHON_2.search(better.text or ""):
-            return f"looks like Python 2 at line {line}, which leakcheck doesn't read"
+            return f"looks like Python 2 at line {line}, of which leakcheck reads only `print`"
         return f"doesn't parse: {better.msg} at line {line}"
     except ValueError, RecursionError, MemoryError:
         return f"doesn't parse: {str(error).splitlines()[0]}"

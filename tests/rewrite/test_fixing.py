@@ -220,3 +220,11 @@ def test_a_plugin_names_a_remedy():
     result = run(write("a.py", IMPORTS + LOAD + SCORE), "--fix", "--unsafe-fixes", env={"PYTHONPATH": "site"})
     assert (result.returncode, result.stderr) == (0, "Fixed 1 finding in a.py (AC001).\n")
     assert "train_test_split(X, y, shuffle=False)" in Path("a.py").read_text()
+
+
+def test_python_2_is_checked_and_left_as_it_is():
+    code = IMPORTS + LOAD + LEAK + "print 'print me', X.shape,  # print it\n" + SCORE.replace("print(", "print 1 * (")
+    result = run(write("a.py", code), "--fix")
+    assert (result.returncode, Path("a.py").read_text()) == (1, code)
+    assert "a.py:6:5" in result.stdout
+    assert "the code is in Python 2" in result.stdout + result.stderr
