@@ -79,8 +79,8 @@ def role_of_result(function: str) -> Role | None:
 
 
 def role_of_path(path: str) -> Role | None:
-    """By the file's name, or else by one of the two folders above it."""
-    parts = [part for part in re.split(r"[\\/]", path) if part][-3:]
+    """By the file's name, or else by one of the two folders above it. `tests` holds unit tests' data."""
+    parts = [part for part in re.split(r"[\\/]", path) if part and part != "tests"][-3:]
     found = next((roles for part in reversed(parts) if (roles := roles_in(part))), frozenset())
     return next(iter(found)) if len(found) == 1 else None
 

@@ -9,7 +9,7 @@ from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Resampling, Score
 from leakcheck.domain.rows import Role, Rows
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Call, List, Slots, Value
+from leakcheck.domain.values import Call, List, Object, Slots, Value
 from leakcheck.workspace.syntax import Site
 
 
@@ -62,6 +62,8 @@ class Passes:
     def __init__(self) -> None:
         self.batches: dict[Loop, Table] = {}
         """What each loop over a loader goes through."""
+        self.being_sampled: list[tuple[Object, int]] = []
+        """The data sets of which one sample is being interpreted, and since when."""
         self.over_samples: dict[Value, Loop] = {}
         """For each of the user's data sets, the loop that stands for going through its samples."""
         self.appended: dict[tuple[List, int | None], list[tuple[Table, Condition, Site]]] = {}

@@ -97,7 +97,8 @@ def _is_framework(context: Context, instance: Object, call: Call) -> bool:
         return True
     given = data_in(context, [*instance.call.values, *call.values])
     is_step = calls.defines(py, instance, "transform") and not calls.defines(py, instance, "predict")
-    is_trainer = any(scores.is_held_out(table.rows) or table.form is Form.LOADER for table in given)
+    has_both_parts = len({scores.is_held_out(table.rows) for table in given}) > 1
+    is_trainer = has_both_parts or any(table.form is Form.LOADER for table in given)
     return bool(given) and not is_step and not is_trainer
 
 

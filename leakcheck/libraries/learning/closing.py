@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 
-import libcst as cst
-
 from leakcheck.domain.graph import Doubt, Graph
 from leakcheck.domain.lineage import loops_in
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import Division, How, Prediction, Score, Training
 from leakcheck.domain.rows import Role, Rows, related
-from leakcheck.interpreter.blocks import name_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import exports, scores
@@ -82,8 +79,8 @@ def _predicted_parts(graph: Graph, scored: list[Rows], nuisances: set[Prediction
         if made in used or made.training is None or (made.when.in_library and not made.training.when.in_library):
             continue
         division = exports.division_of(made.features) if exports.is_open(made.features, scored) else None
-        if division and division.varies and _is_inside_a_fit(made):
-            continue  # out-of-fold predictions are the next stage's features
+        if division and exports.is_cross_fitting(division):
+            continue
         if made.features.claim or (division and division.call and not division.is_sample):
             yield Score(
                 made.site,
@@ -95,10 +92,6 @@ def _predicted_parts(graph: Graph, scored: list[Rows], nuisances: set[Prediction
                 prediction=made,
                 fits=[made.training],
             )
-
-
-def _is_inside_a_fit(made: Prediction) -> bool:
-    return any(isinstance(each.node, cst.Call) and name_of(each.node.func) == "fit" for each in made.when.calls)
 
 
 def _is_inside_a_library(score: Score) -> bool:

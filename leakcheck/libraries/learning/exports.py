@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+import libcst as cst
+
 from leakcheck.domain.conditions import ALWAYS
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.graph import Wrapping
@@ -11,6 +13,7 @@ from leakcheck.domain.operations import Division, How, Score, Training
 from leakcheck.domain.rows import Overlap, Role, Rows, overlap, related
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import Call, Dict, Either, List, Object, Value, options_of
+from leakcheck.interpreter.blocks import name_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import estimators, scores
@@ -54,6 +57,12 @@ def is_open(table: Table, scored: list[Rows]) -> bool:
     return is_cut and all(overlap(rows, table.rows) is Overlap.NO for rows in scored)
 
 
+def is_cross_fitting(division: Division) -> bool:
+    """Folds inside an estimator's `fit` give the next stage its features, unless they are seen to be scored."""
+    calls = (each.node for each in division.when.calls)
+    return bool(division.varies) and any(isinstance(each, cst.Call) and name_of(each.func) == "fit" for each in calls)
+
+
 def division_of(table: Table) -> Division | None:
     return next((each for each in reversed(ancestors(table.history, Division)) if table.rows.part in each.parts), None)
 
@@ -77,6 +86,8 @@ def supposed_scores(context: Context, scored: list[Rows]) -> Iterator[Score]:
                 graph.unlabelled.append(Score(site, when, how=How.EXPORT, metric="", data=table))
             continue
         division = division_of(table)
+        if division and is_cross_fitting(division):
+            continue
         trainings = _trainings_beside(context, table.rows, site, division.order if division else 0)
         if not trainings and not (table.rows.part and table.rows.part.is_named):
             continue  # a split that only draws a sample

@@ -239,7 +239,12 @@ def _is_count(value: Value) -> bool:
 
 
 def _from_object(context: Context, instance: Object, depth: int) -> Table | None:
-    if not is_dataset(context, instance) or (instance.of, "open") in context.memo:
+    # A sample may be a new object of the same class, as a slice of a series is.
+    is_open = any(
+        each is instance or (each.of is instance.of and since < instance.created.order)
+        for each, since in context.passes.being_sampled
+    )
+    if is_open or not is_dataset(context, instance):
         return None
     state = instance, *instance.slots.values()
     if state not in context.memo:
@@ -248,13 +253,12 @@ def _from_object(context: Context, instance: Object, depth: int) -> Table | None
 
 
 def _sampled(context: Context, instance: Object) -> Table:
-    # A sample may be an object of the same class, as a slice of a series is.
-    context.memo[instance.of, "open"] = instance
+    context.passes.being_sampled.append((instance, context.py.now().order))
     try:
         members = _one_sample(context, instance)
         parts = _parts_of(context, members)
     finally:
-        del context.memo[instance.of, "open"]
+        context.passes.being_sampled.pop()
     given = data_in(context, instance.call.values)
     base = instance.slots.get(Form.DATASET)
     if type(base) is Table:
