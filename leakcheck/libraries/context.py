@@ -152,6 +152,8 @@ class Context:
         self.models: dict[Hashable, Model] = {}
         """The model that an unknown object, or one of the user's, turned out to be."""
         self.trainings: dict[Model, list[Training]] = {}
+        self.inner_fits: list[range] = []
+        """The moments during which a library's estimator was being fitted."""
         self.nuisances: set[Prediction] = set()
         """Those whose residuals go into an estimate of an effect."""
         self.learnings: list[Learning] = []

@@ -33,6 +33,24 @@ TRAINER = object()
 
 
 def enter(context: Context, function: Function, receiver: Value | None, call: Call, body: Body) -> Value:
+    if function.name != "fit" or not _is_a_librarys_estimator(context, function, receiver):
+        return _enter(context, function, receiver, call, body)
+    start = context.py.clock
+    result = _enter(context, function, receiver, call, body)
+    context.inner_fits.append(range(start, context.py.clock + 1))
+    return result
+
+
+def _is_a_librarys_estimator(context: Context, fit: Function, receiver: Value | None) -> bool:
+    """Whether it is written for any data, so that the splits inside its `fit` are its own business."""
+    if type(receiver) is not Object or receiver.of is None:
+        return False
+    py = context.py
+    is_derived = any(base.startswith(("sklearn", "xgboost", "lightgbm")) for base in receiver.of.library_bases)
+    return is_derived or py.interest(fit).is_library or py.files.finder.is_published(fit.scope.path)
+
+
+def _enter(context: Context, function: Function, receiver: Value | None, call: Call, body: Body) -> Value:
     name = function.name
     if context.catalog.overrides and receiver is None:
         module = os.path.basename(function.scope.path).removesuffix(".py")

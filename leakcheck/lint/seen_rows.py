@@ -3,7 +3,7 @@
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import Loop, ancestors
 from leakcheck.domain.models import Kind
-from leakcheck.domain.operations import Division, How, Score, Training
+from leakcheck.domain.operations import Division, How, Score, Shift, Training
 from leakcheck.domain.rows import (
     Drawn,
     Overlap,
@@ -65,6 +65,8 @@ def _is_fitted_on_the_part(training: Training, seen: Table, score: Score, held: 
     is_its_loss = seen.grain is Grain.BATCH and seen.loop is score.data.loop and not held.is_divided
     if is_one_call or is_its_loss or Role.TRAIN in (seen.rows.purpose, guesses.role_of(seen.variable or "")):
         return False
+    if seen.grain is Grain.ROW and any(each.in_time for each in ancestors(seen.node, Shift)):
+        return False  # a forecaster is fitted on each window, to predict what follows it
     is_shown = held.is_divided or seen.grain is Grain.BATCH or not training.is_warm
     return is_shown and (not isinstance(held, Portion) or training.target is not None)
 

@@ -34,6 +34,8 @@ def close(context: Context) -> None:
     graph.claims = [(score, name) for score, name in graph.claims if score.rows.root not in switched]
     graph.scores += exports.supposed_scores(context, scored)
     graph.scores += list(exports.misnamed_scores(context))
+    if context.inner_fits:
+        graph.scores = [score for score in graph.scores if not _is_of_an_inner_split(context, score)]
     _note_doubts(context)
     graph.reopen()
 
@@ -92,6 +94,12 @@ def _predicted_parts(graph: Graph, scored: list[Rows], nuisances: set[Prediction
                 prediction=made,
                 fits=[made.training],
             )
+
+
+def _is_of_an_inner_split(context: Context, score: Score) -> bool:
+    """As the folds of `RidgeCV`, or the rows that a booster keeps for early stopping, it is no evaluation."""
+    division = score.division
+    return division is not None and any(division.order in moments for moments in context.inner_fits)
 
 
 def _is_inside_a_library(score: Score) -> bool:

@@ -158,6 +158,8 @@ def _with_role(context: Context, table: Table, binding: Binding, role: Role, *, 
         name_rows(rows.where(table.mask), role, is_assignment)
     elif rows.role is Role.VALIDATION and role is Role.TEST and is_assignment and _is_new_loader(table, binding):
         rows.role, rows.has_two_names = Role.TEST, True
+    elif rows.role is Role.TEST and role is Role.VALIDATION and rows.is_divided and _is_returned(binding):
+        rows.role = role  # a helper that splits doesn't know what its caller wants the part for
     elif (
         rows.role is Role.TRAIN and is_assignment and guesses.promises_held_out(name) and not _is_omitted(context, name)
     ):

@@ -1,6 +1,7 @@
 """A score is a reduction over rows of a value that depends on predictions and on those rows' labels."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import libcst as cst
 
@@ -49,14 +50,6 @@ def compared(context: Context, a: Table, b: Table, site: Site) -> Node:
         if is_predicted(predicted.node) and not is_predicted(truth.node) and _may_be_labels(context, predicted, truth):
             return Comparison(site, context.py.now(), predicted=predicted, truth=truth)
     return NOTHING
-
-
-def note_product(context: Context, a: Table, b: Table) -> None:
-    """The residuals of models of two targets are multiplied to estimate an effect, and not to judge either."""
-    ours, theirs = signals(a.node, Comparison), signals(b.node, Comparison)
-    if ours and theirs and {each.truth.origin for each in ours}.isdisjoint(each.truth.origin for each in theirs):
-        made = (each for compared in (*ours, *theirs) for each in signals(compared.predicted.node, Prediction))
-        context.nuisances.update(each for each in made if each.model.kind is not Kind.NETWORK)
 
 
 def _may_be_labels(context: Context, predicted: Table, truth: Table) -> bool:
@@ -137,6 +130,8 @@ def reduced(context: Context, table: Table, call: Call, metric: str) -> Scalar |
         if given is None or metric != "item":
             return None
         return Scalar(record(context, call, How.BY_HAND, "loss", table, given), is_something=True)
+    if _estimates_an_effect(context, table):
+        return None
     found = []
     possible = [each for each in comparisons if compatible(each.when.condition, context.py.condition)] or comparisons
     for last in list({(each.predicted.rows, each.truth.rows, each.when.condition): each for each in possible}.values())[
@@ -148,6 +143,17 @@ def reduced(context: Context, table: Table, call: Call, metric: str) -> Scalar |
         predicted = replace(predicted, mask=predicted.mask or table.mask)
         found.append(record(context, call, How.BY_HAND, metric, predicted, last.truth))
     return Scalar(joined(*found, *signals(table.node, Score)), is_something=True)
+
+
+def _estimates_an_effect(context: Context, table: Table) -> bool:
+    """Predictions of the outcome and of the treatment are combined to estimate an effect, and not to judge either."""
+    compared = [each.predicted.node for each in signals(table.node, Comparison)]
+    made = predictions_in(context, joined(table.node, *compared))
+    fits = [each.training for each in made if each.training and each.model.final.kind is not Kind.NETWORK]
+    targets = [(fit, fit.target.origin) for fit in fits if fit.target]
+    is_effect = any(a.when.can_meet(b.when) and ours != theirs for (a, ours), (b, theirs) in combinations(targets, 2))
+    context.nuisances.update(made if is_effect else ())
+    return is_effect
 
 
 def is_inner_working(context: Context) -> bool:

@@ -8,7 +8,7 @@ from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import How, Score
 from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole, leading, stack
-from leakcheck.domain.values import Call, Const, Object, Ref, Scalar, Value, items_of, lineage_of, options_of
+from leakcheck.domain.values import Call, Const, List, Object, Ref, Scalar, Value, items_of, lineage_of, options_of
 from leakcheck.libraries import guesses, seeds
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, estimators, exports, networks, protocol, scores, splits, tuning
@@ -24,7 +24,8 @@ def call(
 ) -> Value:
     """`name` is what the code calls it, and `identity` is equal for calls of one function."""
     bare = name.rpartition(".")[2]
-    given = data_in(context, [*([receiver] if receiver else []), *arguments.values])
+    values = [each for value in arguments.values for each in _parts_in(value)]
+    given = data_in(context, [*([receiver] if receiver else []), *values])
     # Another library's wrapper of a well-known step.
     if (
         bare[:1].isupper()
@@ -83,6 +84,13 @@ def call(
     context.unknowns.made_at.setdefault(made.fingerprint, context.py.now())
     context.unknowns.given[made.origin] = tables_in(context, arguments.args)
     return made
+
+
+def _parts_in(value: Value) -> Sequence[Value]:
+    """As in `splits((train, valid, test))`, where the tuple doesn't join them."""
+    items = value.items if type(value) is List and value.is_tuple else ()
+    roles = {each.rows.purpose if type(each) is Table else None for each in items}
+    return items if len(roles) > 1 and None not in roles else [value]
 
 
 def known_model(context: Context, value: Value) -> Model | None:

@@ -48,8 +48,6 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
     if operator in NUMERIC and not any(map(_may_be_a_date, (left, right))):
         context.graph.numeric.update(side.origin for side in (a, b) if side and not side.is_computed)
     if a and b:
-        if operator == "Multiply":
-            scores.note_product(context, a, b)
         result = combined(context, a, b, site)
     else:
         table, other = (a, right) if a else (b, left)

@@ -102,7 +102,8 @@ class Groups(Special):
             if name in COUNTS
             else LABELS.get(name, "sum" if name == "sum" else "statistic" if type(named) is Function else None)
         )
-        if label is None or table.grain is Grain.BATCH:
+        is_a_bound = name in ("min", "max") and isinstance(table.name, str) and guesses.is_date(table.name)
+        if label is None or is_a_bound or table.grain is Grain.BATCH:
             return blended(table.node)
         learning = statistic(context, table, f"group {label}", call)
         about = self.keys if name in COUNTS else joined(singled_out(table), self.keys)

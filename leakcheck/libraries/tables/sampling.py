@@ -236,7 +236,8 @@ def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: 
             is_features = small.name is None or small.form is not Form.SERIES
             if small.node.signals - {NOISE} - loops_in(small.node) or _is_inside_a_network(context):
                 continue
-            if _is_noise(small) and small.node is large.node:
+            # What a finished loop left for each of its passes looks alike.
+            if small.node is large.node and (_is_noise(small) or small.rows.root.passes.difference(context.py.loops)):
                 continue
             is_noised = NOISE in small.node.signals ^ large.node.signals
             is_again = _is_cut_from(small, large)
