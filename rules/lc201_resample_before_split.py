@@ -5,6 +5,8 @@
 SMOTE and its kin, `sklearn.utils.resample`, `sample(replace=True)`, sampling class by class, or appending augmented
 copies, before the rows are split.
 
+Changed copies of pictures or sounds also count where they are written into a folder that is then listed and split.
+
 ## Why it matters
 
 After oversampling, test rows are copies or blends of training rows, so the model is scored on what it has seen: an

@@ -142,7 +142,7 @@ def _cut_and_kept(graph: Graph) -> Iterator[Leak]:
         alike = (each for each in graph.wrapped if each.kind == held.kind and each.when.can_meet(held.when))
         trained = [each for each in alike if each.data.rows.role is Role.TRAIN]
         is_kept_whole = all(each.data.sequence == cuts[0].data.sequence for each in trained)
-        if trained and is_kept_whole and not _is_cut_again(graph, trained[0]):
+        if trained and held.data.variable and is_kept_whole and not _is_cut_again(graph, trained[0]):
             message = f"{named(held.data)} is cut from {named(trained[0].data)}, all of which is still trained on"
             advice, label = "leave these rows out of the training set", "taken from the training rows here"
             story = (trained[0].site, "all rows are used for training here"), (held.site, "and these are to be scored")

@@ -60,6 +60,7 @@ from leakcheck.lint.leak import (
     error_unless_guessed,
     named,
     to_score,
+    unless_inside_a_library,
 )
 from leakcheck.lint.queries import evidence_for, features_of, target_of
 
@@ -72,7 +73,7 @@ def check(graph: Graph) -> Iterator[Leak]:
         key = score.training, score.target is None, score.how is How.EXPORT, score.when.condition
         if key not in known:
             known[key] = _looking_ahead(graph, score) if score.training else []
-        yield from (_leak(shift, features_of(score), score) for shift in known[key])
+        yield from (unless_inside_a_library(_leak(shift, features_of(score), score)) for shift in known[key])
 
 
 def _looking_ahead(graph: Graph, score: Score) -> list[Shift]:

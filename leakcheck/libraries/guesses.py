@@ -26,7 +26,8 @@ def _set(text: str) -> frozenset[str]:
 
 _NO_ROWS = _set(
     "size ratio frac fraction rate percent pct num n count len length steps step every interval freq epoch epochs "
-    "time transform transforms tf tfms aug augment kwargs params args config cfg opt mode is do use only fn func op"
+    "time transform transforms tf tfms aug augment kwargs params args config cfg opt mode is do use only fn func op "
+    "splitter strategy scheme"
 )
 _DATES = _set("date dates datetime time timestamp day month week year ds dt period")
 _SURE_ENTITIES = _set("patient subject participant speaker subj")

@@ -33,7 +33,7 @@ TRAINER = object()
 
 
 def enter(context: Context, function: Function, receiver: Value | None, call: Call, body: Body) -> Value:
-    if function.name != "fit" or not _is_a_librarys_estimator(context, function, receiver):
+    if function.name not in ("fit", "_fit") or not _is_a_librarys_estimator(context, function, receiver):
         return _enter(context, function, receiver, call, body)
     start = context.py.clock
     result = _enter(context, function, receiver, call, body)

@@ -49,7 +49,10 @@ def _is_too_unsure(training: Training, seen: Table, score: Score, held: Rows) ->
     """The score or the model's training is only supposed, or the model may be no model at all."""
     if score.how is How.EXPORT:
         own = ancestors(seen.history, Division)[-1:]
-        is_other_split = score.division and any(each.site.top is not score.division.site.top for each in own)
+        other = score.division
+        is_other_split = other and any(
+            (each.site.top, each.when.calls) != (other.site.top, other.when.calls) for each in own
+        )
         if training.call is None and is_other_split:
             return True  # parts of two splits are only shown, or handed on
         keeps_all = isinstance(seen.rows, Portion) and seen.rows.may_be_all

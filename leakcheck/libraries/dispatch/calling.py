@@ -195,6 +195,7 @@ def _shows_a_network(context: Context, table: Table, name: str, call: Call) -> b
 def _of_other_object(context: Context, table: Table, name: str, call: Call) -> Value | None:
     """It may be a splitter, a random generator, an accelerator or a path."""
     is_splitter = scalars.name_of(table) == "cv" or guesses.is_fold(scalars.name_of(table))
+    is_splitter |= "splitter" in guesses.words(scalars.name_of(table))
     if name == "split" and call.args and (is_splitter or data_in(context, call.args[:1])):
         return splits.Splitter(splits.UNKNOWN_SCHEME).method(context, name, call)
     if (score := scores.of_meter(context, table, name, call)) is not None:

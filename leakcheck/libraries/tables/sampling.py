@@ -9,7 +9,19 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, NOTHING, REPEATED, Node, ancestors, joined, loops_in
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import Division, Repetition, Resampling, Shift, Shuffle, readings
-from leakcheck.domain.rows import Drawn, Masked, Partition, Portion, Reordered, Rows, Source, Window, is_share, within
+from leakcheck.domain.rows import (
+    Drawn,
+    Masked,
+    Partition,
+    Portion,
+    Reordered,
+    Rows,
+    Source,
+    Window,
+    is_share,
+    sources,
+    within,
+)
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
 from leakcheck.domain.values import CONTENTS, NONE, Const, Contents, List, Range, Scalar, Value, constant, is_none
@@ -237,7 +249,8 @@ def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: 
             if small.node.signals - {NOISE} - loops_in(small.node) or _is_inside_a_network(context):
                 continue
             # What a finished loop left for each of its passes looks alike.
-            if small.node is large.node and (_is_noise(small) or small.rows.root.passes.difference(context.py.loops)):
+            is_of_passes = any(source.passes.difference(context.py.loops) for source in sources(small.rows))
+            if small.node is large.node and (_is_noise(small) or is_of_passes):
                 continue
             is_noised = NOISE in small.node.signals ^ large.node.signals
             is_again = _is_cut_from(small, large)

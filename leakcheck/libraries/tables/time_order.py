@@ -4,8 +4,9 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import DATE, Added, joined
 from leakcheck.domain.operations import FAR
 from leakcheck.domain.rows import Drawn
+from leakcheck.domain.sizes import ONE, Size
 from leakcheck.domain.tables import Form, Grain, Table, Whole
-from leakcheck.domain.values import NONE, Call, List, Scalar, Value, integer, is_none, text_of
+from leakcheck.domain.values import NONE, Call, List, Scalar, Symbol, Value, integer, is_none, text_of
 from leakcheck.libraries.context import Catalog, Context, Function, Special
 from leakcheck.libraries.python.scalars import size_of
 from leakcheck.libraries.signature import Arguments
@@ -45,12 +46,15 @@ def offsets(periods: Value, sign: int = -1) -> tuple[int, int]:
     found = []
     for each in periods.items if type(periods) is List and periods.items else [periods]:
         number = integer(each)
-        found += (
-            [sign * number]
-            if number is not None
-            else [sign * (-n if size_of(each).is_negative else n) for n in (1, FAR)]
-        )
+        found += [sign * n for n in ([number] if number is not None else _bounds(size_of(each)))]
     return min(found), max(found)
+
+
+def _bounds(periods: Size) -> tuple[int, int]:
+    """An unknown number is taken to be positive, unless it is a loop's counter that ends at zero."""
+    loops = [each.loop for each in periods.unknowns if isinstance(each, Symbol) and each.loop and each.loop.bounds]
+    ends_at_zero = any(loop.bounds and loop.bounds[0].is_negative and loop.bounds[1].at_most(ONE) for loop in loops)
+    return (-1, -FAR) if periods.is_negative != ends_at_zero else (1, FAR)
 
 
 def _shift(context: Context, table: Table, args: Arguments) -> Value:
