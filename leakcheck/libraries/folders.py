@@ -14,7 +14,7 @@ from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.python import scalars, strings
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables import sampling
+from leakcheck.libraries.tables import copies
 from leakcheck.workspace.syntax import Site
 
 MAX_DEPTH = 2
@@ -86,7 +86,7 @@ def note_copies(context: Context, folder: str, event: Resampling) -> None:
 def _copies(context: Context, folder: str, row: Table, site: Site) -> Resampling | None:
     """Whether the folder gets a second version of a row, or one that lies beside its original."""
     files = context.memo.setdefault(folder, List(context.new_list([]).contents, context.py.now()._replace(loops=())))
-    event = sampling.copies_in(context, files, row, site) if type(files) is List else NOTHING
+    event = copies.copies_in(context, files, row, site) if type(files) is List else NOTHING
     if type(event) is Resampling:
         return event
     source = context.paths.listed.get(row.rows.root)

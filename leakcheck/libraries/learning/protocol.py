@@ -2,7 +2,7 @@
 
 from leakcheck.domain.conditions import ALWAYS
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import Loop, ancestors, blended, joined, loops_in
+from leakcheck.domain.lineage import NOISE, Loop, ancestors, blended, joined, loops_in
 from leakcheck.domain.models import INHERITED, STORED, Facts, Kind, Model, Part
 from leakcheck.domain.operations import How, Learning, latest_learnings
 from leakcheck.domain.tables import Form, Table
@@ -26,6 +26,7 @@ from leakcheck.domain.values import (
     lineage_of,
     options_of,
     text_of,
+    tuple_of,
 )
 from leakcheck.interpreter import assignment, calls, containers, control
 from leakcheck.libraries import guesses
@@ -147,6 +148,8 @@ def method(context: Context, model: Model, name: str, call: Call) -> Value:
         return model
     if name in FITS or name in FITS_AND_APPLIES or name in RESAMPLES:
         return _fit(context, model, name, call) if call.values else model
+    if name == "flow" and any(map(guesses.augments, model.parameters)):
+        return py.each([_transform(context, model, call)], _at_random)
     if name in ("transform", "texts_to_sequences", "flow", "standardize"):
         return _transform(context, model, call)
     if name == "inverse_transform":
@@ -262,6 +265,14 @@ def _fit_model(context: Context, model: Model, name: str, lesson: Lesson) -> Val
 
 def _clusters(result: Value) -> Value:
     return result.holding(blended(result.node), Form.ARRAY) if type(result) is Table else result
+
+
+def _at_random(pictures: Value) -> Value:
+    """Keras's generator changes each picture anew, and leaves its label alone."""
+    if type(pictures) is not Table or type(pictures.members) is not List:
+        return pictures.shaped(NOISE) if type(pictures) is Table else pictures
+    first, *others = pictures.members.items
+    return replace(pictures, members=tuple_of(_at_random(first), *others))
 
 
 def _transform(context: Context, model: Model, call: Call) -> Value:

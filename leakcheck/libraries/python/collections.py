@@ -47,7 +47,7 @@ from leakcheck.interpreter.joining import join
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, roles
-from leakcheck.libraries.tables import indexing, sampling, shifting
+from leakcheck.libraries.tables import copies, indexing, shifting
 from leakcheck.libraries.tables.conversion import NAME, as_table
 from leakcheck.libraries.tables.names import Names, as_names, kept_names, names_behind
 from leakcheck.workspace.syntax import Site
@@ -145,14 +145,14 @@ def append(context: Context, sequence: List, value: Value, site: Site) -> None:
         value = _in_this_arm(context, value, sequence, site)
         if value.grain is not Grain.ROW and any(test.varies for test in context.py.condition):
             value = replace(value, sequence=Lost())  # as all folds but one
-        event = sampling.copies_in(context, sequence, value, site)
+        event = copies.copies_in(context, sequence, value, site)
         role = guesses.role_of(str(sequence.slots[NAME].fingerprint)) if NAME in sequence.slots else None
         is_unnamed_cut = value.grain is Grain.ROW and value.rows.parent is not None and value.rows.purpose is None
         if role and is_unnamed_cut and not has_marks(value.node):
             roles.name_rows(value.rows, role, True)
     elif type(value) is List and value.exact and len(value.items) <= MAX_FIELDS:
         fields = [(n, item) for n, item in enumerate(value.items) if type(item) is Table]
-        event = joined(*[sampling.copies_in(context, sequence, item, site, n) for n, item in fields])
+        event = joined(*[copies.copies_in(context, sequence, item, site, n) for n, item in fields])
     containers.extend(context.py, sequence, [value], event=joined(event, shifting.bundled(context, site)))
 
 

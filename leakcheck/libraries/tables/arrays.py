@@ -29,7 +29,7 @@ from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.python.scalars import size_of
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables import arithmetic, indexing, sampling, shifting
+from leakcheck.libraries.tables import arithmetic, copies, indexing, sampling, shifting
 from leakcheck.libraries.tables.conversion import (
     as_table,
     blank,
@@ -214,9 +214,10 @@ def _joined_up(context: Context, values: List, site: Site, sideways: bool) -> Va
         parts = [replace(part, grain=Grain.ALL, loop=None) if part.loop in context.py.loops else part for part in parts]
     stacked = stack([replace(part, form=Form.UNKNOWN) if part.form is Form.OPAQUE else part for part in parts])
     stacked = replace(stacked, gathered_at=site)
+    stacked = copies.with_thinned_classes(context, stacked, parts)
     is_noised = len({NOISE in part.node.signals for part in parts}) > 1
     may_hold_copies = values.exact or is_noised or any(sampling.class_column(part) is not None for part in parts[1:])
-    return sampling.with_copies(context, stacked, parts, site) if may_hold_copies else stacked
+    return copies.with_copies(context, stacked, parts, site) if may_hold_copies else stacked
 
 
 def note_stacked_entities(context: Context, values: List, parts: Sequence[Table], site: Site) -> None:

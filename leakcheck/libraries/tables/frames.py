@@ -1,5 +1,7 @@
 """Attributes of tables, and the methods that convert them or add, drop or rename columns."""
 
+import libcst as cst
+
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import (
     DATE,
@@ -33,6 +35,8 @@ from leakcheck.domain.values import (
     tuple_of,
 )
 from leakcheck.interpreter import calls
+from leakcheck.interpreter.blocks import names_in
+from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.learning import scores
 from leakcheck.libraries.python import scalars
@@ -136,6 +140,11 @@ def _same(context: Context, table: Table, args: Arguments) -> Value:
 def _reshape(context: Context, table: Table, args: Arguments) -> Value:
     first = items_of(args["shape"])[:1]
     keeps_rows = bool(first) and scalars.size_of(first[0]) == table.rows.size
+    is_recording = table.grain is Grain.ROW or not table.rows.root.passes.isdisjoint(context.py.loops)
+    sizes = names_in(args.site.node.args[-1].value) if isinstance(args.site.node, cst.Call) and args.call.args else []
+    is_recording &= not context.serves_a_sample and all(constant(each) != 1 for each in first)
+    if is_recording and not has_marks(table.node) and any(map(guesses.is_window_size, sizes)):
+        return converted(shifting.windows(context, table.some_columns(), args.site), Form.ARRAY)
     return converted(table if keeps_rows else shifting.unbundled(context, table, args.site), Form.ARRAY)
 
 

@@ -6,9 +6,9 @@ import libcst as cst
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, NOTHING, Loop, Node, ancestors, blended, joined, loops_in, signals
-from leakcheck.domain.operations import FAR, Division, Resampling, Score, Shuffle, latest_learnings
+from leakcheck.domain.operations import Division, Resampling, Score, Shuffle, latest_learnings
 from leakcheck.domain.rows import Mask, Masked, Rows, is_share, related
-from leakcheck.domain.sizes import ONE, ZERO, Size
+from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import ColumnRange, Form, Grain, Lost, Table
 from leakcheck.domain.values import (
     Axes,
@@ -17,7 +17,6 @@ from leakcheck.domain.values import (
     Range,
     Scalar,
     Slice,
-    Symbol,
     Value,
     as_slice,
     integer,
@@ -29,12 +28,11 @@ from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, scores
 from leakcheck.libraries.python.scalars import size_of
+from leakcheck.libraries.tables import sliding
 from leakcheck.libraries.tables.conversion import as_table, sample
 from leakcheck.libraries.tables.names import Names, as_names, column_key, column_keys, known_among, pick_columns
-from leakcheck.libraries.tables.shifting import moved, windows
+from leakcheck.libraries.tables.shifting import windows
 from leakcheck.workspace.syntax import Site
-
-MAX_COLOURS = 4
 
 
 def read(context: Context, table: Table, key: Value, site: Site, *, rows_first: bool = False) -> Value:
@@ -80,9 +78,14 @@ def _read(context: Context, table: Table, key: Value, site: Site, rows_first: bo
 
 def _inside_rows(context: Context, table: Table, keys: list[Value], site: Site) -> Table:
     is_recording = table.grain is Grain.ROW or bool(table.rows.root.passes.intersection(context.py.loops))
-    if is_recording and table.grain is not Grain.BATCH and any(_slides(table, key) for key in keys):
+    if is_recording and table.grain is not Grain.BATCH and any(sliding.slides(table, key) for key in keys):
         return windows(context, table.some_columns(), site)
-    if is_recording and table.grain is not Grain.BATCH and len(keys) > 1 and _goes_through_a_scan(table, keys[-1]):
+    if (
+        is_recording
+        and table.grain is not Grain.BATCH
+        and len(keys) > 1
+        and sliding.goes_through_a_scan(table, keys[-1])
+    ):
         return windows(context, table.some_columns(), site)
     if table.grain is Grain.ALL and len(keys) > 1 and type(last := keys[-1]) is Slice and _cuts_off_a_share(last):
         return _slice(context, table.some_columns(), last, site)  # time runs along the last axis
@@ -116,29 +119,6 @@ def _span(table: Table, key: Value) -> ColumnRange | None:
         return ColumnRange(among, position, position + 1 or None)
     known = as_slice(key) if type(key) is Slice and is_none(key.step) else None
     return known and ColumnRange(among, known.start or 0, known.stop)
-
-
-def _slides(recording: Table, key: Value) -> bool:
-    """Whether a loop inside the one over recordings moves both ends of a slice."""
-    if type(key) is not Slice:
-        return False
-    outer = max(
-        (loop.order for loop in (recording.loop, *recording.rows.root.passes) if isinstance(loop, Loop)), default=0
-    )
-    moved_by = [
-        {each.loop for each in size_of(bound).unknowns if isinstance(each, Symbol)} | loops_in(bound.node)
-        for bound in (key.low, key.high)
-    ]
-    return any(loop and not loop.is_unrolled and loop.order > outer for loop in moved_by[0] & moved_by[1])
-
-
-def _goes_through_a_scan(volume: Table, key: Value) -> bool:
-    """As `volume[:, :, k]`, for as many slices as there are. A fixed few are a picture's colours."""
-    found = _position(size_of(key)) if type(key) is Scalar else None
-    if found is None or found[0].bounds is None or not _slides(volume, Slice(key, key)):
-        return False
-    low, high = found[0].bounds
-    return bool(high.terms) or high.minus(low).constant > MAX_COLOURS
 
 
 def member(context: Context, table: Table, name: str) -> Table:
@@ -202,27 +182,6 @@ def pick_rows(context: Context, table: Table, key: Value, site: Site) -> Value:
     return _one_row(context, table, key, site)
 
 
-def _position(size: Size) -> tuple[Loop, Hashable] | None:
-    """The innermost loop whose position this is, give or take an offset."""
-    found = [(u.loop, u) for u, weight in size.terms if isinstance(u, Symbol) and u.loop is not None and weight == 1]
-    return max(found, key=lambda each: each[0].order) if found else None
-
-
-def _passed_over(table: Table, loop: Loop, counter: Hashable, at: Size) -> Table:
-    """The rows that a loop's position goes through."""
-    if loop.bounds is None or table.grain is not Grain.ALL:
-        return table
-    offset = at.minus(Size.of(counter))
-    offset = Size(0, frozenset(term for term in offset.terms if is_share(Size(0, frozenset({term})))))
-    low, high = (bound.plus(offset) for bound in loop.bounds)
-    is_cut = is_share(low) or is_share(high) or (high == table.rows.size and _counts_other_rows(low, table.rows))
-    return table.with_rows(table.rows.between(low, high)) if is_cut else table
-
-
-def _counts_other_rows(size: Size, rows: Rows) -> bool:
-    return any(isinstance(unknown, Rows) and unknown is not rows for unknown in size.unknowns)
-
-
 def _one_row(context: Context, table: Table, key: Value, site: Site) -> Value:
     if table.is_summary or signals(table.node, Score):
         return Scalar(joined(table.node, key.node))
@@ -233,9 +192,11 @@ def _one_row(context: Context, table: Table, key: Value, site: Site) -> Value:
             replace(table.column(key.fingerprint), sure=False) if table.form is not Form.ARRAY else table.some_columns()
         )
     at, loop = size_of(key), None
-    if found := _position(at):
+    if found := sliding.position(at):
         loop = found[0]
-        table = _ahead_of_loop(context, _passed_over(table, *found, at), at.minus(Size.of(found[1])), loop, site)
+        table = sliding.ahead_of_loop(
+            context, sliding.passed_over(table, *found, at), at.minus(Size.of(found[1])), loop, site
+        )
     elif loops := loops_in(key.node):
         loop = max(loops, key=lambda each: each.order)
     elif type(key) is Const and table.form in (Form.UNKNOWN, Form.ARRAY) and table.members is None:
@@ -250,22 +211,6 @@ def _one_row(context: Context, table: Table, key: Value, site: Site) -> Value:
     return sample(context, table, Grain.ROW, loop)
 
 
-def _ahead_of_loop(context: Context, table: Table, offset: Size, loop: Loop, site: Site) -> Table:
-    """`series[i + 5]` beside `series[i]` is a later value, and `series[i - 1]` an earlier one."""
-    is_in_one_record = loop.step is not None and not offset.terms and 0 < offset.constant < loop.step.constant
-    if offset == ZERO or is_share(offset) or is_in_one_record:
-        return table
-    if any(isinstance(unknown, Symbol) and unknown.loop for unknown in offset.unknowns):
-        return windows(context, table, site)
-    if offset.is_negative:
-        return moved(context, table, site, "looking back", -FAR, -1, is_look_up=True)
-    return (
-        moved(context, table, site, "a look-up of later rows", 1, FAR, is_look_up=True)
-        if ZERO.at_most(offset)
-        else table
-    )
-
-
 def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
     if key.is_whole:
         return table.derived(table.form)
@@ -275,81 +220,39 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
         if type(starts) is not Table:
             return table
         return replace(windows(context, replace(starts, grain=Grain.ALL), site), grain=Grain.ROW)
-    if _is_around_an_event(table, key):
-        return _one_window(context, table, site)
+    if sliding.is_around_an_event(table, key):
+        return sliding.one_window(context, table, site)
     low, high = (None if is_none(bound) else size_of(bound) for bound in (key.low, key.high))
     if step > 1 and table.grain is Grain.ALL and not loops_in(key.node):
         return cut(context, table, table.rows.called((low or ZERO, high, step)), site)
     if low is None and high is None:
         return table.with_rows(table.rows)
-    if low is not None and high is not None and (sliding := _sliding(context, table, low, high, site)):
-        return sliding
+    if (
+        low is not None
+        and high is not None
+        and (moving_slice := sliding.of_fixed_width(context, table, low, high, site))
+    ):
+        return moving_slice
     if table.grain is Grain.ROW and table.form is Form.FRAME:
         table = context.opened(table)
     moving = frozenset(loop for loop in loops_in(key.node) if not loop.is_unrolled or loop.over_folds)
     if table.grain is not Grain.ALL:
         is_cutting = table.grain is Grain.ROW and low is not None and high is not None
-        is_cutting &= bool(moving - {table.loop}) or _slides(table, key)
-        is_batch = guesses.is_batch_size(_name_of_width(site))
+        is_cutting &= bool(moving - {table.loop}) or sliding.slides(table, key)
+        is_batch = guesses.is_batch_size(sliding.name_of_width(site))
         return windows(context, table, site) if is_cutting and not is_batch else table.some_columns()
     is_of_a_file = table.rows.parent is None and table.rows.passes.intersection(context.py.loops)
-    if is_of_a_file and low and high and _slides(table, key) and not is_share(high) and not _is_of_batches(site):
-        return _one_window(context, table, site)
+    if (
+        is_of_a_file
+        and low
+        and high
+        and sliding.slides(table, key)
+        and not is_share(high)
+        and not sliding.is_of_batches(site)
+    ):
+        return sliding.one_window(context, table, site)
     part = cut(context, table, table.rows.between(low, high), site, varies=moving)
     return part.shaped(blended(key.node)) if table.is_summary and key.node is not NOTHING else part
-
-
-def _one_window(context: Context, table: Table, site: Site) -> Table:
-    loop = table.loop or next(reversed(context.py.loops), None)
-    return replace(windows(context, table, site), grain=Grain.ROW, loop=loop)
-
-
-def _is_of_batches(site: Site) -> bool:
-    name = _name_of_width(site)
-    return not name or guesses.is_batch_size(name) or guesses.is_fold(name)
-
-
-def _is_around_an_event(recording: Table, key: Slice) -> bool:
-    """As `signal[peak - 90 : peak + 90]`, in a loop over the peaks of one of several recordings."""
-    low, high = key.low, key.high
-    is_one_of_many = recording.grain is Grain.ROW or bool(recording.rows.root.passes)
-    if not is_one_of_many or type(low) is not Table or type(high) is not Table or low.grain is not Grain.ROW:
-        return False
-    return low.origin == high.origin and low.loop not in (None, recording.loop)
-
-
-def _sliding(context: Context, table: Table, low: Size, high: Size, site: Site) -> Table | None:
-    """A slice of fixed width that a loop moves along: a batch, or a window that overlaps the next."""
-    if _strides_with_overlap(low, high):
-        return _one_window(context, table, site)
-    found = _position(low)
-    if found is None or high.weight(found[1]) != 1 or (width := high.minus(low)) == ONE:
-        return None
-    loop, counter = found
-    passed = _passed_over(table, loop, counter, low)
-    # A position that the loop's body advances moves by the width, more often than not.
-    name = _name_of_width(site)
-    is_advanced = counter is not loop.counter and not guesses.is_window_size(name)
-    is_batch = width == loop.step or is_advanced or guesses.is_batch_size(name)
-    if is_batch and table.grain is not Grain.ROW:
-        return replace(passed.derived(table.form), grain=Grain.BATCH, loop=loop)
-    return replace(
-        windows(context, passed, site), grain=Grain.ROW, loop=table.loop if table.grain is Grain.ROW else loop
-    )
-
-
-def _strides_with_overlap(low: Size, high: Size) -> bool:
-    """As `signal[n * 256 : n * 256 + 512]` does."""
-    width = high.minus(low)
-    strides = [weight for each, weight in low.terms if isinstance(each, Symbol) and each.loop and weight > 1]
-    return len(strides) == 1 and not width.terms and width.constant > strides[0]
-
-
-def _name_of_width(site: Site) -> str:
-    match site.node:
-        case cst.Subscript(slice=[cst.SubscriptElement(cst.Slice(upper=cst.BinaryOperation(right=width))), *_]):
-            return name_of(width)
-    return ""
 
 
 def cut(

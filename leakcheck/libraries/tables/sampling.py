@@ -2,39 +2,27 @@
 
 from collections.abc import Sequence
 
-import libcst as cst
-
-from leakcheck.domain.conditions import compatible
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOISE, NOTHING, REPEATED, Node, ancestors, joined, loops_in
-from leakcheck.domain.models import Kind
-from leakcheck.domain.operations import Division, Repetition, Resampling, Shift, Shuffle, readings
+from leakcheck.domain.lineage import NOISE, NOTHING, REPEATED, Node, ancestors, joined
+from leakcheck.domain.operations import Division, Repetition, Resampling, Shuffle
 from leakcheck.domain.rows import (
     Drawn,
     Masked,
     Partition,
-    Portion,
     Reordered,
     Rows,
     Source,
-    Window,
     is_share,
-    sources,
-    within,
 )
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
 from leakcheck.domain.values import CONTENTS, NONE, Const, Contents, List, Range, Scalar, Value, constant, is_none
-from leakcheck.interpreter.blocks import names_in
-from leakcheck.libraries import guesses, seeds
+from leakcheck.libraries import seeds
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.python.scalars import is_text, size_of
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import as_table, positions, required, tables_in
 from leakcheck.libraries.tables.writing import shuffled_mask
-from leakcheck.workspace.syntax import Site
-
-MAX_STACKED = 50
 
 
 def class_column(table: Table) -> Node | None:
@@ -128,7 +116,7 @@ def noise(context: Context) -> Table:
     return table
 
 
-def _is_noise(table: Table) -> bool:
+def is_noise(table: Table) -> bool:
     """Random numbers that no data went into."""
     return NOISE in table.node.signals and table.rows.parent is None and table.whole is Whole.NONE
 
@@ -159,7 +147,7 @@ def _choice(context: Context, args: Arguments) -> Value:
             and type(args["a"]) is not Table
         )
     )
-    if args.is_set("replace") and (not is_of_rows or table.form is Form.SERIES or _is_noise(table)):
+    if args.is_set("replace") and (not is_of_rows or table.form is Form.SERIES or is_noise(table)):
         return noise(context)
     return draw(context, [table], args, copies=args.is_set("replace"))[0]
 
@@ -200,112 +188,6 @@ def _shuffle_in_place(context: Context, args: Arguments) -> Value:
             Contents([replace(shuffled(context, [table], args)[0], grain=Grain.BATCH)], exact=False),
         )
     return NONE
-
-
-def _is_version(context: Context, a: Table, b: Table) -> bool:
-    """Whether they are made from the same columns."""
-    if a.origin == b.origin and a.rest is not None:
-        return True
-    if NOISE in a.node.signals ^ b.node.signals and a.name == b.name:
-        return True
-    columns = [{reading.key for reading in readings(table.node, context.py.condition)} for table in (a, b)]
-    return bool(columns[0]) and columns[0] == columns[1]
-
-
-def _is_inside_a_network(context: Context) -> bool:
-    """There, and in a large package, tables are stacked for many reasons."""
-    frame = context.py.frames[-1]
-    model = context.models.get(frame.receiver)
-    return frame.interest.is_library or (model is not None and model.kind is Kind.NETWORK)
-
-
-def _is_cut_from(small: Table, large: Table) -> bool:
-    """Whether it holds some rows of this very table. A slice may only pad it."""
-    if small.rows.parent is not large.rows or isinstance(small.rows, Window | Reordered):
-        return False
-    divisions = ancestors(small.history, Division)[-1:]
-    if isinstance(small.rows, Portion) and not divisions:
-        return small.rows.role is None and small.form is large.form is Form.DATASET
-    return type(large.sequence) is not Lost and any(each.data.sequence == large.sequence for each in divisions)
-
-
-def _is_turned(site: Site) -> bool:
-    """Whether a list of tables names an augmentation of one."""
-    listed = [
-        each.value for node in _arguments(site) if isinstance(node, cst.List | cst.Tuple) for each in node.elements
-    ]
-    return any(guesses.augments(name) for each in listed for name in names_in(each))
-
-
-def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: Site) -> Table:
-    """Note it if a table is stacked on a version of itself, or on one of its own classes."""
-    for position, part in enumerate(parts[:MAX_STACKED]):
-        for other in parts[:position]:
-            small, large = (part, other) if within(part.rows, other.rows) else (other, part)
-            column = class_column(small)
-            is_class = column is not None and small.rows.parent is large.rows
-            is_twice = small.rows is large.rows and small.sequence == large.sequence
-            is_features = small.name is None or small.form is not Form.SERIES
-            if small.node.signals - {NOISE} - loops_in(small.node) or _is_inside_a_network(context):
-                continue
-            # What a finished loop left for each of its passes looks alike.
-            is_of_passes = any(source.passes.difference(context.py.loops) for source in sources(small.rows))
-            if small.node is large.node and (_is_noise(small) or is_of_passes):
-                continue
-            is_noised = NOISE in small.node.signals ^ large.node.signals
-            is_again = _is_cut_from(small, large)
-            is_whole = small.grain is Grain.ALL and large.grain is Grain.ALL and not small.is_blank and small.is_data
-            if (
-                is_whole
-                and (is_twice or is_class or is_again)
-                and is_features
-                and (small.sure or small.form is Form.DATASET or (is_twice and (is_noised or _is_turned(site))))
-                and _is_version(context, small, large)
-            ):
-                event = Resampling(
-                    site, context.py.now(), label="stacking", data=small, copies=True, by_class=column,
-                    is_guess=not (is_twice or is_class),
-                )  # fmt: skip
-                return stacked.with_rows(Drawn(stacked.rows), event)
-    return stacked
-
-
-def copies_in(context: Context, sequence: List, row: Table, site: Site, field: int | None = None) -> Node:
-    """Note it if a loop over rows appends two versions of the same row to one list."""
-    py = context.py
-    if row.grain is not Grain.ROW or row.loop is None or sequence.created is None or row.loop in sequence.created.loops:
-        return NOTHING
-    earlier = context.passes.appended.setdefault((sequence, field), [])
-    earlier[:] = [*earlier[-8:], (row, py.condition, site)]
-    if context.in_library:
-        return NOTHING
-    names = [row.maker.rpartition(".")[2], *(name for each in _arguments(site) for name in names_in(each))]
-    is_random = NOISE in row.node.signals or guesses.augments(" ".join(names))
-    is_repeated = is_random and py.loops and py.loops[-1].order > row.loop.order and not py.loops[-1].is_unrolled
-    for other, condition, other_site in earlier[:-1]:
-        is_same_row = other.loop is row.loop and other.rows is row.rows and compatible(condition, py.condition)
-        is_changed = other.node is not row.node or other.sequence is not row.sequence or is_random
-        is_changed &= is_random or other_site != site or py.loops[-1:] != (row.loop,)
-        is_repeated = is_repeated or (
-            is_same_row
-            and is_changed
-            and other.name == row.name
-            and (is_random or other.maker != row.maker or (field is None and _is_version(context, other, row)))
-        )
-    if not is_repeated or ancestors(row.node, Shift):
-        return NOTHING
-    return Resampling(
-        site,
-        py.now(),
-        label="augmentation",
-        data=replace(row, grain=Grain.ALL),
-        copies=True,
-        is_guess=NOISE not in row.node.signals,
-    )
-
-
-def _arguments(site: Site) -> list[cst.CSTNode]:
-    return [argument.value for argument in site.node.args] if isinstance(site.node, cst.Call) else []
 
 
 def _repeat(context: Context, args: Arguments) -> Value:
