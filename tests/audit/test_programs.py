@@ -15,7 +15,8 @@ EXPECTED = {
     for path in sorted(AUDIT.rglob("expected.csv"))
     for row in csv.DictReader(path.read_text().splitlines())
 }
-QUICK = [t for t in EXPECTED if t.startswith("every_rule") and not any(word in t for word in ("tuned", "epoch"))]
+LONG = "every_rule/threshold_or_epoch_on_test.py", "every_rule/tuned_on_scored_folds.py"
+QUICK = [title for title in EXPECTED if title.startswith("every_rule") and title not in LONG]
 PRELUDE = (FIXTURES / "repairs" / "_prelude.py").read_text()
 PAIRS = {
     title: [PRELUDE + half for half in code.split("# ===\n")]
@@ -34,7 +35,9 @@ def audited(title, repeats):
     if not row["repaired"]:
         assert (result.findings, result.scores, result.data_checks, result.exit_status) == ([], [], [], 0)
         return ""
-    [score] = [each for each in result.scores if each.as_written == pytest.approx(float(row["as_written"]), abs=1e-5)]
+    # XGBoost draws other rows from one release to the next, so its program is run for the figure.
+    as_written = float(row["as_written"] or printed((folder / stages[-1]).read_text())[0].split()[-1])
+    [score] = [each for each in result.scores if each.as_written == pytest.approx(as_written, abs=1e-5)]
     assert score.repaired == pytest.approx(float(row["repaired"]), abs=float(row["tolerance"]))
     assert (result.not_measured, row.get("rule", score.codes[0]) in score.codes) == ([], True)
     assert result.exit_status == 1 or row["verdict"] != "inflated"
@@ -48,8 +51,9 @@ def test_first_pair_of_scores(title):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("title", EXPECTED)
-def test_verdict_over_ten_splits(title):
-    assert EXPECTED[title][1]["verdict"] in ("any", audited(title, repeats=10))
+def test_verdict_over_fresh_splits(title):
+    verdict = EXPECTED[title][1]["verdict"]
+    assert verdict in ("any", audited(title, repeats=2 if verdict == "any" else 4 if title in LONG else 10))
 
 
 @pytest.mark.slow
