@@ -92,6 +92,8 @@ def promises_held_out(name: str) -> bool:
         "eval",
         "cv",
         "cal",
+        "calib",
+        "calibration",
         "te",
         "va",
         "tune",

@@ -4,7 +4,7 @@ import libcst as cst
 
 from leakcheck.domain.conditions import NEVER, SURELY, Truth
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, Node, joined, signals
+from leakcheck.domain.lineage import NOTHING, Node, has_marks, joined, signals
 from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import Comparison, Score
 from leakcheck.domain.tables import Form, Grain, Table
@@ -27,6 +27,11 @@ def unary(context: Context, operator: str, value: Value, site: Site) -> Value:
 
 
 def binary(context: Context, operator: str, left: Value, right: Value, site: Site) -> Value:
+    if operator == "In" and type(left) is Table and type(right) is Table and not has_marks(left.node):
+        # A hit rate counts the rows whose right answer is among the top predictions.
+        hit = right.shaped(scores.compared(context, right, left, site))
+        if signals(hit.node, Comparison):
+            return replace(hit, grain=Grain.ROW)
     if (type(left) is Const and type(right) is Const) or operator in ("Is", "IsNot", "In", "NotIn"):
         return scalars.calculate(context, operator, left, right)
     for side in left, right:
