@@ -38,8 +38,17 @@ def outcomes(py: Interpreter, value: Value, site: Site) -> tuple[Truth, Node, No
     return Truth(*sides).given(py.condition), guard, control
 
 
-def branch(py: Interpreter, test: Value, site: Site, yes: Body, no: Body) -> Exit | None:
+def without_not(test: cst.BaseExpression) -> tuple[cst.BaseExpression, bool]:
+    """What a test is about, and whether it is negated. The arms depend on that either way."""
+    is_negated = False
+    while isinstance(test, cst.UnaryOperation) and isinstance(test.operator, cst.Not):
+        test, is_negated = test.expression, not is_negated
+    return test, is_negated
+
+
+def branch(py: Interpreter, test: Value, site: Site, yes: Body, no: Body, *, is_negated: bool = False) -> Exit | None:
     truth, guard, control = outcomes(py, test, site)
+    truth = truth.inverse if is_negated else truth
     if truth.yes is None or truth.no is None:
         return no() if truth.yes is None else yes()
     outer = py.guard

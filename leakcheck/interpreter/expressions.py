@@ -280,7 +280,8 @@ def _is_a_default(value: Value) -> bool:
 def _conditional(py: Interpreter, node: cst.IfExp) -> Value:
     # A test that only picks a word, such as a colour for a plot, keeps no model.
     picks_a_word = all(isinstance(each, cst.SimpleString) for each in (node.body, node.orelse))
-    test, site = _shown(py, node.test) if picks_a_word else py.eval(node.test), py.site(node.test)
+    tested, is_negated = control.without_not(node.test)
+    test, site = _shown(py, tested) if picks_a_word else py.eval(tested), py.site(node.test)
     slots = Scope(py.scope.path).slots
     control.branch(
         py,
@@ -288,6 +289,7 @@ def _conditional(py: Interpreter, node: cst.IfExp) -> Value:
         site,
         lambda: py.state.write(slots, "result", py.eval(node.body)),
         lambda: py.state.write(slots, "result", py.eval(node.orelse)),
+        is_negated=is_negated,
     )
     return slots["result"]
 

@@ -150,8 +150,11 @@ def _if(py: Interpreter, node: cst.If) -> Exit | None:
     otherwise: Sequence[cst.CSTNode] = ()
     if node.orelse:
         otherwise = node.orelse.body.body if isinstance(node.orelse, cst.Else) else [node.orelse]
-    test, site = py.eval(node.test), py.site(node.test)
-    return control.branch(py, test, site, lambda: py.run(node.body.body), lambda: py.run(otherwise))
+    tested, is_negated = control.without_not(node.test)
+    test, site = py.eval(tested), py.site(node.test)
+    return control.branch(
+        py, test, site, lambda: py.run(node.body.body), lambda: py.run(otherwise), is_negated=is_negated
+    )
 
 
 def _for(py: Interpreter, node: cst.For) -> Exit | None:
