@@ -161,9 +161,9 @@ class Interpreter:
         self.guard = NOTHING
         """What the tests of the enclosing branches depend on."""
         self.is_showing = False
+        """Whether the present value only goes to a plot."""
         self.defaults: dict[Hashable, object] = {}
         """What each of the program's options is unless the user changes it."""
-        """Whether the present value only goes to a plot."""
         self.clock = 0
         self.steps_left = 0
         """When they are spent, calls are no longer followed."""

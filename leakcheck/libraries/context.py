@@ -180,6 +180,10 @@ class Context:
     def serves_a_sample(self) -> bool:
         return any(frame.function and frame.function.name == "__getitem__" for frame in self.py.frames)
 
+    def is_of_this_pass(self, table: Table) -> bool:
+        """Whether a running loop reads another such data set on each pass, as when each is a file."""
+        return not table.rows.root.passes.isdisjoint(self.py.loops)
+
     def note_hints(self, table: Table, site: Site) -> None:
         """A table that is read from a file has the columns that the settings name."""
         for entity in (*self.hints.groups, *[None] * bool(self.hints.time)):

@@ -93,12 +93,7 @@ def _copies(context: Context, folder: str, row: Table, site: Site) -> Resampling
     is_changed = NOISE in row.node.signals or guesses.augments(" ".join([row.maker, *names_in(site.node)]))
     if source is None or not is_changed or not _are_one_set(source, folder) or context.in_library:
         return None
-    return augmentation(context, row, site)
-
-
-def augmentation(context: Context, data: Table, site: Site) -> Resampling:
-    whole = replace(data, grain=Grain.ALL)
-    return Resampling(site, context.py.now(), label="augmentation", data=whole, copies=True, is_guess=True)
+    return copies.augmentation(context, row, site)
 
 
 def _list(context: Context, args: Arguments) -> Value:

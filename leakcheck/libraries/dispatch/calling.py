@@ -29,7 +29,7 @@ from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.learning import estimators, networks, protocol, scores, splits, unknown
 from leakcheck.libraries.python import collections, scalars, strings
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables import arrays, conversion
+from leakcheck.libraries.tables import arrays, conversion, copies
 from leakcheck.libraries.tables.conversion import data_in
 
 SAVERS = frozenset({"save", "save_model", "save_weights"})
@@ -102,7 +102,7 @@ def _of_model(context: Context, model: Model, name: str, call: Call) -> Value:
         return storage.save(context, call.args[0], model, call.site)
     if folder := strings.absolute(context, call.keywords.get("save_to_dir", NONE)):
         # Keras's generator of pictures writes each one that it makes.
-        folders.note_copies(context, folder, folders.augmentation(context, conversion.blank(), call.site))
+        folders.note_copies(context, folder, copies.augmentation(context, conversion.blank(), call.site))
     if model.kind is Kind.NETWORK:
         return networks.method(context, model, model, name, call)
     return protocol.method(context, model, name, call)

@@ -101,8 +101,8 @@ def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: 
 
 def with_thinned_classes(context: Context, stacked: Table, parts: Sequence[Table]) -> Table:
     """Note it if classes are put together again in other shares. One share for all is a stratified sample."""
-    last = {part: division for part in parts for division in ancestors(part.history, Division)[-1:]}
-    samples = [each for each in last.values() if each.is_sample and class_column(each.data) is not None]
+    last = (division for part in parts for division in ancestors(part.history, Division)[-1:])
+    samples = [each for each in last if each.is_sample and class_column(each.data) is not None]
     shares = {each.call.keywords.get("frac", NONE).fingerprint for each in samples if each.call}
     if not samples or (len(shares) < 2 and all(class_column(part) is None for part in parts)):
         return stacked
@@ -137,14 +137,12 @@ def copies_in(context: Context, sequence: List, row: Table, site: Site, field: i
         )
     if not is_repeated or ancestors(row.node, Shift):
         return NOTHING
-    return Resampling(
-        site,
-        py.now(),
-        label="augmentation",
-        data=replace(row, grain=Grain.ALL),
-        copies=True,
-        is_guess=NOISE not in row.node.signals,
-    )
+    return augmentation(context, row, site, is_guess=NOISE not in row.node.signals)
+
+
+def augmentation(context: Context, data: Table, site: Site, *, is_guess: bool = True) -> Resampling:
+    whole = replace(data, grain=Grain.ALL)
+    return Resampling(site, context.py.now(), label="augmentation", data=whole, copies=True, is_guess=is_guess)
 
 
 def _arguments(site: Site) -> list[cst.CSTNode]:

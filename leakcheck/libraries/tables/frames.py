@@ -140,7 +140,7 @@ def _same(context: Context, table: Table, args: Arguments) -> Value:
 def _reshape(context: Context, table: Table, args: Arguments) -> Value:
     first = items_of(args["shape"])[:1]
     keeps_rows = bool(first) and scalars.size_of(first[0]) == table.rows.size
-    is_recording = table.grain is Grain.ROW or not table.rows.root.passes.isdisjoint(context.py.loops)
+    is_recording = table.grain is Grain.ROW or context.is_of_this_pass(table)
     sizes = names_in(args.site.node.args[-1].value) if isinstance(args.site.node, cst.Call) and args.call.args else []
     is_recording &= not context.serves_a_sample and all(constant(each) != 1 for each in first)
     if is_recording and not has_marks(table.node) and any(map(guesses.is_window_size, sizes)):

@@ -77,7 +77,7 @@ def _read(context: Context, table: Table, key: Value, site: Site, rows_first: bo
 
 
 def _inside_rows(context: Context, table: Table, keys: list[Value], site: Site) -> Table:
-    is_recording = table.grain is Grain.ROW or bool(table.rows.root.passes.intersection(context.py.loops))
+    is_recording = table.grain is Grain.ROW or context.is_of_this_pass(table)
     if is_recording and table.grain is not Grain.BATCH and any(sliding.slides(table, key) for key in keys):
         return windows(context, table.some_columns(), site)
     if (
@@ -241,7 +241,7 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
         is_cutting &= bool(moving - {table.loop}) or sliding.slides(table, key)
         is_batch = guesses.is_batch_size(sliding.name_of_width(site))
         return windows(context, table, site) if is_cutting and not is_batch else table.some_columns()
-    is_of_a_file = table.rows.parent is None and table.rows.passes.intersection(context.py.loops)
+    is_of_a_file = table.rows.parent is None and context.is_of_this_pass(table)
     if (
         is_of_a_file
         and low

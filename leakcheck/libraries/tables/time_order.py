@@ -141,7 +141,7 @@ def whole_series(label: str) -> Function:
         tables = (tables_in if is_along_rows else data_in)(context, args.call.values)
         if not tables or tables[-1].grain is not Grain.ALL or along_columns(axis):
             return tables[-1].derived() if tables else Scalar()
-        is_a_series = is_along_rows and tables[-1].rows.root.passes.isdisjoint(context.py.loops)
+        is_a_series = is_along_rows and not context.is_of_this_pass(tables[-1])
         filtered = moved(context, tables[-1], args.site, label, -FAR, FAR, in_time=is_a_series)
         return replace(filtered, form=Form.UNKNOWN)
 
