@@ -24,7 +24,7 @@ _MARGIN = re.compile(r"^[ \t]+", re.MULTILINE)
 _VALIDATE = cst.CSTNode.__post_init__
 _NOT_CODE = re.compile(STRING_OR_COMMENT + r"|\\\r?\n")
 _BRACKET_OR_NEWLINE = re.compile(r"[()\[\]{}\n]")
-_PYTHON_2 = re.compile(r"\bexec[ \t]+[\w\"']|\braise [\w.]+,|<>|`[^`]+`|\bur[\"']")
+_PYTHON_2 = re.compile(r"\bexec[ \t]+[\w\"']|\braise [\w.]+,|<>|\bur[\"']")
 
 
 def _validate_concatenation(

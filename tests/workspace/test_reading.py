@@ -81,6 +81,7 @@ BAD = {
     "binary.py": (b"\x7fELF\0\0\x01", "binary"),
     "latin.py": (b"a = '\xe9'\n", "UTF-8"),
     "two.py": ("exec 'fit'\n", "Python 2"),
+    "prose.py": ("Call `fit` first\n", "invalid syntax at line 1"),
     "syntax.py": ("a = 1\nb = (\n", "line 2"),
     "worded.py": ("'''\nprint the score\n'''\n%time a = 1\nb = = 2\n", "invalid syntax at line 5"),
     "nested.py": ("a = " + "{1: " * 3000 + "1" + "}" * 3000, "limit"),
