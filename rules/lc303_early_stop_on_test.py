@@ -89,6 +89,8 @@ def _is_predicted_later(graph: Graph, logged: Score) -> bool:
     held = logged.held_out
     if logged.how is not How.LOGGED or held is None or held.role is not Role.TEST or not held.is_named:
         return False
+    if guesses.role_of(logged.data.variable or "") is Role.VALIDATION:
+        return False
     scored = {score.prediction for score in graph.scores}
     own = (each for each in graph.predictions if each.model is logged.model)
     later = [each for each in own if each.order > logged.order and each.features.rows is logged.rows]

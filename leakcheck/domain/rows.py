@@ -249,6 +249,11 @@ def sources(rows: Rows) -> frozenset[Rows]:
     return root.sources if isinstance(root, Union) else frozenset({root})
 
 
+def pieces_of(rows: Rows) -> tuple[Rows, ...]:
+    """The rows that were stacked to make these, or these alone."""
+    return rows.root.members if isinstance(rows.root, Union) else (rows,)
+
+
 def line_up(rows: Rows, lead: Rows) -> None:
     if type(rows) is Source and not rows.is_summary and not related(rows, lead) and rows.purpose is lead.purpose:
         rows.lines_up_with = lead

@@ -62,8 +62,7 @@ def _is_plain(value: Value) -> bool:
 def _likeness(value: Value, are_plain: bool) -> Hashable:
     """Equal for values that one value can stand for with no loss."""
     if type(value) is Table:
-        closed = frozenset(value.columns.as_dict()) if value.rest is None else None
-        return value.rows, value.dropped, value.whole, closed, value.name, value.form is Form.OPAQUE
+        return value.rows, _shape(value), value.form is Form.OPAQUE
     if type(value) is Const:
         return Scalar if are_plain and value.value is not None else (type(value.value), value.value)
     if type(value) is Scalar:
@@ -73,6 +72,11 @@ def _likeness(value: Value, are_plain: bool) -> Hashable:
     if type(value) is Contents:
         return Contents
     return value.fingerprint if type(value) is Ref else value
+
+
+def _shape(table: Table) -> Hashable:
+    """Equal for tables that have the same columns."""
+    return table.dropped, table.whole, frozenset(table.columns.as_dict()) if table.rest is None else None, table.name
 
 
 def _rough_likeness(value: Value) -> Hashable:
@@ -131,7 +135,7 @@ def _merged_tables(group: list[tuple[Condition, Table]]) -> Table:
     rests = [(condition, table.rest) for condition, table in group if table.rest is not None]
     sequences = frozenset([table.sequence for table in tables])
     lost = next((table.sequence for table in tables if type(table.sequence) is Lost), None)
-    is_alike = all(table.dropped == first.dropped and table.whole is first.whole for table in tables)
+    is_alike = len({_shape(table) for table in tables}) == 1
     return replace(
         first,
         slots=first.slots if all(table.slots is first.slots for table in tables) else {ARMS: tuple_of(*tables)},

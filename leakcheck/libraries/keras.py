@@ -1,5 +1,6 @@
 """Keras and TensorFlow."""
 
+import re
 from collections.abc import Hashable
 
 import libcst as cst
@@ -36,6 +37,7 @@ from leakcheck.libraries.tables import arrays, indexing, sampling, shifting
 from leakcheck.libraries.tables.conversion import as_table, data_in, dataset, required
 
 KERAS = "keras tensorflow tf_keras"
+READS_FILES = re.compile(r"\.(?:data|io|gfile)\.")
 
 
 def network(context: Context, args: Arguments) -> Value:
@@ -181,7 +183,7 @@ def _tensors(context: Context, args: Arguments) -> Value:
         arrays.elementwise(context, args)
         if data_in(context, args.call.values)
         else context.py.semantics.call(
-            Ref(f"<graph>.{args.name}"), args.call if ".data." in args.qualified else args.call.on()
+            Ref(f"<graph>.{args.name}"), args.call if READS_FILES.search(args.qualified) else args.call.on()
         )
     )
 

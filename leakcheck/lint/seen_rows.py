@@ -97,6 +97,8 @@ def _are_two_splits(seen: Table, score: Score) -> bool:
     trained, splits, other = seen.rows, ancestors(seen.history, Division)[-1:], score.division
     if other and any((each.site, each.when.calls) == (other.site, other.when.calls) for each in splits):
         return False  # two versions of one split, under options that we lost
+    if other and not all(each.when.can_meet(other.when) for each in splits):
+        return False
     if (isinstance(trained, Portion) and trained.may_be_all) or are_cut_across(trained, score.rows):
         return True
     own, others = {*trained.lineage()}, {*score.rows.lineage()}

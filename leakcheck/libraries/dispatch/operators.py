@@ -7,6 +7,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Node, has_marks, joined, signals
 from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import Comparison, Score
+from leakcheck.domain.rows import Overlap, overlap, related
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import Call, Const, Dict, Inert, List, Ref, Scalar, Value, tuple_of
 from leakcheck.interpreter import containers
@@ -53,11 +54,19 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
         return _on_numbers(context, operator, left, right, site)
     if operator in ("Add", "Divide") and (scalars.is_text(left) or scalars.is_text(right)):
         return (strings.joined_path if operator == "Divide" else strings.text)(context, [left, right])
-    if operator == "Add" and all(type(side) is Table and side.form is Form.DATASET for side in (left, right)):
+    if operator == "Add" and type(left) is Table and type(right) is Table and _are_laid_end_to_end(left, right):
         return arrays.concatenate(context, tuple_of(left, right), site, sideways=False)
     if operator == "MatrixMultiply" and isinstance(site.node, cst.BinaryOperation) and is_transposed(site.node.left):
         return statistics.product_over_rows(context, left, right, site)
     return arithmetic.binary(context, operator, left, right, site)
+
+
+def _are_laid_end_to_end(a: Table, b: Table) -> bool:
+    """Data sets are, and so are lists. Two sides of a cut can't be added value by value, so they are lists."""
+    if a.form is b.form is Form.DATASET:
+        return True
+    may_be_lists = all(each.grain is Grain.ALL and not each.node.signals for each in (a, b))
+    return may_be_lists and related(a.rows, b.rows) and overlap(a.rows, b.rows) is Overlap.NO
 
 
 def _on_numbers(context: Context, operator: str, left: Value, right: Value, site: Site) -> Value:

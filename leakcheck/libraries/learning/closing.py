@@ -50,7 +50,9 @@ def _find_trainings(context: Context) -> None:
         own = [each for each in context.trainings.get(model, []) if each.when.can_meet(score.when)]
         found = [each for each in own if each.is_warm and not set(each.when.loops).isdisjoint(score.when.loops)]
         is_rebuilt = not own and model.kind is Kind.NETWORK and score.held_out is not None
-        if not found and (is_rebuilt or model.kind is Kind.UNKNOWN or model in context.networks.restored):
+        # An unknown class that was just built and never fitted is more likely a metric.
+        may_be_loaded = model.kind is Kind.UNKNOWN and (bool(own) or not model.label[:1].isupper())
+        if not found and (is_rebuilt or may_be_loaded or model in context.networks.restored):
             alike = (each for each in context.graph.trainings if model.kind in (Kind.UNKNOWN, each.model.kind))
             found = own or [each for each in alike if each.order < score.order and each.rows.purpose is Role.TRAIN]
         score.fits.extend(found[-1:])

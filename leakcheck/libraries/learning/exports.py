@@ -124,7 +124,9 @@ def _is_labels(table: Table, unnamed: str = "") -> bool:
 def _is_labelled_part(context: Context, table: Table, scored: list[Rows]) -> bool:
     rows, division = table.rows, division_of(table)
     if division is None:
-        has_labels = rows.purpose in context.naming.labelled or guesses.is_features(table.variable or "")
+        has_labels = rows.purpose in context.naming.labelled or (
+            guesses.is_features(table.variable or "") and table.form is not Form.FRAME
+        )
         return scores.is_held_out(rows) and has_labels and not scored
     if division.when.in_library and division.call is None:
         return False

@@ -1,5 +1,7 @@
 """The methods and attributes that estimators share, whichever library they come from."""
 
+import libcst as cst
+
 from leakcheck.domain.conditions import ALWAYS
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, Loop, ancestors, blended, joined, loops_in
@@ -205,6 +207,8 @@ def _fit(context: Context, model: Model, name: str, call: Call) -> Value:
     lesson = lesson_of(context, call)
     if name in RESAMPLES:
         return estimators.resample(context, model, lesson)
+    if name == "fit_transform" and lesson.features.rows.purpose and _is_given_transposed(call):
+        return lesson.features.derived(Form.ARRAY)  # a part has rows, so this works on each row by itself
     if (
         name == "fit_transform"
         or name == "adapt"
@@ -222,6 +226,11 @@ def _fit(context: Context, model: Model, name: str, call: Call) -> Value:
     if callbacks := [each for each in items_of(call.keywords.get("callbacks", NONE)) if _ends_epochs(context, each)]:
         return _fit_by_epochs(context, model, lesson, callbacks)
     return _fit_model(context, model, name, lesson)
+
+
+def _is_given_transposed(call: Call) -> bool:
+    syntax = call.site.node
+    return isinstance(syntax, cst.Call) and any(conversion.is_transposed(each.value) for each in syntax.args[:1])
 
 
 def _ends_epochs(context: Context, callback: Value) -> bool:

@@ -10,7 +10,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Node, blended, joined, loops_in, signals
 from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import Comparison, How, Learning, Prediction, Score, Training, readings
-from leakcheck.domain.rows import Role, Rows, related, within
+from leakcheck.domain.rows import Overlap, Role, Rows, overlap, pieces_of, related, within
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import Call, Scalar, Value, tuple_of
 from leakcheck.interpreter.blocks import names_in
@@ -69,6 +69,8 @@ def _may_be_labels(context: Context, predicted: Table, truth: Table) -> bool:
 def scored_rows(prediction: Prediction, predicted: Table | None, truth: Table | None) -> Table:
     """The features of the rows that are scored, which may be only some of those that were predicted."""
     features = prediction.features
+    if truth is not None and prediction.training and _are_other_labels(truth, features, prediction.training):
+        return replace(features.with_rows(truth.rows), history=truth.history, variable=truth.variable, claim=None)
     for table in filter(None, (predicted, truth)):
         is_part = table.rows is not features.rows and within(table.rows, features.rows)
         is_better_known = (
@@ -80,6 +82,14 @@ def scored_rows(prediction: Prediction, predicted: Table | None, truth: Table | 
             sequence = Lost() if type(features.sequence) is Lost else cut.sequence
             return replace(cut, variable=variable, claim=table.claim, sequence=sequence)
     return features if features.claim or not truth else replace(features, claim=truth.claim)
+
+
+def _are_other_labels(truth: Table, features: Table, training: Training) -> bool:
+    """The input reaches back into the training rows, as lags do, but the labels are held out, and they are scored."""
+    if not is_held_out(truth.rows) or training.target is None:
+        return False
+    is_apart = all(overlap(each.rows, truth.rows) is not Overlap.YES for each in (training.features, training.target))
+    return is_apart and any(within(each, training.rows) for each in pieces_of(features.rows))
 
 
 def record(

@@ -67,7 +67,7 @@ def call(
     if given:
         return _from_data(context, name, arguments, given, role)
     is_class = bare[:1].isupper()
-    plain = [value.fingerprint for value in arguments.values if type(value) in (Const, Scalar, Table)]
+    plain = [value.fingerprint for value in arguments.values if type(value) in (Const, Scalar, Table, List)]
     key = (
         identity or name,
         tuple(plain),

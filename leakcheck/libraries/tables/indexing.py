@@ -37,6 +37,8 @@ from leakcheck.workspace.syntax import Site
 
 def read(context: Context, table: Table, key: Value, site: Site, *, rows_first: bool = False) -> Value:
     """`rows_first` for `loc` and `iloc`, where a lone key means rows."""
+    if type(key) is Scalar and _is_written_as_a_mask(site.node):
+        key = replace(table.holding(key.node), mask=Mask(key.fingerprint))
     picked = _read(context, table, key, site, rows_first)
     if (
         type(picked) is not Table
@@ -58,6 +60,15 @@ def read(context: Context, table: Table, key: Value, site: Site, *, rows_first: 
         sure=picked.sure and picked.name is None,
         grain=Grain.ALL if table.grain is Grain.ROW else table.grain,
     )
+
+
+def _is_written_as_a_mask(subscript: cst.CSTNode) -> bool:
+    """A comparison picks rows, even if we don't know what it compares."""
+    match subscript:
+        case cst.Subscript(slice=[cst.SubscriptElement(cst.Index(key))]):
+            is_combined = isinstance(key, cst.BinaryOperation) and isinstance(key.operator, cst.BitAnd | cst.BitOr)
+            return is_combined or isinstance(key, cst.Comparison)
+    return False
 
 
 def _read(context: Context, table: Table, key: Value, site: Site, rows_first: bool) -> Value:
@@ -163,8 +174,8 @@ def _means_columns(context: Context, table: Table, key: Value) -> bool:
 
 def _lists_names(key: Table, frame: Table) -> bool:
     """Whether it is a column of another table, and no test of this one's rows."""
-    is_column = isinstance(key.name, str) and key.mask is None and not guesses.is_index(key.name)
-    return is_column and frame.form is Form.FRAME and key.rows.parent is not None and not related(key.rows, frame.rows)
+    is_column = isinstance(key.name, str) and key.mask is None and key.rows.purpose is None
+    return is_column and frame.form is Form.FRAME and not related(key.rows, frame.rows)
 
 
 def pick_rows(context: Context, table: Table, key: Value, site: Site) -> Value:
