@@ -286,7 +286,7 @@ class Score(Operation):
     def rests_on_a_guess(self) -> bool:
         """Whether only a name, or code that we can't see, says that this scores held-out rows."""
         held, trained = self.held_out, self.training.rows if self.training else None
-        if held is None or trained is None or self.how in (How.UNSEEN, How.EXPORT):
+        if held is None or trained is None or self.model is None or self.how in (How.UNSEEN, How.EXPORT):
             return True
         is_cut = isinstance(held, Window | Masked) and related(held, trained) and not within(held, trained)
         return not (held.is_divided or is_cut)

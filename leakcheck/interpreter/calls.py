@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 
 import libcst as cst
 
-from leakcheck.domain.conditions import ALWAYS
+from leakcheck.domain.conditions import ALWAYS, Condition, compatible
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING
+from leakcheck.domain.tables import Table
 from leakcheck.domain.values import (
     NONE,
     Binding,
@@ -38,6 +39,7 @@ from leakcheck.interpreter.machine import Exit, Frame, Interpreter, usable
 from leakcheck.workspace.syntax import Site
 
 MAX_DEPTH = 40
+MAX_LIFTED = 8
 PROPERTIES = frozenset({"property", "cached_property", "cachedproperty", "lazy_property"})
 
 
@@ -74,7 +76,7 @@ def call_method(py: Interpreter, receiver: Value, name: str, arguments: Call) ->
 
 
 def _for_each_combination(py: Interpreter, arguments: Call, run: Callable[[Call], Value]) -> Value:
-    args, keywords = arguments.args, arguments.keywords
+    args, keywords = [_one_list_for_each_part(each) for each in arguments.args], arguments.keywords
     if Either not in map(type, args) and Either not in map(type, keywords.values()):
         return run(arguments)
 
@@ -83,6 +85,27 @@ def _for_each_combination(py: Interpreter, arguments: Call, run: Callable[[Call]
         return run(Call(arguments.site, values[: len(args)], named, arguments.spread, arguments.serial))
 
     return py.each([usable(py.present(value)) for value in (*args, *keywords.values())], with_values)
+
+
+def _one_list_for_each_part(value: Value) -> Value:
+    """A list of batches from one part or another, as options decide, becomes one list or another."""
+    if type(value) is not List or not 0 < len(value.items) <= MAX_LIFTED or type(first := value.items[0]) is not Either:
+        return value
+    if len({each.rows.purpose for _, each in first.options if type(each) is Table} - {None}) < 2:
+        return value
+
+    def under(condition: Condition) -> List:
+        items = [_version(item, condition) for item in value.items]
+        contents = Contents(items, value.exact, value.contents.guard, value.contents.history)
+        return List(contents, value.created, is_tuple=value.is_tuple)
+
+    conditions = dict.fromkeys(condition for condition, _ in first.options)
+    return Either([(each, under(each)) for each in conditions]) if len(conditions) > 1 else value
+
+
+def _version(value: Value, condition: Condition) -> Value:
+    options = [each for each in value.options if compatible(each[0], condition)] if type(value) is Either else []
+    return join(options) if options else value
 
 
 def attribute(py: Interpreter, owner: Value, name: str, site: Site) -> Value:

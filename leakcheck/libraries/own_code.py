@@ -220,7 +220,13 @@ def inherited(context: Context, instance: Object, name: str, call: Call) -> Valu
             py.state.write(instance.slots, Form.DATASET, py.semantics.call(Ref(bases[0]), call))
         elif base := next((base for base in bases if (e := context.catalog.find(base)) and e.topic == "trains"), None):
             py.state.write(instance.slots, TRAINER, py.semantics.call(Ref(base), call))
+        elif _is_processed_once(context, instance, bases):
+            calls.call_method(py, instance, "process", call.on())
         return NONE
+    if name == "collate" and _is_processed_once(context, instance, bases):
+        graphs = as_table(context, next(iter(call.values), NONE))
+        if graphs is not None and graphs.is_data:
+            py.state.write(instance.slots, Form.DATASET, replace(graphs, form=Form.DATASET))
     if (trainer := instance.slots.get(TRAINER)) is not None:
         return calls.call_method(py, trainer, name, call)
     if protocol.is_network(context, instance):
@@ -249,6 +255,11 @@ def inherited(context: Context, instance: Object, name: str, call: Call) -> Valu
         else None
     )
     return unknown.call(context, f"{instance.of.name if instance.of else ''}.{name}", call, receiver, (instance, name))
+
+
+def _is_processed_once(context: Context, instance: Object, bases: list[str]) -> bool:
+    """PyTorch Geometric calls `process` when it builds a data set, which then serves the graphs that were collated."""
+    return any(base.endswith("InMemoryDataset") for base in bases) and calls.defines(context.py, instance, "process")
 
 
 def _fitted(context: Context, instance: Object, bases: list[str], name: str, call: Call) -> Value:

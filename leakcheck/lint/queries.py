@@ -254,27 +254,24 @@ def is_followed_by_untouched_set(graph: Graph, after: Score | Choice | Training,
     Where options decide which rows those are, `used` has each version.
     """
     is_inner = all(rows.parent is not None and rows.parent.purpose is Role.TRAIN for rows in used)
-    tested = (each for each in graph.held_out_scores if each.held_out in used and each.rows.purpose is Role.TEST)
-    last_use = max((each.order for each in tested), default=0)
+    on_used = [each for each in graph.held_out_scores if each.held_out in used]
+    last_use = max((each.order for each in on_used if each.rows.purpose is Role.TEST), default=0)
+    same_data = {*used, *(each.training.rows for each in on_used if each.training)}
     return any(
         (score.order > after.order or (is_inner and score.rows.purpose is Role.TEST))
         and score.is_explicit
+        and all(overlap(score.rows, rows) is Overlap.NO for rows in used)
         and not score.on_folds
         and score.when.can_meet(after.when)
         and not (score.rows.purpose is Role.VALIDATION and set(score.when.loops) & set(after.when.loops))
-        and all(overlap(score.rows, rows) is Overlap.NO for rows in used)
         and not (score.rows.purpose is Role.VALIDATION and score.order < last_use)
-        and any(
-            related(score.rows, rows) or score.training is None or _shares_training(graph, score.training, rows)
-            for rows in used
+        and (
+            score.training is None
+            or any(related(score.rows, rows) for rows in used)
+            or any(related(score.training.rows, rows) for rows in same_data)
         )
         for score in graph.held_out_scores
     )
-
-
-def _shares_training(graph: Graph, training: Training, used: Rows) -> bool:
-    earlier = (score.training for score in graph.held_out_scores if score.training and score.held_out is used)
-    return related(training.rows, used) or any(related(training.rows, other.rows) for other in earlier)
 
 
 def candidate_loops(score: Score) -> list[Loop]:

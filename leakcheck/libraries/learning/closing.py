@@ -6,7 +6,7 @@ from leakcheck.domain.graph import Doubt, Graph
 from leakcheck.domain.lineage import loops_in
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import Division, How, Prediction, Score, Training
-from leakcheck.domain.rows import Role, Rows, related
+from leakcheck.domain.rows import Overlap, Role, Rows, overlap, related
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import exports, scores
@@ -45,6 +45,8 @@ def _find_trainings(context: Context) -> None:
     for score in context.graph.scores:
         if score.fits and score.when.loops:
             score.fits.extend(_on_earlier_epochs(context, score))
+        if score.model is None and not score.fits:
+            score.fits.extend(_beside_lost_predictions(context.graph, score))
         if score.fits or (model := score.model) is None:
             continue
         own = [each for each in context.trainings.get(model, []) if each.when.can_meet(score.when)]
@@ -56,6 +58,16 @@ def _find_trainings(context: Context) -> None:
             alike = (each for each in context.graph.trainings if model.kind in (Kind.UNKNOWN, each.model.kind))
             found = own or [each for each in alike if each.order < score.order and each.rows.purpose is Role.TRAIN]
         score.fits.extend(found[-1:])
+
+
+def _beside_lost_predictions(graph: Graph, score: Score) -> list[Training]:
+    """Held-out labels are scored against something. It comes from the fit on the other rows, in the same pass."""
+    place = score.when.loops, score.when.calls
+    earlier = (each for each in reversed(graph.trainings) if each.order < score.order)
+    last = next(earlier, None)
+    if last is None or (last.when.loops, last.when.calls) != place or not last.when.can_meet(score.when):
+        return []
+    return [last] if related(last.rows, score.rows) and overlap(last.rows, score.rows) is Overlap.NO else []
 
 
 def _on_earlier_epochs(context: Context, score: Score) -> list[Training]:

@@ -244,7 +244,8 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
         and (moving_slice := sliding.of_fixed_width(context, table, low, high, site))
     ):
         return moving_slice
-    if table.grain is Grain.ROW and table.form is Form.FRAME:
+    is_divided = (low is None or high is None) and is_share(low or high or ZERO) and not context.serves_a_sample
+    if table.grain is Grain.ROW and (table.form is Form.FRAME or is_divided):
         table = context.opened(table)
     moving = frozenset(loop for loop in loops_in(key.node) if not loop.is_unrolled or loop.over_folds)
     if table.grain is not Grain.ALL:
