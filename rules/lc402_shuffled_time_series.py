@@ -122,7 +122,10 @@ def _is_in_time_order(graph: Graph, score: Score, division: Division, lags: list
     return bool(lags) and any(each.shift and each.key in own for each in readings(features_of(score).node, condition))
 
 
-def _shuffle_after(built: Shift, division: Division, score: Score) -> Shuffle | None:
+def _shuffle_after(built: Shift, division: Division, score: Score) -> Shuffle | Division | None:
+    """The parts of a random split are shuffled too."""
     is_any = division.data.form is Form.POSITIONS or bool(built.when.loops)
-    shuffles = ancestors(division.data.history, Shuffle, score.when.condition)
+    history, condition = division.data.history, score.when.condition
+    splits = [each for each in ancestors(history, Division, condition) if each.at_random and each.is_labelled]
+    shuffles: list[Shuffle | Division] = [*ancestors(history, Shuffle, condition), *splits]
     return next((each for each in shuffles if is_any or each.order > built.order), None)

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from leakcheck.domain.conditions import ALWAYS
+from leakcheck.domain.conditions import ALWAYS, Test
 from leakcheck.domain.lineage import NOTHING, Loop, Node, joined
+from leakcheck.domain.models import Model
 from leakcheck.domain.sizes import ONE, Size
 from leakcheck.domain.values import (
     CONTENTS,
@@ -30,6 +31,10 @@ from leakcheck.workspace.syntax import Site
 
 
 def any_of(py: Interpreter, values: Sequence[Value]) -> Value:
+    if len(values) > 1 and all(type(value) is Model for value in values):
+        # The one that is fitted is the one that then predicts.
+        which = Symbol()
+        return join([(frozenset({Test(which, n, varies=True)}), value) for n, value in enumerate(values)])
     return join([(ALWAYS, py.present(value)) for value in values]) if values else Scalar()
 
 

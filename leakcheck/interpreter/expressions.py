@@ -30,7 +30,6 @@ from leakcheck.domain.values import (
 )
 from leakcheck.interpreter import calls, containers, control, scopes
 from leakcheck.interpreter.assignment import assign, subscript_key
-from leakcheck.interpreter.blocks import name_of
 from leakcheck.interpreter.classes import enclosing
 from leakcheck.interpreter.machine import Interpreter
 from leakcheck.workspace.syntax import Site
@@ -129,9 +128,8 @@ def _shown(py: Interpreter, node: cst.CSTNode) -> Value:
 def _sequence(py: Interpreter, node: cst.List | cst.Tuple | cst.Set) -> Value:
     items: list[Value] = []
     is_exact = True
-    is_printed = py.unit.masked.is_python_2 and any(name_of(each.value) == "print" for each in node.elements[:1])
     for element in node.elements:
-        value = _shown(py, element.value) if is_printed else py.eval(element.value)
+        value = py.eval(element.value)
         if type(element) is not cst.StarredElement:
             items.append(value)
         elif (known := containers.known_items(py, value)) is not None:

@@ -70,6 +70,8 @@ class Passes:
         """The rows that each list was given, or one field of them."""
         self.over_recordings: set[Loop] = set()
         """Those that go through recordings which are cut into pieces."""
+        self.one_entry_each: dict[Rows, tuple[Site, str]] = {}
+        """The arrays in which each subject's file fills one entry: where, and the word for a subject."""
         self.statistics_tested: list[Node] = []
         """What each test that rests on a statistic depends on."""
         self.tests: dict[Hashable, tuple[int, Site, Node]] = {}

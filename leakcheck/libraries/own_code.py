@@ -17,6 +17,7 @@ from leakcheck.domain.values import (
     Ref,
     Scalar,
     Value,
+    is_none,
 )
 from leakcheck.interpreter import calls
 from leakcheck.interpreter.classes import find_member
@@ -247,6 +248,9 @@ def inherited(context: Context, instance: Object, name: str, call: Call) -> Valu
             if name not in protocol.FITS
             else _fitted(context, instance, bases, name, call)
         )
+    entry = next(filter(None, map(context.catalog.find, bases)), None) if name.startswith("on_") else None
+    if entry and is_none(entry.handler(context, Arguments(name, entry.signature, instance.call))):
+        return NONE  # a library's callback acts on a score only if its arguments say so
     if name in ("set_params", "set_output", "to", "cuda"):
         return instance
     receiver = (

@@ -70,6 +70,8 @@ def _is_fitted_on_the_part(training: Training, seen: Table, score: Score, held: 
         return False
     if seen.grain is Grain.ROW and any(each.in_time for each in ancestors(seen.node, Shift)):
         return False  # a forecaster is fitted on each window, to predict what follows it
+    if training.model.kind is Kind.UNKNOWN and training.model.label[:1].isupper():
+        return False  # explainers, calibrators and drift detectors are rightly fitted on held-out rows
     is_shown = held.is_divided or seen.grain is Grain.BATCH or not training.is_warm
     return is_shown and (not isinstance(held, Portion) or training.target is not None)
 

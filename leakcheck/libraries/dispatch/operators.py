@@ -16,13 +16,14 @@ from leakcheck.libraries.learning import choices, networks, roles, scores
 from leakcheck.libraries.python import collections, scalars, strings
 from leakcheck.libraries.tables import arithmetic, arrays, statistics
 from leakcheck.libraries.tables.conversion import as_table, data_in, is_transposed
+from leakcheck.libraries.tables.names import has_column
 from leakcheck.workspace.syntax import Site
 
 
 def unary(context: Context, operator: str, value: Value, site: Site) -> Value:
     if isinstance(value, Special):
         return value.operate(context, operator, value, None, site)
-    if type(value) is Table and (value.is_data or operator == "BitInvert"):
+    if type(value) is Table and (value.is_data or operator == "BitInvert" or value.rows in context.paths.opened):
         return arithmetic.unary(value, operator)
     return scalars.negated(context, value) if operator == "Minus" else Scalar(value.node)
 
@@ -33,6 +34,8 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
         hit = right.shaped(scores.compared(context, right, left, site))
         if signals(hit.node, Comparison):
             return replace(hit, grain=Grain.ROW)
+    if operator in ("In", "NotIn") and context.py.loops and (has := has_column(right, left)) is not None:
+        return Const(has == (operator == "In"))
     if (type(left) is Const and type(right) is Const) or operator in ("Is", "IsNot", "In", "NotIn"):
         return scalars.calculate(context, operator, left, right)
     for side in left, right:

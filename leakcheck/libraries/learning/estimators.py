@@ -9,7 +9,7 @@ from leakcheck.domain.models import INHERITED, Facts, Kind, Model, Part
 from leakcheck.domain.operations import How, Learning, Prediction, Resampling, Score, Stateless, Training, Tuning
 from leakcheck.domain.rows import Drawn, within
 from leakcheck.domain.tables import Form, Grain, Table
-from leakcheck.domain.values import NONE, Call, Scalar, Value, is_set, options_of, text_of, tuple_of
+from leakcheck.domain.values import NONE, Call, Scalar, Value, integer, is_set, options_of, text_of, tuple_of
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning.splits import folds_of
 from leakcheck.libraries.tables.arithmetic import in_step
@@ -19,6 +19,8 @@ from leakcheck.libraries.tables.statistics import learn
 
 FITTED = object()
 RESTARTED = object()
+OVERWRITTEN = object()
+"""The slot for the moment at which a model last got weights from somewhere that we can't see."""
 FIXED = object()
 """The slot for what one of the user's steps learns from whole tables, whichever rows it is given."""
 MAX_PARTS = 60
@@ -186,6 +188,7 @@ def train(context: Context, model: Model, lesson: Lesson, *, is_warm: bool = Fal
     sources = [*([model] if is_warm else []), *(each for each in frozen if not is_step(each))]
     earlier = [fit.training for each in sources for fit in fits_of(context, each) if fit.training]
     restarted = model.slots.get(RESTARTED)
+    earlier = [each for each in earlier if each.order > (integer(model.slots.get(OVERWRITTEN)) or 0)]
     training = Training(
         call.site, py.now(), model=model, features=features, target=target, settings=model.settings, call=call,
         watched=lesson.watched, is_warm=is_warm, earlier=(*earlier, *lesson.earlier),

@@ -197,6 +197,8 @@ def restore(context: Context, model: Model, call: Call) -> Value:
     source = next((each for value in call.args for each in options_of(value) if type(each) is Model), None)
     if source is not None and FITTED in source.slots and source is not model:
         context.py.state.write(model.slots, FITTED, source.slots[FITTED])
+    elif source is None:
+        context.py.state.write(model.slots, estimators.OVERWRITTEN, Const(context.py.clock))
     context.networks.restored.add(model)
     if any(_is_from_a_file(context, value) or scalars.is_text(value) for value in call.args):
         model.slots[STORED] = TRUE
@@ -325,6 +327,9 @@ def score(context: Context, model: Model, name: str, call: Call, how: How = How.
     if estimators.is_step(model) and not model.final.facts.also_predicts:
         return Scalar()
     predicted = estimators.predict(context, model, lesson.features, call)
+    is_bare = lesson.target is None and lesson.features.form not in (Form.DATASET, Form.LOADER)
+    if name == "score" and is_bare and model.kind is Kind.UNKNOWN:
+        return predicted  # with no labels, it is each row's score as an outlier
     higher_is_better = True if name == "score" else None
     return Scalar(
         scores.record(context, call, how, name, predicted, lesson.target, higher_is_better), is_something=True

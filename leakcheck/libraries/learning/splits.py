@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, Loop, loops_in
-from leakcheck.domain.operations import Division
+from leakcheck.domain.operations import Division, readings
 from leakcheck.domain.rows import Partition, Role, Rows, Side, line_up
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Grain, Table
@@ -157,9 +157,19 @@ class Splitter(Special):
             return Scalar()
         data = call.args[0] if call.args else call.keywords.get("X", Scalar())
         groups = call.args[2] if len(call.args) > 2 else call.keywords.get("groups")
-        is_passed_on = type(groups) is Table and not groups.is_data and groups.name is None
-        are_labels = groups is not None and any(groups.fingerprint == each.fingerprint for each in call.args[1:2])
-        return Folds(self, whole(context, data), call, is_set(groups) and not is_passed_on and not are_labels)
+        return Folds(self, whole(context, data), call, _are_ids(context, groups, call.args[1:2]))
+
+
+def _are_ids(context: Context, groups: Value | None, labels: Sequence[Value] = ()) -> bool:
+    """An option that is only passed on may be None, and what is made from the labels is strata."""
+    if groups is None or not is_set(groups) or any(groups.fingerprint == each.fingerprint for each in labels):
+        return False
+    if type(groups) is not Table:
+        return True
+    own, others = (
+        {each.key for each in readings(node, context.py.condition)} for node in (groups.node, lineage_of(labels))
+    )
+    return (groups.is_data or groups.name is not None) and not (groups.is_computed and own & others)
 
 
 UNKNOWN_SCHEME = Scheme(by_row=False)
@@ -223,7 +233,7 @@ def folds_of(context: Context, cv: Value, table: Table, call: Call, groups: Valu
         return Folds(cv.splitter, table, call, cv.has_groups).division(context, is_one=False)
     is_count = type(cv) is Const or (type(cv) is Scalar and (cv.size is not None or isinstance(cv.default, int)))
     splitter = cv if type(cv) is Splitter else Splitter(Scheme() if is_count else UNKNOWN_SCHEME)
-    folds = Folds(splitter, table, call, is_set(groups))
+    folds = Folds(splitter, table, call, _are_ids(context, groups))
     if splitter.is_single:
         folds.splitter = Splitter(splitter.scheme)
     return folds.division(context, is_one=False)

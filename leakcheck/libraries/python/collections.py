@@ -33,6 +33,7 @@ from leakcheck.domain.values import (
     Object,
     Scalar,
     Slice,
+    Stream,
     Value,
     as_slice,
     integer,
@@ -230,7 +231,7 @@ def order_key(context: Context, items: Value, key: Value | None, call: Call) -> 
     if key is not None and not is_none(key):
         from_key = calls.call(context.py, key, call.on(containers.element(context.py, items, loop)))
         return Scalar(from_key.node)
-    inner = items.items if type(items) is List else ()
+    inner = items.items if type(items) is List else [items.element(loop)] if type(items) is Stream else ()
     are_tuples = bool(inner) and all(type(each) is List and each.is_tuple and each.items for each in inner)
     return Scalar(lineage_of(each.items[0] for each in inner if type(each) is List)) if are_tuples else items
 

@@ -31,8 +31,9 @@ from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import arithmetic, indexing
 from leakcheck.libraries.tables.conversion import as_table
 from leakcheck.libraries.tables.frames import converted
+from leakcheck.libraries.tables.shifting import back_filled
 from leakcheck.libraries.tables.statistics import along_columns, product_over_rows
-from leakcheck.libraries.tables.time_order import BACKWARDS, back_filled
+from leakcheck.libraries.tables.time_order import BACKWARDS
 
 OPERATORS = {
     "eq": "Equal", "equal": "Equal", "ne": "NotEqual", "not_equal": "NotEqual", "lt": "LessThan", "le": "LessThanEqual",

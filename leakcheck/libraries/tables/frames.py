@@ -140,6 +140,8 @@ def _same(context: Context, table: Table, args: Arguments) -> Value:
 def _reshape(context: Context, table: Table, args: Arguments) -> Value:
     first = items_of(args["shape"])[:1]
     keeps_rows = bool(first) and scalars.size_of(first[0]) == table.rows.size
+    if first and constant(first[0]) == -1 and (filled := context.passes.one_entry_each.get(table.rows)):
+        context.note(table.rows, *filled)
     is_recording = table.grain is Grain.ROW or context.is_of_this_pass(table)
     sizes = names_in(args.site.node.args[-1].value) if isinstance(args.site.node, cst.Call) and args.call.args else []
     is_recording &= not context.serves_a_sample and all(constant(each) != 1 for each in first)

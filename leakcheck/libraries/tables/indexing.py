@@ -6,8 +6,8 @@ import libcst as cst
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, NOTHING, Loop, Node, ancestors, blended, joined, loops_in, signals
-from leakcheck.domain.operations import Division, Resampling, Score, Shuffle, latest_learnings
-from leakcheck.domain.rows import Mask, Masked, Rows, is_share, related
+from leakcheck.domain.operations import Division, How, Resampling, Score, Shuffle, latest_learnings
+from leakcheck.domain.rows import Mask, Masked, Role, Rows, is_share, related
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import ColumnRange, Form, Grain, Lost, Table
 from leakcheck.domain.values import (
@@ -136,6 +136,8 @@ def member(context: Context, table: Table, name: str) -> Table:
     """A column, or an attribute or entry of an unknown object. `data.test_mask` is one of the object's parts."""
     role = guesses.role_of(name) if table.form not in (Form.FRAME, Form.SERIES, Form.ARRAY) else None
     column = table.column(name)
+    if table.is_summary and name not in table.columns and _is_training_curve(table, name):
+        return column.holding(NOTHING)
     context.naming.has_items |= guesses.is_item(name)
     if role is None or role is table.rows.purpose or scores.is_predicted(table.node) or table.is_summary:
         return column
@@ -152,6 +154,13 @@ def member(context: Context, table: Table, name: str) -> Table:
         variable=f"{table.variable}.{name}" if table.variable else name,
         sequence=part,
     )
+
+
+def _is_training_curve(history: Table, name: str) -> bool:
+    """In a table of what a fit logged, `loss` is of the training rows, as against `val_loss`."""
+    logged = signals(history.node, Score)
+    is_plain = guesses.is_score(name) and not guesses.roles_in(name) - {Role.TRAIN}
+    return is_plain and bool(logged) and all(each.how in (How.LOGGED, How.TAIL) for each in logged)
 
 
 def _means_columns(context: Context, table: Table, key: Value) -> bool:
@@ -354,6 +363,10 @@ def _by_table(context: Context, table: Table, index: Table, site: Site) -> Value
         if rows is table.rows or index.grain is not Grain.ALL
         else cut(context, table, rows, site, index=index)
     )
+    if rows is table.rows and index.form is Form.POSITIONS:
+        # Labels rank features, and never rows, so this table has its features down its index.
+        ranks = [each for each in latest_learnings(index.node) if each.reads_labels or each.needs_target]
+        picked = picked.shaped(blended(*ranks)) if ranks else picked
     if index.grain is Grain.ALL:
         return replace(picked, sequence=Lost()) if rows is table.rows and type(index.sequence) is Lost else picked
     sequence = table.sequence if rows is table.rows and type(index.sequence) is not Lost else picked.sequence

@@ -137,7 +137,21 @@ def known_among(value: Value) -> list[Hashable]:
 def as_names(value: Value) -> Names | None:
     if type(value) is List and len(value.items) == 1 and not value.exact and type(value.items[0]) is Names:
         return value.items[0]
+    if type(value) is List and not value.exact and len(found := [x for x in value.items if type(x) is Names]) == 1:
+        added = known_among(value)
+        is_known = len(added) == len(value.items) - 1 and found[0].whole is Whole.ALL
+        return replace(found[0], excluded=found[0].excluded.difference(added)) if is_known else None
     return value if type(value) is Names else None
+
+
+def has_column(names: Value, name: Value) -> bool | None:
+    """Where code goes through the columns that it wants and keeps those that are there, all but dropped ones are."""
+    if type(names) is not Names or type(name) is not Const or names.whole is not Whole.ALL or not names.table.sure:
+        return None
+    table = names.table
+    if name.value in names.excluded | table.dropped:
+        return False
+    return True if name.value in table.columns or (table.rest is not None and table.whole is Whole.ALL) else None
 
 
 def pick_columns(table: Table, key: Value) -> Table:

@@ -34,6 +34,10 @@ def moved(context: Context, table: Table, site: Site, label: str, low: int, high
     )
 
 
+def back_filled(context: Context, table: Table, site: Site, label: str = "back-filling") -> Table:
+    return table if table.grain is Grain.BATCH else moved(context, table, site, label, 0, FAR, is_fill=True)
+
+
 def windows(context: Context, table: Table, site: Site) -> Table:
     root, loops = table.rows.root, context.py.loops
     if table.grain is Grain.ROW or root.is_recording:

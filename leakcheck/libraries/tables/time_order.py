@@ -13,7 +13,7 @@ from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.arrays import elementwise
 from leakcheck.libraries.tables.conversion import as_table, data_in, required, tables_in
 from leakcheck.libraries.tables.names import pick_columns
-from leakcheck.libraries.tables.shifting import moved, windows
+from leakcheck.libraries.tables.shifting import back_filled, moved, windows
 from leakcheck.libraries.tables.statistics import along_columns
 from leakcheck.workspace.syntax import Site
 
@@ -85,10 +85,6 @@ def _rolling(context: Context, table: Table, args: Arguments) -> Value:
         low = 1 - width if width and args.name.startswith("rolling") else -FAR
         windowed = moved(context, table, args.site, f"`{args.name}`", low - is_open, -is_open)
     return windowed if "_" in args.name or args.name.startswith("cum") else Rolling(windowed)
-
-
-def back_filled(context: Context, table: Table, site: Site, label: str = "back-filling") -> Table:
-    return table if table.grain is Grain.BATCH else moved(context, table, site, label, 0, FAR, is_fill=True)
 
 
 def _back_fill(context: Context, table: Table, args: Arguments) -> Value:

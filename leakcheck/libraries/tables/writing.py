@@ -2,18 +2,33 @@
 
 from collections.abc import Hashable
 
+import libcst as cst
+
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import DATE, NOISE, NOTHING, REPEATED, Node, Write, blended, joined, loops_in
-from leakcheck.domain.operations import Division
+from leakcheck.domain.lineage import (
+    DATE,
+    NOISE,
+    NOTHING,
+    REPEATED,
+    Loop,
+    Node,
+    Write,
+    ancestors,
+    blended,
+    joined,
+    loops_in,
+)
+from leakcheck.domain.operations import Division, Shift
 from leakcheck.domain.rows import Mask, Partition, union
 from leakcheck.domain.tables import Form, Grain, Lost, Table, stack
-from leakcheck.domain.values import Axes, Const, List, Slice, Value, text_of
+from leakcheck.domain.values import Axes, Const, List, Scalar, Slice, Value, text_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.tables import indexing
 from leakcheck.libraries.tables.arithmetic import in_step
 from leakcheck.libraries.tables.conversion import as_table, positions
 from leakcheck.libraries.tables.names import as_names, column_keys, drop_columns
+from leakcheck.libraries.tables.shifting import back_filled
 from leakcheck.workspace.syntax import Site
 
 
@@ -50,6 +65,7 @@ def written(context: Context, table: Table, key: Value, value: Value, site: Site
     if table.mask is not None and type(value) is Const:
         return _switched(context, table, rows, value, site)
     if given is not None and (given.is_data or given.rows.role) and _takes_rows(table, given, is_all_rows):
+        _note_entities(context, given, rows, site)
         return _filled(table, given)
     lineage = _lineage(context, table, given, value, site)
     if not is_all_rows and (index := as_table(context, rows)) and index.mask and type(value) is Const:
@@ -58,6 +74,9 @@ def written(context: Context, table: Table, key: Value, value: Value, site: Site
     if keys is None or (loops_in(columns.node) and not all(isinstance(each, str) for each in keys)):
         # Any column may be the one, and the others stay as they are.
         changed = table.shaped(blended(lineage))
+        fills = ancestors(lineage, Shift, stop=Shift) if isinstance(site.statement, cst.Assign) else []
+        if fill := next((each for each in fills if each.is_fill and each.site.statement is site.statement), None):
+            changed = back_filled(context, changed, fill.site, fill.label)
         return changed.with_columns(dict.fromkeys(keys, lineage)) if keys else changed
     return table.with_columns({name: _stored(context, table, name, given, lineage, is_all_rows, site) for name in keys})
 
@@ -105,6 +124,16 @@ def _takes_rows(table: Table, given: Table, is_all_rows: bool) -> bool:
     return table.is_blank or (table.is_buffer and not given.is_blank)
 
 
+def _note_entities(context: Context, given: Table, place: Value, site: Site) -> None:
+    """Each subject's file fills a slice of an array, or one entry that a later `reshape` lays out as rows."""
+    loops = given.rows.root.passes.intersection(context.py.loops)
+    entity = next((guesses.entity_among(each.names) for each in loops if isinstance(each, Loop)), None)
+    if entity and type(place) is Slice and not place.is_whole:
+        context.note(given.rows, site, entity)
+    elif entity and type(place) is Scalar:
+        context.passes.one_entry_each[given.rows] = site, entity
+
+
 def _filled(table: Table, given: Table) -> Table:
     whole = replace(
         given.derived(Form.ARRAY), grain=Grain.ALL if given.loop or given.grain is Grain.ALL else given.grain, loop=None
@@ -122,6 +151,8 @@ def _filled(table: Table, given: Table) -> Table:
 
 def _switched(context: Context, table: Table, key: Value, value: Const, site: Site) -> Table:
     """Some entries of a constant array are set, which makes it a mask for those rows, or for the others."""
+    if isinstance(value.value, int) and value.value not in (0, 1):
+        return replace(table.holding(blended(key.node)), is_computed=True)  # codes, of which each marks other rows
     picked = indexing.pick_rows(context, replace(positions(table), is_blank=False), key, site)
     if type(picked) is not Table or picked.rows is table.rows or not isinstance(value.value, int):
         return replace(table.shaped(blended(key.node)), is_blank=table.is_blank and key.node is NOTHING)
