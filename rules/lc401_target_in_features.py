@@ -80,6 +80,8 @@ def check(graph: Graph) -> Iterator[Leak]:
         training = score.training
         if training is None or training in judged or score.held_out is None or score.how is How.EXPORT:
             continue
+        if score.is_blend and score.target and training.target and score.target.origin != training.target.origin:
+            continue  # a model of something else only goes into the scored predictions
         judged.add(training)
         for column, site, message, label, advice in _faults(graph, training, score.when.condition):
             severity, story = error_unless_guessed(score), to_score(score, TOO_GOOD)[-1:]

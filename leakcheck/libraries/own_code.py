@@ -17,13 +17,24 @@ from leakcheck.domain.values import (
     Ref,
     Scalar,
     Value,
-    is_none,
+    lineage_of,
 )
 from leakcheck.interpreter import calls
 from leakcheck.interpreter.classes import find_member
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
-from leakcheck.libraries.learning import estimators, evaluations, exports, networks, protocol, roles, scores, unknown
+from leakcheck.libraries.learning import (
+    choices,
+    estimators,
+    evaluations,
+    exports,
+    networks,
+    protocol,
+    roles,
+    scores,
+    unknown,
+)
+from leakcheck.libraries.learning.stopping import Stopper
 from leakcheck.libraries.memory import Export
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import as_table, data_in, is_dataset, note_built
@@ -248,9 +259,13 @@ def inherited(context: Context, instance: Object, name: str, call: Call) -> Valu
             if name not in protocol.FITS
             else _fitted(context, instance, bases, name, call)
         )
-    entry = next(filter(None, map(context.catalog.find, bases)), None) if name.startswith("on_") else None
-    if entry and is_none(entry.handler(context, Arguments(name, entry.signature, instance.call))):
-        return NONE  # a library's callback acts on a score only if its arguments say so
+    if name.startswith("on_") and (entry := next(filter(None, map(context.catalog.find, bases)), None)):
+        # A library's callback acts on a score only if its arguments say so.
+        if type(entry.handler(context, Arguments(name, entry.signature, instance.call))) is Stopper:
+            choices.choose(
+                context, choices.scores_in(context, lineage_of(call.values)), call.site, steers_training=True
+            )
+        return NONE
     if name in ("set_params", "set_output", "to", "cuda"):
         return instance
     receiver = (

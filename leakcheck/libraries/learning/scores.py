@@ -88,6 +88,8 @@ def _are_other_labels(truth: Table, features: Table, training: Training) -> bool
     """The input reaches back into the training rows, as lags do, but the labels are held out, and they are scored."""
     if not is_held_out(truth.rows) or training.target is None:
         return False
+    if truth.origin == training.target.origin and not related(truth.rows, training.rows):
+        return False  # the labels come from a table of their own, and we lost how they line up
     is_apart = all(overlap(each.rows, truth.rows) is not Overlap.YES for each in (training.features, training.target))
     return is_apart and any(within(each, training.rows) for each in pieces_of(features.rows))
 
