@@ -65,9 +65,7 @@ def check(graph: Graph) -> Iterator[Leak]:
             message = "the split is chosen for its test score, so that score is the luckiest of many"
             advice = "keep one split, or report the mean over all of them with `cross_val_score`"
         else:
-            is_refitted = score.training is not None and not set(score.training.when.loops).isdisjoint(
-                choice.when.loops[-1:]
-            )
+            is_refitted = score.training is not None and bool(score.training.when.loops)
             is_threshold = score.how is How.CURVE or bool(score.varies and not choice.is_tuner and not is_refitted)
             picked = "threshold" if is_threshold else "winner"
             message = f"scores on {rows} pick the {picked}, so its score there includes its luck"

@@ -81,6 +81,8 @@ def _compared(context: Context, operator: str, result: Table, left: Value, right
     if plain == "Equal" and signals(result.node, Score):
         choices.locate_best(context, joined(left.node, right.node), site)
     subject = left.origin if type(left) is Table else left.fingerprint
+    if type(left) is Table and left.form is Form.POSITIONS and left.node is NOTHING:
+        subject = left.sequence  # each reading of a table's index is the same one
     is_negated = operator in OPPOSITES
     if type(left) is Table and left.mask and plain == "Equal" and type(right) is Const:
         mask = left.mask if bool(right.value) != is_negated else left.mask.inverse

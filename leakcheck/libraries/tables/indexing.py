@@ -37,7 +37,8 @@ from leakcheck.workspace.syntax import Site
 
 def read(context: Context, table: Table, key: Value, site: Site, *, rows_first: bool = False) -> Value:
     """`rows_first` for `loc` and `iloc`, where a lone key means rows."""
-    if type(key) is Scalar and _is_written_as_a_mask(site.node):
+    is_lost = type(key) is Scalar or (type(key) is Table and not key.is_data and key.mask is None)
+    if is_lost and _is_written_as_a_mask(site.node):
         key = replace(table.holding(key.node), mask=Mask(key.fingerprint))
     picked = _read(context, table, key, site, rows_first)
     if (
