@@ -79,6 +79,7 @@ from leakcheck.lint.seen_rows import (
     has_seen,
     is_of_another_version,
     keeps_weights_across_folds,
+    starts_with_training_rows,
 )
 from leakcheck.workspace.syntax import Site
 
@@ -179,11 +180,21 @@ def _overlaps(graph: Graph, training: Training, score: Score) -> Iterator[Leak]:
     searches = [(each.search, each.data) for each in tunings if each.order <= training.order]
     if found := next((each for each in (*fits, *searches) if has_seen(*each, score)), None):
         yield _leak(*found, score)
+    elif starts_with_training_rows(training, score):
+        yield _slices_overlap(training, score)
     if keeps_weights_across_folds(training, score):
         message = f"{training.model.label} is built once, so in each fold it remembers the rows that it is scored on"
         severity = error_unless_guessed(score, training.model.facts.is_guess)
         advice, story = "build a new model inside the loop", to_score(score, TOO_GOOD)
         yield Leak(training.site, severity, message, advice, "fitted here", story, training, score, remedy="")
+
+
+def _slices_overlap(training: Training, score: Score) -> Leak:
+    scored = named(score.data, "the held-out part")
+    message = f"the slices overlap, so {training.model.label} is trained on rows of {scored}"
+    story = (training.site, "fitted here"), to_score(score, TOO_GOOD)[-1]
+    severity, site = error_unless_guessed(score, training.model.facts.is_guess), (score.division or training).site
+    return Leak(site, severity, message, "start it where the training slice ends", "cut here", story, training, score)
 
 
 def _mistaken_identity(training: Training, score: Score, claim: Binding) -> Leak:
@@ -235,11 +246,7 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
         advice = "pass `reshuffle_each_iteration=False` to `shuffle`, or shuffle the training part after the split"
         site, label, story = score.division.site, "split here", ((site, label), story[-1])
     elif are_cut_across(seen.rows, score.rows):
-        message, advice = (
-            f"the slices overlap, so {model} is trained on rows of {scored}",
-            "start it where the training slice ends",
-        )
-        site, label, story = (score.division or training).site, "cut here", ((site, label), story[-1])
+        return _slices_overlap(training, score)
     elif not covers(seen.rows, score.rows):
         message = f"{model} is {verb} on one split and scored on another, so it has seen some rows of {scored}"
         advice = "score it on the test part of its own split, or fit it again after the new split"

@@ -142,7 +142,8 @@ class Rows:
 
     def at(self, index: Rows) -> Rows:
         """The rows that an array of positions picks, given the rows that those positions were cut from."""
-        if related(self, index) and overlap(self, index) is Overlap.NO:
+        is_relative = isinstance(index, Window) and self.part is not None and not within(index, self)
+        if related(self, index) and (is_relative or overlap(self, index) is Overlap.NO):
             return self.called(index)  # whatever the index says, it can only pick among these rows
         if related(self, index):
             return index if not within(self, index) or self is index else self

@@ -77,3 +77,24 @@ def _statements(body: Sequence[cst.CSTNode]) -> Iterator[Any]:
         elif not isinstance(node, cst.FunctionDef | cst.ClassDef):
             pending += filter(None, [getattr(node, name, None) for name in ("body", "orelse", "finalbody")])
             pending += [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
+
+
+def value_of(name: str, statement: cst.CSTNode) -> cst.CSTNode | None:
+    """The expression that an assignment gives to one of its targets alone."""
+    match statement:
+        case cst.Assign([cst.AssignTarget(cst.Tuple(targets))], cst.Tuple(values)):
+            pairs = zip(targets, values, strict=False)
+            return next((value.value for target, value in pairs if name_of(target.value) == name), None)
+        case cst.Assign([cst.AssignTarget(cst.Name() | cst.Attribute())], value):
+            return value
+    return None
+
+
+def words_in(expression: cst.CSTNode) -> Iterator[str]:
+    """Every name and string in it, but for the keywords of calls."""
+    pending = [expression]
+    for node in pending:
+        if isinstance(node, cst.Name | cst.SimpleString | cst.FormattedStringText):
+            yield node.value
+        else:
+            pending += [node.value] if isinstance(node, cst.Arg) else node.children

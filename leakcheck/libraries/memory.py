@@ -46,6 +46,8 @@ class Naming:
         """The parts by whose names one assignment keeps a score. With several, we lost which one it is of."""
         self.training_loaders: dict[object, Slots] = {}
         """Each loader that is named as one for training, by its `sequence`."""
+        self.training_tables: set[object] = set()
+        """The `sequence` of each table that is named as one for training."""
         self.misnamed: list[Table] = []
         """Loaders over the training rows that are named as held out."""
         self.as_built: dict[Value, list[Value]] = {}

@@ -44,7 +44,9 @@ def reach(seen: Rows, score: Score) -> Reach | None:
         return None
     if seen.lines_up_with and not related(seen, score.rows):
         seen = seen.lines_up_with
-    if within(seen, score.held_out):
+    is_divided_again = seen.purpose in (Role.VALIDATION, Role.TEST) and within(score.rows, seen)
+    is_divided_again &= score.training is not None and overlap(score.training.rows, seen) is Overlap.NO
+    if is_divided_again or within(seen, score.held_out):
         return Reach.HELD_OUT_ONLY
     if overlap(seen, score.rows) is not Overlap.YES:
         return None

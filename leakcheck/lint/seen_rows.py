@@ -19,8 +19,11 @@ from leakcheck.domain.rows import (
     related,
     within,
 )
+from leakcheck.domain.sizes import ZERO
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.libraries import guesses
+
+WITH_LABELS = How.METRIC, How.METHOD, How.BY_HAND
 
 
 def has_seen(training: Training, seen: Table, score: Score) -> bool:
@@ -123,6 +126,15 @@ def is_of_another_version(graph: Graph, training: Training, score: Score) -> boo
     return not within(training.rows, score.rows) and any(
         related(rows, score.rows) and overlap(rows, score.rows) is Overlap.NO for rows in versions
     )
+
+
+def starts_with_training_rows(training: Training, score: Score) -> bool:
+    """Both slices start at the first row. A forecaster's test series may, since only its end is scored."""
+    own, held = training.rows, score.held_out
+    if not (isinstance(own, Window) and isinstance(held, Window) and own is not held and own.parent is held.parent):
+        return False
+    is_scored_whole = score.target is not None and score.target.rows is held and score.how in WITH_LABELS
+    return own.low == held.low == ZERO and own.role is Role.TRAIN and is_scored_whole and training.target is not None
 
 
 def keeps_weights_across_folds(training: Training, score: Score) -> bool:

@@ -38,6 +38,9 @@ def bind(context: Context, value: Value, binding: Binding) -> Value:
     if type(value) is Object and binding.is_assignment:
         first = str(value.slots.setdefault(NAME, Const(binding.name)).fingerprint)
         if guesses.role_of(first) is Role.TRAIN and guesses.promises_held_out(binding.name):
+            is_alias = blocks.name_of(blocks.value_of(binding.name, binding.site.node) or binding.site.node) == first
+            if is_alias and (table := as_table(context, value)):
+                return replace(table, claim=binding, variable=binding.name)
             # One object stands for all that a loop made, and we lost which of them this is.
             return opaque(context, Scalar(symbol=(value, binding.name), name=binding.name))
     elif type(value) is Model and binding.is_assignment:
@@ -62,7 +65,9 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Table:
     if table.grain is not Grain.ALL and not (table.form is Form.FRAME and binding.is_assignment):
         return table
     role = guesses.role_of(binding.name)
-    is_copy = role is not None and _is_plain_copy(context, table, binding)
+    is_copy = role is not None and (_is_plain_copy(context, table, binding) or _is_said_copy(context, table, binding))
+    if role is Role.TRAIN and binding.is_assignment and type(table.sequence) is not Lost:
+        context.naming.training_tables.add(table.sequence)
     if role is Role.TRAIN and table.form is Form.LOADER:
         context.naming.training_loaders[table.sequence] = table.slots
     elif is_copy and table.sequence in context.naming.training_loaders and _is_misnamed_loader(context, table, binding):
@@ -156,7 +161,9 @@ def _with_role(context: Context, table: Table, binding: Binding, role: Role, *, 
             name_rows(rows.where(table.mask), role, True)
     elif table.mask is not None:
         name_rows(rows.where(table.mask), role, is_assignment)
-    elif rows.role is Role.VALIDATION and role is Role.TEST and is_assignment and _is_new_loader(table, binding):
+    elif (
+        rows.role is Role.VALIDATION and role is Role.TEST and is_assignment and _is_new_loader(context, table, binding)
+    ):
         rows.role, rows.has_two_names = Role.TEST, True
     elif rows.role is Role.TEST and role is Role.VALIDATION and rows.is_divided and _is_returned(binding):
         rows.role = role  # a helper that splits doesn't know what its caller wants the part for
@@ -174,11 +181,12 @@ def _is_omitted(context: Context, name: str) -> bool:
     return is_parameter and is_none(context.py.scope.slots.get(name, TRUE))
 
 
-def _is_new_loader(table: Table, binding: Binding) -> bool:
+def _is_new_loader(context: Context, table: Table, binding: Binding) -> bool:
     """Whether this very statement puts rows that we didn't lose into a loader."""
     is_built_here = table.gathered_at is not None and table.gathered_at.statement is binding.site.statement
     is_built_here &= not any(guesses.role_of(name) is Role.TEST for name in _first_argument(binding))
-    return table.form is Form.LOADER and is_built_here and type(table.sequence) is not Lost and table.rows.is_divided
+    is_known = table.rows.is_divided or context.naming.sequences.get(table.rows) == table.sequence
+    return table.form is Form.LOADER and is_built_here and type(table.sequence) is not Lost and is_known
 
 
 def _first_argument(binding: Binding) -> list[str]:
@@ -202,6 +210,7 @@ def _may_be_other_rows(context: Context, table: Table, role: Role, *, is_copy: b
         return False  # a test set is often called a validation set, and the other way round
     has_changed = context.naming.sequences.get(rows, table.sequence) != table.sequence
     has_changed &= table.sequence not in context.naming.training_loaders
+    has_changed &= not (is_copy and table.sequence in context.naming.training_tables)
     is_unproven = rows.is_named and (has_changed or (rows.role is Role.TRAIN and not is_copy))
     return type(table.sequence) is Lost or (is_unproven and table.mask is None and table.claim is None)
 
@@ -226,6 +235,15 @@ def _is_plain_copy(context: Context, table: Table, binding: Binding) -> bool:
         if table.variable is None and not table.maker and table.form in (Form.FRAME, Form.DATASET, Form.LOADER):
             return table.sequence is context.first_sequence(table.rows)
     return role is Role.TRAIN
+
+
+def _is_said_copy(context: Context, table: Table, binding: Binding) -> bool:
+    """Whether it is a training table unchanged, and its statement speaks of that part and of no other."""
+    if table.sequence not in context.naming.training_tables or not guesses.promises_held_out(binding.name):
+        return False
+    assigned = blocks.value_of(binding.name, binding.site.node)
+    said = {guesses.role_of_path(each) for each in blocks.words_in(assigned)} if assigned else set()
+    return said - {None} == {Role.TRAIN}
 
 
 def _words_in(argument: cst.CSTNode) -> list[str]:

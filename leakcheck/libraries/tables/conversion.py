@@ -30,7 +30,7 @@ from leakcheck.interpreter.classes import find_member
 from leakcheck.interpreter.expressions import KEYWORDS
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context, Special
-from leakcheck.libraries.python.scalars import name_of, role_in_path
+from leakcheck.libraries.python.scalars import name_of, role_in_path, size_of
 
 MAX_NESTING = 3
 MAX_PARTS = 40
@@ -122,6 +122,8 @@ def _from_list(context: Context, sequence: List, depth: int) -> Table | None:
         part.grain is not Grain.ALL and (sequence.exact or (around is not None and part.loop in (None, *around)))
         for part in parts
     )
+    # A list that was shuffled, or extended by a table, holds all of its rows as one batch.
+    is_one_row &= sequence.exact or not all(part.grain is Grain.BATCH and part.loop is None for part in parts)
     if is_one_row or (sequence.is_tuple and all(part.rows is parts[0].rows for part in parts)):
         row = leading(*parts)
         return row if len(parts) == 1 and plain is NOTHING else row.holding(joined(plain, *[p.node for p in parts]))
@@ -270,7 +272,20 @@ def _sampled(context: Context, instance: Object) -> Table:
         table = replace(
             rows.derived(Form.DATASET), members=members if parts else None, grain=Grain.ALL, sequence=Lost()
         )
-    return _told_apart(context, instance, table, bool(given))
+    is_followed = type(base) is not Table and type(table.sequence) is not Lost
+    return _told_apart(context, instance, table, bool(given), is_followed and _serves_all(context, instance, table))
+
+
+def _serves_all(context: Context, instance: Object, table: Table) -> bool:
+    """Whether it has a sample for each row of a part, so that no argument can have picked among those."""
+    if table.rows.role is not Role.TRAIN or table.sequence not in {
+        *context.naming.training_tables,
+        context.first_sequence(table.rows),
+    }:
+        return False
+    if not calls.defines(context.py, instance, "__len__"):
+        return True
+    return size_of(calls.call_method(context.py, instance, "__len__", instance.call.on())) == table.rows.size
 
 
 def _one_sample(context: Context, instance: Object) -> Value:
@@ -325,11 +340,16 @@ def note_built(context: Context, instance: Object) -> None:
     context.naming.as_built[instance] = _attributes(instance)
 
 
-def _told_apart(context: Context, instance: Object, table: Table, is_given_rows: bool) -> Table:
+def _told_apart(context: Context, instance: Object, table: Table, is_given_rows: bool, serves_all: bool) -> Table:
     """Where we lost how a data set picks its rows, its arguments or its name still say which part it is."""
     name = str(instance.slots[NAME].fingerprint) if NAME in instance.slots else ""
     role = role_in_arguments(context, instance.call) or guesses.role_of(name)
     rows, key = table.rows, (instance.of, *_distinguishing(instance.call))
+    is_as_built = context.naming.as_built.get(instance) == _attributes(instance)
+    if serves_all and is_as_built and role_in_arguments(context, instance.call) in (None, Role.TRAIN):
+        claim = Binding(name, instance.call.site) if guesses.promises_held_out(name) else None
+        rows.is_named = True
+        return replace(table, variable=name or None, claim=table.claim or claim)
     is_cut = (rows.parent is not None or isinstance(rows, Union)) and rows.part in (None, rows) and not rows.is_named
     if role and rows.role is None and is_cut:
         rows.role = role
@@ -340,7 +360,6 @@ def _told_apart(context: Context, instance: Object, table: Table, is_given_rows:
     is_contradicted = role is Role.TRAIN and guesses.promises_held_out(name)
     if name and guesses.role_of(name) and not table.rows.is_named and table.rows.role and not is_contradicted:
         table.rows.role, table.rows.is_named = guesses.role_of(name), True
-    is_as_built = context.naming.as_built.get(instance) == _attributes(instance)
     alike = (instance.of, rows, _identifying(context, instance)) if is_as_built else instance
     sequence = context.memo.setdefault((alike, "sequence"), Scalar())
     claim = Binding(name, instance.call.site) if is_contradicted and is_as_built else table.claim

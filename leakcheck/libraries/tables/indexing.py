@@ -13,6 +13,7 @@ from leakcheck.domain.tables import ColumnRange, Form, Grain, Lost, Table
 from leakcheck.domain.values import (
     Axes,
     Const,
+    Inert,
     List,
     Range,
     Scalar,
@@ -179,7 +180,7 @@ def _means_columns(context: Context, table: Table, key: Value) -> bool:
         return (
             key.is_summary or _lists_names(key, table) or (not key.is_data and not key.rows.role and key.mask is None)
         )
-    return type(key) is Const and table.form is Form.FRAME
+    return type(key) in (Const, Inert) and table.form is Form.FRAME
 
 
 def _lists_names(key: Table, frame: Table) -> bool:
