@@ -44,7 +44,7 @@ from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.operations import Choice, How, Score, Training
-from leakcheck.domain.rows import Overlap, Role, overlap
+from leakcheck.domain.rows import Overlap, Role, Rows, overlap, within
 from leakcheck.libraries import guesses
 from leakcheck.lint.leak import Leak, test_set_of, to_score, unless_inside_a_library
 from leakcheck.lint.queries import (
@@ -65,7 +65,7 @@ def check(graph: Graph) -> Iterator[Leak]:
             if on_test_set(score) or _is_test_fold(score) or _is_predicted_later(graph, score)
             else ()
         ):
-            is_watched = any(overlap(table.rows, score.rows) is Overlap.YES for table in training.watched)
+            is_watched = any(_holds_test_rows(table.rows, score.rows) for table in training.watched)
             if is_watched and not is_followed_by_untouched_set(graph, score, score.rows):
                 effect = "when training stops or slows, or which weights are kept"
                 yield unless_inside_a_library(_leak(training, score, effect, "steered by the test set here"))
@@ -74,6 +74,12 @@ def check(graph: Graph) -> Iterator[Leak]:
             yield _leak(choice, scores[-1], "when training stops or slows", "the test score steers training here")
         elif picks_an_epoch(choice, scores[-1]):
             yield _leak(choice, scores[-1], "which epoch counts as the best", "the best epoch is picked here")
+
+
+def _holds_test_rows(watched: Rows, scored: Rows) -> bool:
+    """A validation set that only shares some rows with the test set has another fault."""
+    is_another_part = watched.purpose is Role.VALIDATION and not (within(watched, scored) or within(scored, watched))
+    return overlap(watched, scored) is Overlap.YES and not is_another_part
 
 
 def _is_test_fold(score: Score) -> bool:

@@ -42,7 +42,7 @@ from typing import NamedTuple
 from leakcheck.domain.conditions import Condition
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, Node, Read, Write, ancestors, joined
-from leakcheck.domain.models import Model
+from leakcheck.domain.models import Kind, Model
 from leakcheck.domain.operations import (
     How,
     Reading,
@@ -196,4 +196,6 @@ def _holds(graph: Graph, features: Table, source: Reading, training: Training) -
 
 def _may_drop_columns(model: Model) -> bool:
     """A selector would keep the target, of all columns. A function or one of the user's steps may well drop it."""
+    if not model.final.library and model.final.kind is not Kind.NETWORK and model.final.label[:1].isupper():
+        return True  # a class that the catalog doesn't list may read only the columns that it is told to
     return any(each.facts.picks_columns and not each.facts.reads_labels for each in members(model))

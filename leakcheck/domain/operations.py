@@ -89,6 +89,13 @@ class Shift(Operation):
 
 
 @frozen_by_keywords
+class Blanking(Operation):
+    """A column was emptied in the rows that another column picks, so no statistic of it sees those."""
+
+    rows: Rows
+
+
+@frozen_by_keywords
 class Bundling(Operation):
     """All the pieces of a recording became one row, or were laid out as rows again."""
 
@@ -274,7 +281,7 @@ class Score(Operation):
         """The part that was set aside to be scored, or None for a training score."""
         part, trained = self.rows.part, self.training.rows if self.training else None
         if part and part.role is not Role.TRAIN:
-            is_only_a_name = part.parent is None
+            is_only_a_name = part.parent is None or (part.parent.role is part.role and not part.is_divided)
             return None if is_only_a_name and trained is not None and within(trained, part) else part
         if trained is not None and related(trained, self.rows) and overlap(trained, self.rows) is not Overlap.YES:
             return self.rows if part is None or part is trained.part or part is self.rows.root else None

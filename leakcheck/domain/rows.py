@@ -62,6 +62,10 @@ class Rows:
     """The loops on each pass of which it is another data set, as when each reads a file of its own."""
     lines_up_with: Rows | None = None
     """Another data set that has the same rows, as labels that are read from a file of their own have."""
+    is_generated = False
+    """They are random numbers."""
+    named_by_path: Role | None = None
+    """What the name of their file says that they are for."""
     is_recording = False
     """They lie inside one row of another table, as the moments of one recording do."""
 

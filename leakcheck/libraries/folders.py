@@ -8,7 +8,7 @@ from leakcheck.domain.lineage import NOISE, NOTHING, joined, loops_in
 from leakcheck.domain.operations import Division, Resampling
 from leakcheck.domain.rows import Drawn, Partition, Role
 from leakcheck.domain.tables import Form, Grain, Table
-from leakcheck.domain.values import NONE, Const, List, Scalar, Value, many, tuple_of
+from leakcheck.domain.values import NONE, Const, List, Scalar, Value, many, text_of, tuple_of
 from leakcheck.interpreter.blocks import names_in
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context
@@ -98,7 +98,9 @@ def _copies(context: Context, folder: str, row: Table, site: Site) -> Resampling
 
 def _list(context: Context, args: Arguments) -> Value:
     files = listing(context, args["path"])
-    return many(tuple_of(args["path"], Scalar(), files)) if args.name == "walk" else files
+    # Each folder that a walk visits is taken to lie where its root does, without being equal to it.
+    folder = Scalar(symbol=args.call.serial, default=root) if (root := text_of(args["path"])) else args["path"]
+    return many(tuple_of(folder, Scalar(), files)) if args.name == "walk" else files
 
 
 def _deal_out(context: Context, args: Arguments) -> Value:

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 from leakcheck.domain.values import NONE, Call, Ref, Value, is_none, tuple_of
 from leakcheck.libraries.context import Catalog, Context, Special
+from leakcheck.libraries.python import options
 from leakcheck.libraries.signature import Arguments
 
 
@@ -13,7 +14,7 @@ def given(args: Arguments) -> Hashable:
     if args.call.spread and is_none(seed):
         return tuple(value.fingerprint for value in args.call.spread)
     is_generator = type(seed) is Ref and seed.name == "numpy.random"
-    return None if is_none(seed) or is_generator else (seed.fingerprint,)
+    return None if is_none(seed) or is_generator else (options.as_by_default(seed),)
 
 
 def set_global(context: Context, call: Call) -> Value:

@@ -8,6 +8,7 @@ from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, NOTHING, Blend, Loop, Node, Read, Write, ancestors, joined
 from leakcheck.domain.models import STORED
 from leakcheck.domain.operations import (
+    Blanking,
     Bundling,
     Choice,
     Division,
@@ -121,7 +122,7 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
         for learning in behind:
             if learning.is_statistic != statistics or reach_of(learning.data.rows) is not wanted:
                 continue
-            if not learning.when.can_meet(score.when):
+            if not learning.when.can_meet(score.when) or _is_blanked(learning, score):
                 continue
             if _is_of_one_file(learning, score) or (learning.may_be_of_one_row and wanted is Reach.HELD_OUT_ONLY):
                 continue
@@ -133,6 +134,13 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
                 continue  # each group is one row, and this is its label
             if not learning.needs_target or reads_labels(learning, score):
                 yield learning, score
+
+
+def _is_blanked(learning: Learning, score: Score) -> bool:
+    """Rows are held out by a mask, and a mask emptied the column before. We can't see that the two differ."""
+    is_masked = learning.data.name is not None and isinstance(score.held_out, Masked)
+    blanked = ancestors(learning.data.node, Blanking, score.when.condition) if is_masked else []
+    return any(overlap(each.rows, score.rows) is not Overlap.NO for each in blanked)
 
 
 def _is_cut_at_a_date(score: Score) -> bool:
@@ -212,7 +220,10 @@ def divided_by_row(score: Score) -> Division | None:
     """The split that deals out rows one by one. A mask whose side has no name may only pick a class or a cluster."""
     division, held = score.division, score.held_out
     is_unnamed_mask = isinstance(held, Masked) and held.role is None
-    return division if division and division.by_row and not is_unnamed_mask else None
+    if division is None or not division.by_row or is_unnamed_mask:
+        return None
+    # A cut of rows that were all held out before only draws a sample of them.
+    return None if score.training and overlap(score.training.rows, division.data.rows) is Overlap.NO else division
 
 
 def is_bundled(division: Division) -> bool:

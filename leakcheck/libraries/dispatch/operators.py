@@ -47,6 +47,10 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
         if type(model) is Model:
             is_applied = model.kind is Kind.NETWORK and data_in(context, [other])
             return networks.forward(context, model, Call(site, [other])) if is_applied else other
+    if operator == "Add" and type(left) is Scalar and choices.is_carried(context, left) and type(right) is Table:
+        # A running total of each row's error is a score.
+        is_error = right.grain is Grain.ROW and bool(signals(right.node, Comparison))
+        right = (is_error and scores.reduced(context, right, Call(site), "sum")) or right
     is_on_rows = _has_rows(context, operator, left, right) or _has_rows(context, operator, right, left)
     if operator in scalars.ORDERINGS and (not is_on_rows or choices.is_contest(context, left, right, site)):
         result = scalars.calculate(context, operator, left, right)

@@ -78,7 +78,7 @@ def supposed_scores(context: Context, scored: list[Rows]) -> Iterator[Score]:
     for sights in by_rows.values():
         table, site, _ = max(reversed(sights), key=_likeness_to_features)
         is_for_a_model = any(each.is_sure for each in sights) or graph.trainings or graph.predictions
-        if not is_for_a_model:
+        if not is_for_a_model or (table.rows.root.is_generated and not graph.trainings):
             continue
         if not _is_labelled_part(context, table, scored):
             if only_prepares and scores.is_held_out(table.rows):

@@ -65,6 +65,8 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Table:
     if table.grain is not Grain.ALL and not (table.form is Form.FRAME and binding.is_assignment):
         return table
     role = guesses.role_of(binding.name)
+    if role and table.rows.purpose and _only_iterates(binding):
+        return table
     is_copy = role is not None and (_is_plain_copy(context, table, binding) or _is_said_copy(context, table, binding))
     if role is Role.TRAIN and binding.is_assignment and type(table.sequence) is not Lost:
         context.naming.training_tables.add(table.sequence)
@@ -78,7 +80,7 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Table:
         # One of several files, which is a part by itself.
         own = context.source((table.rows, table.loop, role), role, lineage=table.loop or NOTHING)
         table = replace(table, rows=own.rows, sequence=own.sequence, grain=Grain.ALL, loop=None, history=NOTHING)
-    if role is None or not _may_be_a_part(context, table, binding.name):
+    if role is None or not _may_be_a_part(context, table, binding.name) or _is_short_for_values(binding):
         return table
     context.naming.parts.add(role)
     return _with_role(context, table, binding, role, is_copy=is_copy)
@@ -131,6 +133,19 @@ def _with_name(context: Context, table: Table, binding: Binding) -> Table:
     return replace(table, variable=table.variable if binding.is_key else binding.name, shaped_at=shaped_at)
 
 
+def _only_iterates(binding: Binding) -> bool:
+    """`iter_test = iter(loader)` speaks of the network's mode, whichever part the loader reads."""
+    match blocks.value_of(binding.name, binding.site.node):
+        case cst.Call(cst.Name("iter")):
+            return True
+    return False
+
+
+def _is_short_for_values(binding: Binding) -> bool:
+    assigned = blocks.value_of(binding.name, binding.site.node) if binding.name in ("val", "vals") else None
+    return isinstance(assigned, cst.Attribute) and assigned.attr.value == "values"
+
+
 def _may_be_a_part(context: Context, table: Table, name: str) -> bool:
     if table.grain is not Grain.ALL or table.is_summary or signals(table.node, Score):
         return False
@@ -165,6 +180,8 @@ def _with_role(context: Context, table: Table, binding: Binding, role: Role, *, 
         rows.role is Role.VALIDATION and role is Role.TEST and is_assignment and _is_new_loader(context, table, binding)
     ):
         rows.role, rows.has_two_names = Role.TEST, True
+    elif role is rows.named_by_path is Role.TEST and is_assignment:
+        rows.role = role  # the file and this name outvote the first
     elif rows.role is Role.TEST and role is Role.VALIDATION and rows.is_divided and _is_returned(binding):
         rows.role = role  # a helper that splits doesn't know what its caller wants the part for
     elif (

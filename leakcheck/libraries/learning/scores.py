@@ -138,7 +138,10 @@ def reduced(context: Context, table: Table, call: Call, metric: str) -> Scalar |
     if is_inner_working(context) or (metric == "count" and context.py.is_showing):
         return None
     if not comparisons:
-        given = next((each.others for each in signals(table.node, Prediction) if each.others), None)
+        made = [each for each in signals(table.node, Prediction) if each.others]
+        # A distance between two outputs of one network meets no label.
+        is_a_gap = any(a.model is b.model and a.site != b.site for a, b in combinations(made[-4:], 2))
+        given = made[0].others if made and not is_a_gap else None
         if given is None or metric != "item":
             return None
         return Scalar(record(context, call, How.BY_HAND, "loss", table, given), is_something=True)

@@ -24,6 +24,7 @@ from leakcheck.domain.values import (
 )
 from leakcheck.libraries import seeds
 from leakcheck.libraries.context import Catalog, Context, Special
+from leakcheck.libraries.python import options
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.arithmetic import in_step
 from leakcheck.libraries.tables.conversion import as_table, positions, required
@@ -60,7 +61,7 @@ def whole(context: Context, value: Value) -> Table:
 
 
 def _sizes(args: Arguments) -> Hashable:
-    test, train = args["test_size"].fingerprint, args["train_size"].fingerprint
+    test, train = (options.as_by_default(args[name]) for name in ("test_size", "train_size"))
     if isinstance(train, float) and (test is None or isinstance(test, float)):
         test, train = round(1 - train, 9) if test is None else test, None
     return 0.25 if test is None and train is None else test, train

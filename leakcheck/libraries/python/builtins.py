@@ -73,8 +73,9 @@ def _zip(context: Context, args: Arguments) -> Value:
     py, given = context.py, args.call.args
     if not given and args.call.spread:
         rows = containers.element(py, args.call.spread[0], Loop(args.site, py.now().order))
+        guard = listed_rows.contents.guard if type(listed_rows := args.call.spread[0]) is List else NOTHING
         return (
-            context.new_list(many(item) for item in rows.items)
+            context.new_list(many(item, guard=guard) for item in rows.items)
             if type(rows) is List and rows.exact
             else args.call.spread[0]
         )
@@ -134,7 +135,7 @@ def _sorted(context: Context, args: Arguments) -> Value:
     listed = gathered(context, value, args.site)
     if type(listed) is not List:
         return listed.shaped(ranking) if type(listed) is Table else Scalar(joined(listed.node, by.node, ranking))
-    guard = joined(listed.contents.guard, ranking, blended(by.node) if not is_none(args["key"]) else NOTHING)
+    guard = joined(listed.contents.guard, ranking, blended(by.node) if by is not value else NOTHING)
     return List(
         Contents(listed.items, listed.exact and guard is NOTHING, guard, listed.contents.history), context.py.now()
     )
@@ -270,6 +271,9 @@ def register(catalog: Catalog) -> None:
         ),
     ]:
         catalog.function("builtins", names, signature, handler)
+    catalog.function(
+        "set", "union intersection", "", lambda context, args: Scalar(lineage_of(args.call.values), is_something=True)
+    )
     catalog.function("sys", "exit", "", lambda context, args: NEVER_RETURNS)
     catalog.function("collections", "OrderedDict", "x", _dict)
     catalog.function("collections", "deque", "x", _list)

@@ -147,6 +147,7 @@ def append(context: Context, sequence: List, value: Value, site: Site) -> None:
         if value.grain is not Grain.ROW and any(test.varies for test in context.py.condition):
             value = replace(value, sequence=Lost())  # as all folds but one
         event = copies.copies_in(context, sequence, value, site)
+        _note_rows_of_entities(context, sequence, value, site)
         role = guesses.role_of(str(sequence.slots[NAME].fingerprint)) if NAME in sequence.slots else None
         is_unnamed_cut = value.grain is Grain.ROW and value.rows.parent is not None and value.rows.purpose is None
         if role and is_unnamed_cut and not has_marks(value.node):
@@ -155,6 +156,15 @@ def append(context: Context, sequence: List, value: Value, site: Site) -> None:
         fields = [(n, item) for n, item in enumerate(value.items) if type(item) is Table]
         event = joined(*[copies.copies_in(context, sequence, item, site, n) for n, item in fields])
     containers.extend(context.py, sequence, [value], event=joined(event, shifting.bundled(context, site)))
+
+
+def _note_rows_of_entities(context: Context, sequence: List, row: Table, site: Site) -> None:
+    """A loop inside the one over patients gives the list several rows of each."""
+    loops = [each for each in context.py.loops if sequence.created and each not in sequence.created.loops]
+    entities = (guesses.entity_among(each.names) for each in loops[:-1])
+    entity = next((each for each in entities if each not in (None, "sub")), None)
+    if entity and not loops[-1].is_unrolled and not row.node.signals - loops_in(row.node):
+        context.note(row.rows, site, entity)
 
 
 def _extend(context: Context, sequence: List, more: Value, site: Site) -> None:
@@ -197,7 +207,7 @@ def list_method(context: Context, sequence: List, name: str, call: Call) -> Valu
     elif (table := as_table(context, sequence)) and name in context.catalog.methods:
         return context.table_method(table, name, call)
     else:
-        return Scalar(sequence.node) if name != "count" else Scalar()
+        return Scalar(lineage_of([sequence, *call.args])) if name != "count" else Scalar()
     return NONE
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import tomllib
+from collections.abc import Hashable
 from itertools import pairwise
 
 from leakcheck.domain.lineage import joined
@@ -20,6 +21,11 @@ def plain(value: Value) -> object:
     if type(value) is List and value.exact and all(type(item) is Const for item in value.items):
         return [item.fingerprint for item in value.items]
     return value.value if type(value) is Const else value.default if type(value) is Scalar else None
+
+
+def as_by_default(value: Value) -> Hashable:
+    """Equal for an option and for its default value, written out."""
+    return value.default if type(value) is Scalar and isinstance(value.default, int | float) else value.fingerprint
 
 
 class Parser(Special):

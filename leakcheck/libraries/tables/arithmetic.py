@@ -1,11 +1,11 @@
 """Operators on tables."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import DATE, NOISE, NOTHING, Read, blended, joined, signals
-from leakcheck.domain.operations import FAR, Score
+from leakcheck.domain.lineage import DATE, NOISE, NOTHING, Read, blended, joined, loops_in, signals
+from leakcheck.domain.operations import FAR, Learning, Score
 from leakcheck.domain.rows import Mask, Window, within
 from leakcheck.domain.tables import Form, Grain, Table, Whole, leading
-from leakcheck.domain.values import Const, Value
+from leakcheck.domain.values import Const, Scalar, Value
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, scores
@@ -52,6 +52,8 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
     else:
         table, other = (a, right) if a else (b, left)
         assert table is not None
+        if _moves_the_origin(operator, table, other, site) or (table.rows.root.is_generated and operator == "Multiply"):
+            other = Scalar(joined(*loops_in(other.node)))
         result = replace(table.shaped(blended(other.node)), is_computed=table.is_computed or other.node is not NOTHING)
         result = replace(result, shaped_at=None) if table.name is not None else result
         if table.form is Form.POSITIONS and operator in ("Add", "Subtract"):
@@ -63,6 +65,15 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
     if operator in ("BitAnd", "BitOr") and a and b:
         return replace(result, mask=_both(operator, a.mask or Mask(a.fingerprint), b.mask or Mask(b.fingerprint)))
     return result
+
+
+def _moves_the_origin(operator: str, column: Table, other: Value, site: Site) -> bool:
+    """`year - year.min()` only counts from the first one. Where a division follows, it is part of a scaling."""
+    least = other.node
+    if operator != "Subtract" or type(least) is not Learning or least.label != "minimum":
+        return False
+    is_own = isinstance(column.name, str) and least.data.name == column.name
+    return is_own and "/" not in site.unit.code(site.statement)
 
 
 def _may_be_a_date(value: Value) -> bool:

@@ -99,8 +99,21 @@ def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: 
     return stacked
 
 
+def _is_cut_to_match(part: Table, parts: Sequence[Table]) -> bool:
+    """As `common[: len(rare)]`."""
+    rows, others = part.rows, (each.rows.size for each in parts[:MAX_STACKED] if class_column(each) is not None)
+    cuts = ancestors(part.history, Division)[-1:] if isinstance(rows, Window) and rows.size in others else []
+    return any(class_column(each.data) is not None for each in cuts)
+
+
 def with_thinned_classes(context: Context, stacked: Table, parts: Sequence[Table]) -> Table:
     """Note it if classes are put together again in other shares. One share for all is a stratified sample."""
+    if short := next((part for part in parts if _is_cut_to_match(part, parts)), None):
+        cut = ancestors(short.history, Division)[-1]
+        event = Resampling(
+            cut.site, context.py.now(), label="a slice", data=cut.data, copies=False, by_class=class_column(cut.data)
+        )
+        return stacked.with_rows(Drawn(stacked.rows), event)
     last = (division for part in parts for division in ancestors(part.history, Division)[-1:])
     samples = [each for each in last if each.is_sample and class_column(each.data) is not None]
     shares = {each.call.keywords.get("frac", NONE).fingerprint for each in samples if each.call}
@@ -123,7 +136,8 @@ def copies_in(context: Context, sequence: List, row: Table, site: Site, field: i
     if context.in_library:
         return NOTHING
     names = [row.maker.rpartition(".")[2], *(name for each in _arguments(site) for name in names_in(each))]
-    is_random = NOISE in row.node.signals or guesses.augments(" ".join(names))
+    is_noised = NOISE in row.node.signals and not row.rows.root.is_generated
+    is_random = is_noised or guesses.augments(" ".join(names))
     is_repeated = is_random and py.loops and py.loops[-1].order > row.loop.order and not py.loops[-1].is_unrolled
     for other, condition, other_site in earlier[:-1]:
         is_same_row = other.loop is row.loop and other.rows is row.rows and compatible(condition, py.condition)
@@ -137,7 +151,7 @@ def copies_in(context: Context, sequence: List, row: Table, site: Site, field: i
         )
     if not is_repeated or ancestors(row.node, Shift):
         return NOTHING
-    return augmentation(context, row, site, is_guess=NOISE not in row.node.signals)
+    return augmentation(context, row, site, is_guess=not is_noised)
 
 
 def augmentation(context: Context, data: Table, site: Site, *, is_guess: bool = True) -> Resampling:

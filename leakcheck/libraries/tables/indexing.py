@@ -289,8 +289,10 @@ def cut(
     varies: frozenset[Loop] = frozenset(),
 ) -> Table:
     """Some rows are set apart by hand. Where an index says which, it was the index that was divided."""
+    is_a_test = index is not None and index.mask is not None and index.mask.picks is None
     if index is not None and any(
-        rows in each.parts or index.rows in each.parts for each in ancestors(index.history, Division)
+        rows in each.parts or (index.rows in each.parts and not is_a_test)
+        for each in ancestors(index.history, Division)
     ):
         division = ancestors(index.history, Division)[-1]
         carried = replace(division, parts=tuple(table.rows.at(part) for part in division.parts))

@@ -112,7 +112,7 @@ def resample(context: Context, args: Arguments) -> Value:
 
 def noise(context: Context) -> Table:
     table = replace(Table.of(Source(), Form.ARRAY, NOISE), whole=Whole.NONE)
-    table.rows.passes = frozenset(context.py.loops)
+    table.rows.passes, table.rows.is_generated = frozenset(context.py.loops), True
     return table
 
 

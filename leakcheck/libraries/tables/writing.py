@@ -18,10 +18,10 @@ from leakcheck.domain.lineage import (
     joined,
     loops_in,
 )
-from leakcheck.domain.operations import Division, Shift
+from leakcheck.domain.operations import Blanking, Division, Shift
 from leakcheck.domain.rows import Mask, Partition, union
 from leakcheck.domain.tables import Form, Grain, Lost, Table, stack
-from leakcheck.domain.values import Axes, Const, List, Scalar, Slice, Value, text_of
+from leakcheck.domain.values import Axes, Const, List, Ref, Scalar, Slice, Value, is_none, text_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.tables import indexing
@@ -71,6 +71,8 @@ def written(context: Context, table: Table, key: Value, value: Value, site: Site
     if not is_all_rows and (index := as_table(context, rows)) and index.mask and type(value) is Const:
         lineage = joined(lineage, index.node)
     keys = column_keys(columns)
+    if keys and (mask := as_table(context, rows)) and mask.mask and _is_missing(value) and mask.name not in keys:
+        lineage = Blanking(site, context.py.now(), (lineage,), rows=table.rows.where(mask.mask))
     if keys is None or (loops_in(columns.node) and not all(isinstance(each, str) for each in keys)):
         # Any column may be the one, and the others stay as they are.
         changed = table.shaped(blended(lineage))
@@ -79,6 +81,10 @@ def written(context: Context, table: Table, key: Value, value: Value, site: Site
             changed = back_filled(context, changed, fill.site, fill.label)
         return changed.with_columns(dict.fromkeys(keys, lineage)) if keys else changed
     return table.with_columns({name: _stored(context, table, name, given, lineage, is_all_rows, site) for name in keys})
+
+
+def _is_missing(value: Value) -> bool:
+    return is_none(value) or (type(value) is Ref and value.name.lower().endswith((".nan", ".na")))
 
 
 def _are_names(context: Context, table: Table, key: Value) -> bool:
