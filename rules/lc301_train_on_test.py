@@ -181,7 +181,7 @@ def _overlaps(graph: Graph, training: Training, score: Score) -> Iterator[Leak]:
     if found := next((each for each in (*fits, *searches) if has_seen(*each, score)), None):
         yield _leak(*found, score)
     elif starts_with_training_rows(training, score):
-        yield _slices_overlap(training, score)
+        yield _slices_overlap(training, score, training.model.facts.is_guess)
     if keeps_weights_across_folds(training, score):
         message = f"{training.model.label} is built once, so in each fold it remembers the rows that it is scored on"
         severity = error_unless_guessed(score, training.model.facts.is_guess)
@@ -189,11 +189,11 @@ def _overlaps(graph: Graph, training: Training, score: Score) -> Iterator[Leak]:
         yield Leak(training.site, severity, message, advice, "fitted here", story, training, score, remedy="")
 
 
-def _slices_overlap(training: Training, score: Score) -> Leak:
+def _slices_overlap(training: Training, score: Score, is_guess: bool) -> Leak:
     scored = named(score.data, "the held-out part")
     message = f"the slices overlap, so {training.model.label} is trained on rows of {scored}"
     story = (training.site, "fitted here"), to_score(score, TOO_GOOD)[-1]
-    severity, site = error_unless_guessed(score, training.model.facts.is_guess), (score.division or training).site
+    severity, site = error_unless_guessed(score, is_guess), (score.division or training).site
     return Leak(site, severity, message, "start it where the training slice ends", "cut here", story, training, score)
 
 
@@ -246,7 +246,7 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
         advice = "pass `reshuffle_each_iteration=False` to `shuffle`, or shuffle the training part after the split"
         site, label, story = score.division.site, "split here", ((site, label), story[-1])
     elif are_cut_across(seen.rows, score.rows):
-        return _slices_overlap(training, score)
+        return _slices_overlap(training, score, is_guess)
     elif not covers(seen.rows, score.rows):
         message = f"{model} is {verb} on one split and scored on another, so it has seen some rows of {scored}"
         advice = "score it on the test part of its own split, or fit it again after the new split"

@@ -46,6 +46,7 @@ def reach(seen: Rows, score: Score) -> Reach | None:
     if seen.lines_up_with and not related(seen, score.rows):
         seen = seen.lines_up_with
     is_divided_again = seen.purpose in (Role.VALIDATION, Role.TEST) and within(score.rows, seen)
+    is_divided_again &= not (score.division and any(part.role is Role.TRAIN for part in score.division.parts))
     is_divided_again &= score.training is not None and overlap(score.training.rows, seen) is Overlap.NO
     if is_divided_again or within(seen, score.held_out):
         return Reach.HELD_OUT_ONLY
@@ -220,10 +221,12 @@ def divided_by_row(score: Score) -> Division | None:
     """The split that deals out rows one by one. A mask whose side has no name may only pick a class or a cluster."""
     division, held = score.division, score.held_out
     is_unnamed_mask = isinstance(held, Masked) and held.role is None
-    if division is None or not division.by_row or is_unnamed_mask:
-        return None
-    # A cut of rows that were all held out before only draws a sample of them.
-    return None if score.training and overlap(score.training.rows, division.data.rows) is Overlap.NO else division
+    if division is not None and score.training is not None:
+        # A later cut of rows that were all held out sets nothing apart from the training rows.
+        earlier = reversed(ancestors(division.data.history, Division, score.when.condition))
+        trained = score.training.rows
+        division = next((x for x in (division, *earlier) if overlap(trained, x.data.rows) is not Overlap.NO), None)
+    return division if division and division.by_row and not is_unnamed_mask else None
 
 
 def is_bundled(division: Division) -> bool:
