@@ -224,8 +224,8 @@ def divided_by_row(score: Score) -> Division | None:
     if division is not None and score.training is not None:
         # A later cut of rows that were all held out sets nothing apart from the training rows.
         earlier = reversed(ancestors(division.data.history, Division, score.when.condition))
-        trained = score.training.rows
-        division = next((x for x in (division, *earlier) if overlap(trained, x.data.rows) is not Overlap.NO), None)
+        cut = ((each, each.parts[0].parent or each.data.rows) for each in (division, *earlier))
+        division = next((each for each, rows in cut if overlap(score.training.rows, rows) is not Overlap.NO), None)
     return division if division and division.by_row and not is_unnamed_mask else None
 
 

@@ -1,7 +1,7 @@
 """Operators on tables."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import DATE, NOISE, NOTHING, Read, blended, joined, loops_in, signals
+from leakcheck.domain.lineage import DATE, NOISE, NOTHING, Read, blended, has_marks, joined, loops_in, signals
 from leakcheck.domain.operations import FAR, Learning, Score
 from leakcheck.domain.rows import Mask, Window, within
 from leakcheck.domain.tables import Form, Grain, Table, Whole, leading
@@ -52,7 +52,8 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
     else:
         table, other = (a, right) if a else (b, left)
         assert table is not None
-        if _moves_the_origin(operator, table, other, site) or (table.rows.root.is_generated and operator == "Multiply"):
+        sizes_noise = table.rows.root.is_generated and operator == "Multiply" and not has_marks(other.node)
+        if sizes_noise or _moves_the_origin(operator, table, other, site):
             other = Scalar(joined(*loops_in(other.node)))
         result = replace(table.shaped(blended(other.node)), is_computed=table.is_computed or other.node is not NOTHING)
         result = replace(result, shaped_at=None) if table.name is not None else result
