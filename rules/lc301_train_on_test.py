@@ -44,7 +44,7 @@ print(model.score(X_test, y_test))
 ```
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from leakcheck.domain.conditions import is_possible
 from leakcheck.domain.graph import Graph, Wrapping
@@ -90,17 +90,25 @@ def check(graph: Graph) -> Iterator[Leak]:
     yield from _misnamed_scores(graph)
     yield from _scores_of_stored_models(graph)
     yield from _cut_and_kept(graph)
-    honest = {(score.site, score.when.calls) for score in graph.held_out_scores}
+    honest: dict[Hashable, list[Score]] = {}
+    for score in graph.held_out_scores:
+        honest.setdefault((score.site, score.when.calls), []).append(score)
     for score in graph.scores:
         training, claim = score.training, score.data.claim
         if training is None or score.is_cross_validation:
             continue
         if score.held_out is None or (claim and score.how is How.EXPORT and training.site == claim.site):
-            is_honest = (score.site, score.when.calls) in honest
-            if claim and are_one_part(training.features, score.data) and not is_honest:
+            others = honest.get((score.site, score.when.calls), [])
+            if claim and are_one_part(training.features, score.data) and not _may_be_other_version(score, others):
                 yield _mistaken_identity(training, score, claim)
         elif score.how is not How.PREDICTED and is_possible(score.when.condition):
             yield from map(unless_inside_a_library, _overlaps(graph, training, score))
+
+
+def _may_be_other_version(score: Score, honest: list[Score]) -> bool:
+    """The same call also scores held-out rows. Only a data set that an option loads anew is surely another."""
+    is_loaded_anew = score.data.rows.parent is None and score.data.rows.given_as is Role.TRAIN
+    return any(not is_loaded_anew or each.when.can_meet(score.when) for each in honest)
 
 
 def _misnamed_scores(graph: Graph) -> Iterator[Leak]:

@@ -146,6 +146,11 @@ class Division(Operation):
     by: Node = NOTHING
     """For a mask, the values that it tests."""
 
+    @property
+    def whole(self) -> Rows:
+        """The rows that were divided. Where only positions were, it is the table that those then picked from."""
+        return self.parts[0].parent or self.data.rows
+
 
 @frozen_by_keywords
 class Merging(Operation):

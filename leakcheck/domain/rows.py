@@ -64,8 +64,8 @@ class Rows:
     """Another data set that has the same rows, as labels that are read from a file of their own have."""
     is_generated = False
     """They are random numbers."""
-    named_by_path: Role | None = None
-    """What the name of their file says that they are for."""
+    given_as: Role | None = None
+    """What the path or the argument that picked them says that they are for."""
     is_recording = False
     """They lie inside one row of another table, as the moments of one recording do."""
 
@@ -96,6 +96,10 @@ class Rows:
     def purpose(self) -> Role | None:
         return part.role if (part := self.part) else None
 
+    def outvotes(self, name: Role | None) -> bool:
+        """Whether a later name says that they are a test set, as their path did before they were called otherwise."""
+        return name is self.given_as is Role.TEST and self.role is Role.VALIDATION
+
     def _interned[Cut: Rows](self, key: Hashable, cut: Cut) -> Cut:
         return self._cuts.setdefault(key, cut)  # type: ignore[return-value]
 
@@ -104,7 +108,7 @@ class Rows:
 
     def called(self, key: Hashable, role: Role | None = None) -> Portion:
         portion = self._interned((Portion, key), Portion(self, key))
-        portion.role = portion.role or role
+        portion.role, portion.given_as = portion.role or role, portion.given_as or role
         return portion
 
     def reordered(self, seed: Hashable) -> Reordered:
@@ -177,7 +181,7 @@ class Source(Rows):
 
     def __init__(self, role: Role | None = None, *, is_summary: bool = False) -> None:
         super().__init__(None)
-        self.role = role
+        self.role = self.given_as = role
         self.is_summary = is_summary
         """One row for each group, column or candidate of something else."""
 
@@ -296,7 +300,9 @@ def is_share(size: Size) -> bool:
 
 
 def covers(outer: Rows, inner: Rows) -> bool:
-    """As `within`, and also where a slice lies inside another."""
+    """As `within`, and also where the outer rows were shuffled, or a slice lies inside another."""
+    while isinstance(outer, Reordered) and outer.parent:
+        outer = outer.parent
     slices = [each for each in (outer.members if isinstance(outer, Union) else [outer]) if isinstance(each, Window)]
     return within(inner, outer) or any(_holds(each, rows) for each in slices for rows in inner.lineage())
 

@@ -1,9 +1,11 @@
 """What a block of statements assigns, read from its syntax."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import libcst as cst
+
+type Word = cst.Name | cst.SimpleString | cst.FormattedStringText
 
 
 class Assigned(NamedTuple):
@@ -90,11 +92,13 @@ def value_of(name: str, statement: cst.CSTNode) -> cst.CSTNode | None:
     return None
 
 
-def words_in(expression: cst.CSTNode) -> Iterator[str]:
-    """Every name and string in it, but for the keywords of calls."""
+def words_in(expression: cst.CSTNode, counts: Callable[[str], bool]) -> Iterator[Word]:
+    """Every name and string in it. `counts` says which keyword arguments do."""
     pending = [expression]
     for node in pending:
         if isinstance(node, cst.Name | cst.SimpleString | cst.FormattedStringText):
-            yield node.value
-        else:
-            pending += [node.value] if isinstance(node, cst.Arg) else node.children
+            yield node
+        elif not isinstance(node, cst.Arg):
+            pending += node.children
+        elif node.keyword is None or counts(node.keyword.value):
+            pending.append(node.value)

@@ -53,6 +53,8 @@ def call(py: Interpreter, callee: Value, arguments: Call) -> Value:
         return call_function(py, callee.method, callee.receiver, arguments)
     if type(callee) is Class:
         return _build(py, callee, arguments)
+    if type(callee) is Module and type(found := scopes.resolved(py, callee)) is not Module:
+        return call(py, found, arguments)
     if type(callee) is Native:
         return callee.run(arguments)
     if kind is Either:

@@ -165,7 +165,7 @@ def is_transform(name: str) -> bool:
 
 def serves_rows(parameter: str) -> bool:
     """Of one that says how a data set's samples are read, and not which."""
-    starts = "batch", "shuffle", "worker", "collate", "pin", "tokenizer", "device", "debug", "verbose", "download"
+    starts = tuple("batch shuffle worker collate pin tokenizer device debug verbose download cache columns".split())
     return is_transform(parameter) or any(word.startswith(starts) for word in words(parameter))
 
 

@@ -29,7 +29,7 @@ from leakcheck.interpreter import calls
 from leakcheck.interpreter.blocks import leaves, name_of
 from leakcheck.libraries import folders, guesses
 from leakcheck.libraries.context import Catalog, Context, Refine, Special
-from leakcheck.libraries.learning import estimators, networks, protocol, scores, stopping
+from leakcheck.libraries.learning import estimators, networks, protocol, scores, splits, stopping
 from leakcheck.libraries.learning.protocol import classes
 from leakcheck.libraries.python import scalars
 from leakcheck.libraries.signature import Arguments
@@ -94,7 +94,7 @@ def from_folder(context: Context, folder: Value, call: Call, seed: Hashable = No
     parts = table.rows.side(Partition(seed), 0), table.rows.side(Partition(seed), 1)
     parts[0].role, parts[1].role = Role.TRAIN, Role.VALIDATION
     division = Division(call.site, context.py.now(), data=table, parts=parts, by_row=False)
-    sides = [table.with_rows(rows, division) for rows in parts]
+    sides = [splits.in_part(table, rows, division) for rows in parts]
     return tuple_of(*sides) if part == "both" else sides[part != "training"]
 
 

@@ -8,8 +8,8 @@ from leakcheck.domain.lineage import Loop, Moment, Node
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Resampling, Score
 from leakcheck.domain.rows import Role, Rows
-from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Call, List, Object, Slots, Value
+from leakcheck.domain.tables import Lost, Table
+from leakcheck.domain.values import Call, Contents, List, Object, Slots, Value
 from leakcheck.workspace.syntax import Site
 
 
@@ -48,6 +48,8 @@ class Naming:
         """Each loader that is named as one for training, by its `sequence`."""
         self.training_tables: set[object] = set()
         """The `sequence` of each table that is named as one for training."""
+        self.divided: set[object] = set()
+        """The `sequence` of each table that was cut. However it was made, it is the whole of those parts."""
         self.misnamed: list[Table] = []
         """Loaders over the training rows that are named as held out."""
         self.as_built: dict[Value, list[Value]] = {}
@@ -72,6 +74,8 @@ class Passes:
         """The rows that each list was given, or one field of them."""
         self.over_recordings: set[Loop] = set()
         """Those that go through recordings which are cut into pieces."""
+        self.gathered: dict[Contents, Lost] = {}
+        """The `sequence` of the rows that a loop put into a list, which may be only some of those it went through."""
         self.one_entry_each: dict[Rows, tuple[Site, str]] = {}
         """The arrays in which each subject's file fills one entry: where, and the word for a subject."""
         self.statistics_tested: list[Node] = []

@@ -88,7 +88,6 @@ def load(context: Context, path: Value, form: Form) -> Value:
         context.graph.loaded.add(key)
     table = context.source(key, scalars.role_in_path(context, path), form, joined(*loops_in(path.node)))
     context.paths.opened.add(table.rows)
-    table.rows.named_by_path = scalars.role_in_path(context, path)
     context.unknowns.made_at[table.fingerprint] = context.py.now()
     return table
 

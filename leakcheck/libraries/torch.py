@@ -2,7 +2,7 @@
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.operations import How
-from leakcheck.domain.rows import Role, Side, Window
+from leakcheck.domain.rows import Reordered, Role, Side, Window
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import NONE, Call, Const, List, Native, Object, Scalar, Value, is_none, tuple_of
 from leakcheck.libraries import folders
@@ -64,7 +64,7 @@ def loader(context: Context, args: Arguments) -> Value:
     # One of the user's samplers may pick by what it is given, unless that is the data set itself.
     is_lost |= type(sampler) is Object and bool(sampler.call.values) and not data_in(context, sampler.call.values)
     is_lost |= table.grain is not Grain.ALL
-    is_lost |= not is_none(indices) and not isinstance(table.rows, Side | Window)
+    is_lost |= not is_none(indices) and not isinstance(table.rows, Side | Window | Reordered)
     sequence = Lost() if is_lost else table.sequence
     table = replace(table, gathered_at=args.site, sequence=sequence)
     return replace(table, slots={}, form=Form.LOADER, grain=Grain.ALL, loop=None, maker="")

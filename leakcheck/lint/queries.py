@@ -54,7 +54,7 @@ def reach(seen: Rows, score: Score) -> Reach | None:
         return None
     return (
         Reach.FOLDS
-        if score.on_folds and score.division and overlap(seen, score.division.data.rows) is Overlap.YES
+        if score.on_folds and score.division and overlap(seen, score.division.whole) is Overlap.YES
         else Reach.SPLIT
     )
 
@@ -224,8 +224,8 @@ def divided_by_row(score: Score) -> Division | None:
     if division is not None and score.training is not None:
         # A later cut of rows that were all held out sets nothing apart from the training rows.
         earlier = reversed(ancestors(division.data.history, Division, score.when.condition))
-        cut = ((each, each.parts[0].parent or each.data.rows) for each in (division, *earlier))
-        division = next((each for each, rows in cut if overlap(score.training.rows, rows) is not Overlap.NO), None)
+        trained = score.training.rows
+        division = next((each for each in (division, *earlier) if overlap(trained, each.whole) is not Overlap.NO), None)
     return division if division and division.by_row and not is_unnamed_mask else None
 
 

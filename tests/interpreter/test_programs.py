@@ -28,6 +28,12 @@ def test_leak_in_an_imported_function_is_reported_once_in_its_file(module, impor
         assert (finding.path, finding.line, finding.trace[-1].path) == (module, 6, "train.py")
 
 
+def test_function_that_each_arm_imports_under_one_name():
+    write("features.py", FEATURES + "def keep(X):\n    return X\n")
+    arms = "if input():\n    from features import keep as step\nelse:\n    from features import prepare as step\n"
+    assert codes(leakcheck.check(write("a.py", f"{IMPORTS}{arms}{LOAD}X = step(X)\n{SCORE}"))) == ["LC101"]
+
+
 def test_modules_that_import_each_other():
     write("a.py", "import b\n" + FEATURES)
     write("b.py", f"{IMPORTS}import a\n{LOAD}X = a.prepare(X)\n{SCORE}")

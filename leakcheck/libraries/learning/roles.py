@@ -180,8 +180,8 @@ def _with_role(context: Context, table: Table, binding: Binding, role: Role, *, 
         rows.role is Role.VALIDATION and role is Role.TEST and is_assignment and _is_new_loader(context, table, binding)
     ):
         rows.role, rows.has_two_names = Role.TEST, True
-    elif role is rows.named_by_path is Role.TEST and is_assignment:
-        rows.role = role  # the file and this name outvote the first
+    elif is_assignment and rows.outvotes(role):
+        rows.role = role
     elif rows.role is Role.TEST and role is Role.VALIDATION and rows.is_divided and _is_returned(binding):
         rows.role = role  # a helper that splits doesn't know what its caller wants the part for
     elif (
@@ -229,7 +229,10 @@ def _may_be_other_rows(context: Context, table: Table, role: Role, *, is_copy: b
     has_changed &= table.sequence not in context.naming.training_loaders
     has_changed &= not (is_copy and table.sequence in context.naming.training_tables)
     is_unproven = rows.is_named and (has_changed or (rows.role is Role.TRAIN and not is_copy))
-    return type(table.sequence) is Lost or (is_unproven and table.mask is None and table.claim is None)
+    is_whole = role is Role.TRAIN and table.form is Form.DATASET and table.sequence in context.naming.divided
+    return (type(table.sequence) is Lost and not is_whole) or (
+        is_unproven and table.mask is None and table.claim is None
+    )
 
 
 def _is_plain_copy(context: Context, table: Table, binding: Binding) -> bool:
@@ -255,12 +258,21 @@ def _is_plain_copy(context: Context, table: Table, binding: Binding) -> bool:
 
 
 def _is_said_copy(context: Context, table: Table, binding: Binding) -> bool:
-    """Whether it is a training table unchanged, and its statement speaks of that part and of no other."""
+    """Whether it is a training table unchanged, and its statement speaks of no other part."""
     if table.sequence not in context.naming.training_tables or not guesses.promises_held_out(binding.name):
         return False
-    assigned = blocks.value_of(binding.name, binding.site.node)
-    said = {guesses.role_of_path(each) for each in blocks.words_in(assigned)} if assigned else set()
-    return said - {None} == {Role.TRAIN}
+    if (assigned := blocks.value_of(binding.name, binding.site.node)) is None:
+        return binding.is_key and table.form is Form.DATASET and table.rows.parent is None
+    words = [(type(each) is cst.Name, guesses.role_of_path(each.value)) for each in blocks.words_in(assigned, _picks)]
+    in_strings = {role for is_name, role in words if role and not is_name}
+    said = in_strings or {role for _, role in words if role}
+    if isinstance(assigned, cst.Subscript):
+        return said <= {Role.TRAIN} and (table.sure or table.rows.parent is not None)
+    return said == {Role.TRAIN}
+
+
+def _picks(keyword: str) -> bool:
+    return not guesses.serves_rows(keyword)
 
 
 def _words_in(argument: cst.CSTNode) -> list[str]:

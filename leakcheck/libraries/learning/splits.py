@@ -47,6 +47,7 @@ def divide(context: Context, division: Division) -> Division:
         # The same rows may be called validation in one place and test in the next.
         rows.is_named = False
     context.graph.divisions.append(division)
+    context.naming.divided.add(division.data.sequence)
     return division
 
 

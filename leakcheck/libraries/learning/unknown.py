@@ -192,7 +192,8 @@ def _from_data(context: Context, name: str, arguments: Call, given: Sequence[Tab
 def _picks_nothing(arguments: Call, given: Sequence[Table]) -> bool:
     """Whether a wrapper is given one set of rows, and otherwise only how to serve them."""
     are_same_rows = all(table.rows is given[0].rows for table in given)
-    return are_same_rows and len(arguments.args) == len(given) and all(map(guesses.serves_rows, arguments.keywords))
+    picking = [*arguments.args, *(name for name in arguments.keywords if not guesses.serves_rows(name))]
+    return are_same_rows and len(picking) == len(given)
 
 
 def unpack(context: Context, table: Table, names: Sequence[str], site: Site) -> Sequence[Value]:

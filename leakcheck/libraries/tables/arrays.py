@@ -21,6 +21,7 @@ from leakcheck.domain.values import (
     Value,
     constant,
     is_none,
+    items_of,
     lineage_of,
     many,
     tuple_of,
@@ -298,6 +299,17 @@ def _where(context: Context, args: Arguments) -> Value:
     )
 
 
+def _select(context: Context, args: Arguments) -> Value:
+    """Each row's value is picked by the first of several conditions that holds for it."""
+    tables = data_in(context, [*items_of(args["condlist"]), *items_of(args["choicelist"])])
+    if not tables:
+        return Scalar(lineage_of(args.call.values))
+    result = tables[0].derived(Form.ARRAY)
+    for other in tables[1:]:
+        result = arithmetic.combined(context, result, other, args.site)
+    return replace(result, name=None, is_computed=True, shaped_at=None)
+
+
 def _set_difference(context: Context, args: Arguments) -> Value:
     table = sampling.as_rows(context, args["ar1"])
     return without_rows(context, table, args["ar2"], args.site) if table else Scalar()
@@ -373,4 +385,5 @@ def register(catalog: Catalog) -> None:
     catalog.function("numpy", "setdiff1d", "ar1, ar2", _set_difference)
     catalog.function("pandas", "RangeIndex", "", lambda context, args: Scalar(is_something=True))
     catalog.function("pandas", "get_dummies", "data, prefix, prefix_sep, dummy_na, columns", _dummies)
+    catalog.function("numpy", "select", "condlist, choicelist", _select)
     catalog.function("numpy torch jax cupy math statistics pandas", "*", "", elementwise)

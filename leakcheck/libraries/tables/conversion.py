@@ -137,7 +137,8 @@ def _from_list(context: Context, sequence: List, depth: int) -> Table | None:
     history = joined(stacked.history, sequence.contents.history)
     table = replace(stacked, form=form, grain=Grain.ALL, loop=None, members=members, history=history)
     variable = table.variable if is_batches else None
-    return replace(table, variable=variable, sequence=table.sequence if is_batches or around is None else Lost())
+    gathered = context.passes.gathered.setdefault(sequence.contents, Lost())
+    return replace(table, variable=variable, sequence=table.sequence if is_batches or around is None else gathered)
 
 
 def _from_dict(context: Context, mapping: Dict, depth: int) -> Table | None:
@@ -358,7 +359,8 @@ def _told_apart(context: Context, instance: Object, table: Table, is_given_rows:
         part.may_be_all = table.members is not None and table.sequence is context.first_sequence(rows)
         table = table.with_rows(part)
     is_contradicted = role is Role.TRAIN and guesses.promises_held_out(name)
-    if name and guesses.role_of(name) and not table.rows.is_named and table.rows.role and not is_contradicted:
+    has_a_say = not table.rows.is_named or table.rows.outvotes(guesses.role_of(name))
+    if name and guesses.role_of(name) and has_a_say and table.rows.role and not is_contradicted:
         table.rows.role, table.rows.is_named = guesses.role_of(name), True
     alike = (instance.of, rows, _identifying(context, instance)) if is_as_built else instance
     sequence = context.memo.setdefault((alike, "sequence"), Scalar())

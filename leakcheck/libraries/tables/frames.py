@@ -1,5 +1,7 @@
 """Attributes of tables, and the methods that convert them or add, drop or rename columns."""
 
+from collections.abc import Hashable
+
 import libcst as cst
 
 from leakcheck.domain.frozen import replace
@@ -8,6 +10,8 @@ from leakcheck.domain.lineage import (
     DTYPE,
     Blend,
     Loop,
+    Node,
+    Write,
     ancestors,
     blended,
     has_marks,
@@ -213,6 +217,18 @@ def _rename(context: Context, table: Table, args: Arguments) -> Value:
     )
 
 
+def _add_to_names(context: Context, table: Table, args: Arguments) -> Value:
+    text = text_of(args["text"])
+    if text is None or table.rest is not None:
+        return replace(table.mixed(), columns=Columns({}))
+    old = table.columns.as_dict()
+    new = [f"{text}{name}" if args.name == "add_prefix" else f"{name}{text}" for name in old]
+    stored: dict[Hashable, Node] = {
+        name: Write(name, node, args.site) for name, node in zip(new, old.values(), strict=True)
+    }
+    return replace(table.derived(), columns=Columns(stored))
+
+
 def _select_dtypes(context: Context, table: Table, args: Arguments) -> Value:
     kinds = args["include"].items if type(args["include"]) is List else [args["include"]]
     names = {(text_of(kind) or scalars.name_of(kind)).removesuffix("64") for kind in kinds}
@@ -232,9 +248,7 @@ def register(catalog: Catalog) -> None:
     catalog.method("reshape", "shape|newshape", _reshape)
     catalog.method("item", "", _item)
     catalog.method("size numel __len__", "dim=None", _size)
-    catalog.method(
-        "add_prefix add_suffix", "", lambda context, table, args: replace(table.mixed(), columns=Columns({}))
-    )
+    catalog.method("add_prefix add_suffix", "prefix|suffix:text", _add_to_names)
     catalog.method("info hist boxplot plot bar barh scatter show set_title", "", lambda context, table, args: INERT)
     catalog.method("iterrows items iteritems itertuples keys values", "", _rows)
     catalog.method("pop", "item", _pop)

@@ -149,6 +149,8 @@ def member(context: Context, table: Table, name: str) -> Table:
             return column
     part = table.rows.called(role, role)
     part.is_named = True
+    if role is Role.TRAIN:
+        context.naming.training_tables.add(part)
     is_whole = len(guesses.words(name)) == 1
     return replace(
         column.with_rows(part),
@@ -201,7 +203,15 @@ def pick_rows(context: Context, table: Table, key: Value, site: Site) -> Value:
         return _by_table(context, table, index, site)
     if type(key) is List or type(key) is Names or index is not None:
         return table.with_rows(table.rows.called(key.fingerprint)).shaped(blended(key.node))
+    if table.grain is Grain.ALL and not table.is_summary and (ranks := _ranked_by_labels(key)) is not NOTHING:
+        return replace(table.shaped(ranks), form=table.form)
     return _one_row(context, table, key, site)
+
+
+def _ranked_by_labels(key: Value) -> Node:
+    """Labels rank features, and never rows. A table whose index such a key picks from has its features down that."""
+    found = latest_learnings(key.node)
+    return blended(*[each for each in found if each.is_statistic and (each.reads_labels or each.needs_target)])
 
 
 def _one_row(context: Context, table: Table, key: Value, site: Site) -> Value:
@@ -264,6 +274,8 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
         is_cutting &= bool(moving - {table.loop}) or sliding.slides(table, key)
         is_batch = guesses.is_batch_size(sliding.name_of_width(site))
         return windows(context, table, site) if is_cutting and not is_batch else table.some_columns()
+    if context.serves_a_sample and low and high and context.py.loops and context.py.loops[-1] in moving:
+        return replace(table.derived(table.form), grain=Grain.BATCH, loop=context.py.loops[-1])
     is_of_a_file = table.rows.parent is None and context.is_of_this_pass(table)
     if (
         is_of_a_file
@@ -301,6 +313,7 @@ def cut(
         return replace(same, sequence=sequence, claim=index.claim)
     if index is not None and not related(index.rows, table.rows):
         index = replace(index, history=joined(index.history, *_drawn_from(table, index)))
+    context.naming.divided.add(table.sequence)
     for loop in varies:
         loop.over_folds |= guesses.is_fold(loop.names) and isinstance(rows, Masked)
     shuffles = ancestors(table.history, Shuffle)
@@ -359,7 +372,7 @@ def _by_table(context: Context, table: Table, index: Table, site: Site) -> Value
         if rows.role is None and index.mask.picks is None and rows is not mask_rows:
             rows.role = mask_rows.role
         if rows.role is None and not index.mask.negated and isinstance(equals := index.mask.equals, tuple):
-            rows.role = guesses.role_of(equals[0]) if isinstance(equals[0], str) else None
+            rows.role = rows.given_as = guesses.role_of(equals[0]) if isinstance(equals[0], str) else None
         return cut(context, table, rows, site, by=index.node, index=index, varies=loops_in(index.node))
     rows = table.rows.at(index.rows) if index.grain is Grain.ALL or index.rows.part or index.rows.parent else table.rows
     picked = (
@@ -368,9 +381,7 @@ def _by_table(context: Context, table: Table, index: Table, site: Site) -> Value
         else cut(context, table, rows, site, index=index)
     )
     if rows is table.rows and index.form is Form.POSITIONS:
-        # Labels rank features, and never rows, so this table has its features down its index.
-        ranks = [each for each in latest_learnings(index.node) if each.reads_labels or each.needs_target]
-        picked = picked.shaped(blended(*ranks)) if ranks else picked
+        picked = picked.shaped(ranks) if (ranks := _ranked_by_labels(index)) is not NOTHING else picked
     if index.grain is Grain.ALL:
         return replace(picked, sequence=Lost()) if rows is table.rows and type(index.sequence) is Lost else picked
     sequence = table.sequence if rows is table.rows and type(index.sequence) is not Lost else picked.sequence
