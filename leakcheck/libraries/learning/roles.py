@@ -6,17 +6,17 @@ import libcst as cst
 
 from leakcheck.domain.conditions import Condition
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOISE, NOTHING, signals
+from leakcheck.domain.lineage import NOTHING, signals
 from leakcheck.domain.models import VARIABLE, Model
 from leakcheck.domain.operations import Comparison, Score, is_judged
 from leakcheck.domain.rows import Drawn, Role, Rows, Window
 from leakcheck.domain.sizes import Size
-from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
-from leakcheck.domain.values import TRUE, Binding, Const, Either, List, Object, Scalar, Value, is_none
+from leakcheck.domain.tables import Form, Grain, Lost, Table
+from leakcheck.domain.values import Binding, Const, Either, List, Object, Scalar, Value
 from leakcheck.interpreter import blocks
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
-from leakcheck.libraries.learning import scores
+from leakcheck.libraries.learning import scores, wording
 from leakcheck.libraries.tables.conversion import NAME, as_table, opaque
 from leakcheck.workspace.syntax import Site
 
@@ -65,14 +65,20 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Table:
     if table.grain is not Grain.ALL and not (table.form is Form.FRAME and binding.is_assignment):
         return table
     role = guesses.role_of(binding.name)
-    if role and table.rows.purpose and _only_iterates(binding):
+    if role and table.rows.purpose and wording.only_iterates(binding):
         return table
-    is_copy = role is not None and (_is_plain_copy(context, table, binding) or _is_said_copy(context, table, binding))
+    is_copy = role is not None and (
+        wording.is_plain_copy(context, table, binding) or wording.is_said_copy(context, table, binding)
+    )
     if role is Role.TRAIN and binding.is_assignment and type(table.sequence) is not Lost:
         context.naming.training_tables.add(table.sequence)
     if role is Role.TRAIN and table.form is Form.LOADER:
         context.naming.training_loaders[table.sequence] = table.slots
-    elif is_copy and table.sequence in context.naming.training_loaders and _is_misnamed_loader(context, table, binding):
+    elif (
+        is_copy
+        and table.sequence in context.naming.training_loaders
+        and wording.is_misnamed_loader(context, table, binding)
+    ):
         context.naming.misnamed.append(table := replace(table, claim=table.claim or binding))
         return _with_name(context, table, binding)
     table = _with_name(context, table, binding)
@@ -80,36 +86,10 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Table:
         # One of several files, which is a part by itself.
         own = context.source((table.rows, table.loop, role), role, lineage=table.loop or NOTHING)
         table = replace(table, rows=own.rows, sequence=own.sequence, grain=Grain.ALL, loop=None, history=NOTHING)
-    if role is None or not _may_be_a_part(context, table, binding.name) or _is_short_for_values(binding):
+    if role is None or not _may_be_a_part(context, table, binding.name) or wording.is_short_for_values(binding):
         return table
     context.naming.parts.add(role)
     return _with_role(context, table, binding, role, is_copy=is_copy)
-
-
-def _is_misnamed_loader(context: Context, table: Table, binding: Binding) -> bool:
-    is_for_training = Role.TRAIN in (table.rows.role, guesses.role_of(table.variable or ""))
-    return (
-        table.form is Form.LOADER
-        and is_for_training
-        and not (NOISE in table.node.signals and table.whole is Whole.NONE and _is_returned(binding))
-        and binding.is_assignment
-        and not binding.is_key
-        and (guesses.promises_held_out(binding.name) or _has_its_own_set(context, binding.name))
-    )
-
-
-def _is_returned(binding: Binding) -> bool:
-    """Whether it is one of a function's results. One that generates data gives new rows on each call."""
-    node = binding.site.node
-    return isinstance(node, cst.Assign) and isinstance(node.targets[0].target, cst.Tuple)
-
-
-def _has_its_own_set(context: Context, loader: str) -> bool:
-    """`eval_loader` may be meant to read the training rows, but not where an `eval_set` was built for it."""
-    if guesses.role_of(loader) not in (Role.VALIDATION, Role.TEST):
-        return False
-    others = (name for name in context.py.scope.slots if isinstance(name, str) and guesses.is_dataset(name))
-    return any(guesses.words(name)[0] == guesses.words(loader)[0] for name in others)
 
 
 def _as_loss(context: Context, predicted: Table, binding: Binding) -> Table:
@@ -131,19 +111,6 @@ def _with_name(context: Context, table: Table, binding: Binding) -> Table:
         return table
     shaped_at = table.shaped_at or (binding.site if binding.is_assignment and table.is_data else None)
     return replace(table, variable=table.variable if binding.is_key else binding.name, shaped_at=shaped_at)
-
-
-def _only_iterates(binding: Binding) -> bool:
-    """`iter_test = iter(loader)` speaks of the network's mode, whichever part the loader reads."""
-    match blocks.value_of(binding.name, binding.site.node):
-        case cst.Call(cst.Name("iter")):
-            return True
-    return False
-
-
-def _is_short_for_values(binding: Binding) -> bool:
-    assigned = blocks.value_of(binding.name, binding.site.node) if binding.name in ("val", "vals") else None
-    return isinstance(assigned, cst.Attribute) and assigned.attr.value == "values"
 
 
 def _may_be_a_part(context: Context, table: Table, name: str) -> bool:
@@ -177,45 +144,24 @@ def _with_role(context: Context, table: Table, binding: Binding, role: Role, *, 
     elif table.mask is not None:
         name_rows(rows.where(table.mask), role, is_assignment)
     elif (
-        rows.role is Role.VALIDATION and role is Role.TEST and is_assignment and _is_new_loader(context, table, binding)
+        rows.role is Role.VALIDATION
+        and role is Role.TEST
+        and is_assignment
+        and wording.is_new_loader(context, table, binding)
     ):
         rows.role, rows.has_two_names = Role.TEST, True
     elif is_assignment and rows.outvotes(role):
         rows.role = role
-    elif rows.role is Role.TEST and role is Role.VALIDATION and rows.is_divided and _is_returned(binding):
+    elif rows.role is Role.TEST and role is Role.VALIDATION and rows.is_divided and wording.is_returned(binding):
         rows.role = role  # a helper that splits doesn't know what its caller wants the part for
     elif (
-        rows.role is Role.TRAIN and is_assignment and guesses.promises_held_out(name) and not _is_omitted(context, name)
+        rows.role is Role.TRAIN
+        and is_assignment
+        and guesses.promises_held_out(name)
+        and not wording.is_omitted(context, name)
     ):
         return replace(table, claim=table.claim or binding)
     return table
-
-
-def _is_omitted(context: Context, name: str) -> bool:
-    """Whether it is a parameter that the caller left out, for which the training rows stand in on purpose."""
-    function = context.py.frames[-1].function
-    is_parameter = function is not None and any(each.name.value == name for each in function.syntax.params.params)
-    return is_parameter and is_none(context.py.scope.slots.get(name, TRUE))
-
-
-def _is_new_loader(context: Context, table: Table, binding: Binding) -> bool:
-    """Whether this very statement puts rows that we didn't lose into a loader."""
-    is_built_here = table.gathered_at is not None and table.gathered_at.statement is binding.site.statement
-    is_built_here &= not any(guesses.role_of(name) is Role.TEST for name in _first_argument(binding))
-    is_known = table.rows.is_divided or context.naming.sequences.get(table.rows) == table.sequence
-    return table.form is Form.LOADER and is_built_here and type(table.sequence) is not Lost and is_known
-
-
-def _first_argument(binding: Binding) -> list[str]:
-    """The names and keys in what the assigned call is given first."""
-    match binding.site.node:
-        case cst.Assign(value=cst.Call(args=[cst.Arg(given), *_])):
-            keys = []
-            while isinstance(given, cst.Subscript) and isinstance(index := given.slice[0].slice, cst.Index):
-                keys.append(blocks.name_of(given))
-                given = index.value
-            return [*keys, *_words_in(given)]
-    return []
 
 
 def _may_be_other_rows(context: Context, table: Table, role: Role, *, is_copy: bool) -> bool:
@@ -233,50 +179,6 @@ def _may_be_other_rows(context: Context, table: Table, role: Role, *, is_copy: b
     return (type(table.sequence) is Lost and not is_whole) or (
         is_unproven and table.mask is None and table.claim is None
     )
-
-
-def _is_plain_copy(context: Context, table: Table, binding: Binding) -> bool:
-    """Whether the code says where it comes from: a training table or file, or a loader over a known data set."""
-    role = guesses.role_of(table.variable or "")
-    node = binding.site.node.value if isinstance(binding.site.node, cst.Assign) else binding.site.node
-    first_loader = context.naming.training_loaders.get(table.sequence, table.slots)
-    is_second_loader = table.form is Form.LOADER and first_loader is not table.slots
-    if is_second_loader and role is Role.TRAIN:
-        return True
-    if isinstance(node, cst.Call):
-        said = [name for each in node.args for name in _words_in(each.value)]
-        names_two_parts = any(len(guesses.roles_in(name) - {Role.TRAIN}) > 1 for name in _first_argument(binding))
-        if names_two_parts or any(guesses.promises_held_out(name) for name in said):
-            return False
-        if is_second_loader and any(guesses.role_of(name) is Role.TRAIN for name in said):
-            return True
-        if role is None and table.form is Form.LOADER and blocks.name_of(node.func).endswith("Loader"):
-            return table.variable is not None or table.sequence in context.naming.training_loaders
-        if table.variable is None and not table.maker and table.form in (Form.FRAME, Form.DATASET, Form.LOADER):
-            return table.sequence is context.first_sequence(table.rows)
-    return role is Role.TRAIN
-
-
-def _is_said_copy(context: Context, table: Table, binding: Binding) -> bool:
-    """Whether it is a training table unchanged, and its statement speaks of no other part."""
-    if table.sequence not in context.naming.training_tables or not guesses.promises_held_out(binding.name):
-        return False
-    if (assigned := blocks.value_of(binding.name, binding.site.node)) is None:
-        return binding.is_key and table.form is Form.DATASET and table.rows.parent is None
-    words = [(type(each) is cst.Name, guesses.role_of_path(each.value)) for each in blocks.words_in(assigned, _picks)]
-    in_strings = {role for is_name, role in words if role and not is_name}
-    said = in_strings or {role for _, role in words if role}
-    if isinstance(assigned, cst.Subscript):
-        return said <= {Role.TRAIN} and (table.sure or table.rows.parent is not None)
-    return said == {Role.TRAIN}
-
-
-def _picks(keyword: str) -> bool:
-    return not guesses.serves_rows(keyword)
-
-
-def _words_in(argument: cst.CSTNode) -> list[str]:
-    return [argument.raw_value] if isinstance(argument, cst.SimpleString) else blocks.names_in(argument)
 
 
 def note_claim(context: Context, value: Value, binding: Binding) -> None:
