@@ -127,6 +127,12 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
                 continue
             if _is_of_one_file(learning, score) or (learning.may_be_of_one_row and wanted is Reach.HELD_OUT_ONLY):
                 continue
+            if (
+                learning.is_guess
+                and learning.data.rows.purpose is Role.TRAIN
+                and not within(score.rows, learning.data.rows)
+            ):
+                continue  # an unknown step on some training part, and we may have lost which split goes with it
             if learning.per_group and score.division and score.division.keeps_groups:
                 continue
             if (learning.per_moment and _is_cut_at_a_date(score)) or _only_defines_the_label(learning, score):
