@@ -185,7 +185,9 @@ def _program_of(operation: Operation) -> str:
 def _overlaps(graph: Graph, training: Training, score: Score) -> Iterator[Leak]:
     fits = [(each, each.features) for each in fits_behind(score) if not is_of_another_version(graph, each, score)]
     tunings = [] if score.on_folds else signals(training.model.node, Tuning)
-    searches = [(each.search, each.data) for each in tunings if each.order <= training.order]
+    searches = [
+        (each.search, each.data) for each in tunings if each.order <= training.order and each.when.can_meet(score.when)
+    ]
     if found := next((each for each in (*fits, *searches) if has_seen(*each, score)), None):
         yield _leak(*found, score)
     elif starts_with_training_rows(training, score):

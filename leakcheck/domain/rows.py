@@ -301,7 +301,7 @@ def is_share(size: Size) -> bool:
 
 def covers(outer: Rows, inner: Rows) -> bool:
     """As `within`, and also where the outer rows were shuffled, or a slice lies inside another."""
-    while isinstance(outer, Reordered) and outer.parent:
+    while isinstance(outer, Reordered) and outer.parent and outer.parent.role in (None, outer.purpose):
         outer = outer.parent
     slices = [each for each in (outer.members if isinstance(outer, Union) else [outer]) if isinstance(each, Window)]
     return within(inner, outer) or any(_holds(each, rows) for each in slices for rows in inner.lineage())

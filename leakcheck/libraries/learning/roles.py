@@ -81,12 +81,13 @@ def _bind_table(context: Context, table: Table, binding: Binding) -> Table:
     ):
         context.naming.misnamed.append(table := replace(table, claim=table.claim or binding))
         return _with_name(context, table, binding)
+    is_uncut = table.variable is not None and table.rows.role is None
     table = _with_name(context, table, binding)
     if role and table.grain is Grain.ROW and table.rows.purpose is None:
         # One of several files, which is a part by itself.
         own = context.source((table.rows, table.loop, role), role, lineage=table.loop or NOTHING)
         table = replace(table, rows=own.rows, sequence=own.sequence, grain=Grain.ALL, loop=None, history=NOTHING)
-    if role is None or not _may_be_a_part(context, table, binding.name) or wording.is_short_for_values(binding):
+    if role is None or not _may_be_a_part(context, table, binding.name, is_uncut=is_uncut):
         return table
     context.naming.parts.add(role)
     return _with_role(context, table, binding, role, is_copy=is_copy)
@@ -113,12 +114,13 @@ def _with_name(context: Context, table: Table, binding: Binding) -> Table:
     return replace(table, variable=table.variable if binding.is_key else binding.name, shaped_at=shaped_at)
 
 
-def _may_be_a_part(context: Context, table: Table, name: str) -> bool:
+def _may_be_a_part(context: Context, table: Table, name: str, *, is_uncut: bool) -> bool:
+    """`is_uncut` where the assignment only converts a variable that holds no part."""
     if table.grain is not Grain.ALL or table.is_summary or signals(table.node, Score):
         return False
     is_vague = context.in_library and context.py.detour_steps_left is not None
     is_vague |= guesses.may_mean_other_things(name) and Role.TRAIN not in context.naming.parts
-    is_whole = table.rows.parent is None and table.rows.role is None
+    is_whole = is_uncut or (table.rows.parent is None and table.rows.role is None)
     return not (is_vague and is_whole) and (not table.is_blank or guesses.is_index(name))
 
 

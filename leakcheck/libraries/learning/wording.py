@@ -45,11 +45,6 @@ def only_iterates(binding: Binding) -> bool:
     return False
 
 
-def is_short_for_values(binding: Binding) -> bool:
-    assigned = blocks.value_of(binding.name, binding.site.node) if binding.name in ("val", "vals") else None
-    return isinstance(assigned, cst.Attribute) and assigned.attr.value == "values"
-
-
 def is_omitted(context: Context, name: str) -> bool:
     """Whether it is a parameter that the caller left out, for which the training rows stand in on purpose."""
     function = context.py.frames[-1].function

@@ -32,6 +32,7 @@ from leakcheck.domain.values import (
     Stream,
     Value,
     constant,
+    integer,
     is_none,
     items_of,
     lineage_of,
@@ -182,6 +183,8 @@ def _rows(context: Context, table: Table, args: Arguments) -> Value:
 
 
 def _pop(context: Context, table: Table, args: Arguments) -> Value:
+    if table.form is not Form.FRAME and table.grain is Grain.ALL and integer(args["item"]) is not None:
+        return table.with_rows(table.rows.called(args.call.serial))  # each call takes another item off a list
     column = pick_columns(table, args["item"])
     context.py.change(table, replace(drop_columns(table, args["item"]), form=table.form))
     return column
