@@ -54,11 +54,12 @@ REMEDY = "resample-after-split"
 def check(graph: Graph) -> Iterator[Leak]:
     for event, score in resampled_from(graph, Reach.HELD_OUT_ONLY):
         rows = named(event.data, "the held-out rows")
+        which = f"the held-out rows in {named(event.data)}" if event.data.variable else rows
         effect = "some of the scored rows are made up" if event.copies else "their class balance is no longer real"
         yield Leak(
             event.site,
             error_unless_guessed(score, event.is_guess) if event.copies else "warning",
-            f"{event.label} resamples the held-out rows in {rows}, so {effect}",
+            f"{event.label} resamples {which}, so {effect}",
             f"score on {rows} as it was; resample the training part only",
             "resampled here",
             to_score(score)[-1:],

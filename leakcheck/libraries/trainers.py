@@ -123,6 +123,8 @@ def _loader(context: Context, source: Value, role: Role, given: Value, call: Cal
     if table is None:
         return None
     rows = table.rows
+    if type(source) is not Object and role is not Role.TRAIN and rows.purpose is Role.TRAIN:
+        return None  # an unknown model was only built from the training set
     if rows.purpose is None and rows.parent is None:
         return table.with_rows(rows.called(role, role))
     is_unnamed_side = rows.is_divided and not rows.is_named and rows.parent and rows.parent.purpose is not Role.TEST

@@ -133,6 +133,8 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
                 and not within(score.rows, learning.data.rows)
             ):
                 continue  # an unknown step on some training part, and we may have lost which split goes with it
+            if learning.per_group and wanted is Reach.HELD_OUT_ONLY and not features.sure:
+                continue  # as each engine's last cycle, it may only go into the label
             if learning.per_group and score.division and score.division.keeps_groups:
                 continue
             if (learning.per_moment and _is_cut_at_a_date(score)) or _only_defines_the_label(learning, score):
@@ -209,8 +211,9 @@ def resampled_from(graph: Graph, wanted: Reach) -> Iterator[tuple[Resampling, Sc
                 target is not None and isinstance(target.name, str) and any(isinstance(name, str) for name in classes)
             )
             is_class = event.by_class is not None and (not is_named or not classes.isdisjoint(_names(target, score)))
-            # Drawing with replacement from all the test rows is a bootstrap, which keeps their class balance.
-            is_bootstrap = event.sampler is None and wanted is Reach.HELD_OUT_ONLY and not is_class
+            # Drawing with replacement from the test rows, or from one group of them, is a bootstrap.
+            is_scored_alone = isinstance(score.rows, Drawn) and score.rows.parent is event.data.rows
+            is_bootstrap = event.sampler is None and wanted is Reach.HELD_OUT_ONLY and (is_scored_alone or not is_class)
             if (event.copies or event.sampler or is_class) and not is_bootstrap:
                 yield event, score
 

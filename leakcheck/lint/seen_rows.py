@@ -108,7 +108,8 @@ def _are_two_splits(seen: Table, score: Score) -> bool:
         return True
     own, others = {*trained.lineage()}, {*score.rows.lineage()}
     orders = [{rows.parent for rows in a if isinstance(rows, Window)} - b for a, b in ((own, others), (others, own))]
-    if all(any(isinstance(rows, Reordered) and rows.is_unseeded for rows in each) for each in orders):
+    are_ends = len({rows.low == ZERO for rows in own ^ others if isinstance(rows, Window)}) > 1
+    if are_ends and all(any(isinstance(rows, Reordered) and rows.is_unseeded for rows in each) for each in orders):
         return True
     return any(isinstance(rows, Side) for rows in own ^ others)
 

@@ -131,7 +131,7 @@ def test(context: Context, value: Value, site: Site) -> tuple[Truth, Node, Node]
     if value.node.is_learned:
         context.passes.statistics_tested.append(value.node)
     for each in found[0].yes or () if py.loops else ():
-        context.passes.tests[each.subject] = py.clock, site, value.node
+        context.passes.tests[each.subject, each.equals] = py.clock, site, value.node
     return found
 
 

@@ -78,14 +78,16 @@ def is_plain_copy(context: Context, table: Table, binding: Binding) -> bool:
     node = binding.site.node.value if isinstance(binding.site.node, cst.Assign) else binding.site.node
     first_loader = context.naming.training_loaders.get(table.sequence, table.slots)
     is_second_loader = table.form is Form.LOADER and first_loader is not table.slots
+    passed = [name for each in node.args for name in _words_in(each.value)] if isinstance(node, cst.Call) else []
+    if sum(guesses.role_of(name) in (Role.VALIDATION, Role.TEST) for name in passed) > 1:
+        return False
     if is_second_loader and role is Role.TRAIN:
         return True
     if isinstance(node, cst.Call):
-        said = [name for each in node.args for name in _words_in(each.value)]
         names_two_parts = any(len(guesses.roles_in(name) - {Role.TRAIN}) > 1 for name in _first_argument(binding))
-        if names_two_parts or any(guesses.promises_held_out(name) for name in said):
+        if names_two_parts or any(guesses.promises_held_out(name) for name in passed):
             return False
-        if is_second_loader and any(guesses.role_of(name) is Role.TRAIN for name in said):
+        if is_second_loader and any(guesses.role_of(name) is Role.TRAIN for name in passed):
             return True
         if role is None and table.form is Form.LOADER and blocks.name_of(node.func).endswith("Loader"):
             return table.variable is not None or table.sequence in context.naming.training_loaders

@@ -120,13 +120,12 @@ def _in_this_arm(context: Context, row: Table, sequence: List, site: Site) -> Ta
     is_held_apart = NAME in sequence.slots and guesses.role_of(str(sequence.slots[NAME].fingerprint))
     if not is_held_apart:
         return row
-    test = max(
-        tests, key=lambda each: context.passes.tests[each.subject][0] if each.subject in context.passes.tests else 0
-    )
+    made = {each: context.passes.tests.get((each.subject, each.equals), (0, site, NOTHING)) for each in tests}
+    test = max(tests, key=lambda each: (made[each][0], each.holds))
     rows = row.rows.where(
         Mask(frozenset(each._replace(holds=True) if each is test else each for each in tests), not test.holds)
     )
-    _, where, tested = context.passes.tests.get(test.subject, (0, site, NOTHING))
+    _, where, tested = made[test]
     is_dealt = NOISE in tested.signals or REMAINDER in tested.signals
     division = Division(
         where, context.py.now(), data=replace(row, grain=Grain.ALL), parts=(rows,), at_random=is_dealt, by_row=is_dealt
@@ -163,7 +162,7 @@ def _note_rows_of_entities(context: Context, sequence: List, row: Table, site: S
     loops = [each for each in context.py.loops if sequence.created and each not in sequence.created.loops]
     entities = (guesses.entity_among(each.names) for each in loops[:-1])
     entity = next((each for each in entities if each not in (None, "sub")), None)
-    if entity and not loops[-1].is_unrolled and not row.node.signals - loops_in(row.node):
+    if entity and row.rows.purpose is None and not loops[-1].is_unrolled and not row.node.signals - loops_in(row.node):
         context.note(row.rows, site, entity)
 
 

@@ -225,7 +225,7 @@ def note_stacked_entities(context: Context, values: List, parts: Sequence[Table]
     """Each subject's rows are stacked."""
     for part in parts:
         loops = [each for each in (*part.node.signals, *part.rows.root.passes, part.loop) if isinstance(each, Loop)]
-        entity = next(filter(None, (guesses.entity_among(loop.names) for loop in loops)), None)
+        entity = guesses.entity_among(" ".join(loop.names for loop in sorted(loops, key=lambda each: each.order)))
         if entity == "sub" and not part.rows.root.passes:
             continue  # it is short for much else
         if entity and (part.grain is Grain.ALL or part.form in (Form.FRAME, Form.ARRAY)):

@@ -10,7 +10,6 @@ from leakcheck.domain.lineage import (
     NOISE,
     NOTHING,
     REPEATED,
-    Loop,
     Node,
     Write,
     ancestors,
@@ -133,7 +132,7 @@ def _takes_rows(table: Table, given: Table, is_all_rows: bool) -> bool:
 def _note_entities(context: Context, given: Table, place: Value, site: Site) -> None:
     """Each subject's file fills a slice of an array, or one entry that a later `reshape` lays out as rows."""
     loops = given.rows.root.passes.intersection(context.py.loops)
-    entity = next((guesses.entity_among(each.names) for each in loops if isinstance(each, Loop)), None)
+    entity = guesses.entity_among(" ".join(each.names for each in context.py.loops if each in loops))
     if entity and type(place) is Slice and not place.is_whole:
         context.note(given.rows, site, entity)
     elif entity and type(place) is Scalar:
