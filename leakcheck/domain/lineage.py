@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
+from operator import attrgetter
 from typing import ClassVar, NamedTuple, cast
 
 from leakcheck.domain.conditions import ALWAYS, Condition, compatible
@@ -166,8 +167,7 @@ class Operation(Node):
         return inherited | {self} if self.is_signal else inherited
 
 
-def _order(node: Node) -> int:
-    return node.order
+_order = attrgetter("order")
 
 
 def signals[Kind: "Node"](node: Node, kind: type[Kind]) -> list[Kind]:
@@ -202,6 +202,7 @@ def starts_of(node: Node) -> tuple[Node, ...]:
     return node.inputs if type(node) is Junction else (node,)
 
 
+@lru_cache(maxsize=REMEMBERED_WALKS)
 def ruled_out(starts: tuple[Node, ...], condition: Condition) -> frozenset[Condition]:
     """The guards behind some nodes that a condition closes. Conditions that close the same ones share a walk."""
     return frozenset([each for each in _guards(starts) if not compatible(each, condition)] if condition else ())

@@ -1,6 +1,6 @@
 """The operations that matter to a leak. Rules, stories and remedies read these, and never the source's text."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import field
 from enum import Enum, auto
 from functools import cached_property, lru_cache
@@ -288,6 +288,8 @@ class Score(Operation):
         if part and part.role is not Role.TRAIN:
             is_only_a_name = part.parent is None or (part.parent.role is part.role and not part.is_divided)
             return None if is_only_a_name and trained is not None and within(trained, part) else part
+        if part is None and isinstance(self.rows, Masked) and self.how is How.BY_HAND:
+            return None  # as where treated rows are matched with controls
         if trained is not None and related(trained, self.rows) and overlap(trained, self.rows) is not Overlap.YES:
             return self.rows if part is None or part is trained.part or part is self.rows.root else None
         if trained is not None and part is None and trained.purpose is Role.TRAIN and not related(trained, self.rows):
@@ -318,6 +320,17 @@ class Score(Operation):
         return (isinstance(held, Side) and held.partition.folds) or any(
             loop.over_folds and self.division and loop in self.division.varies for loop in self.when.loops
         )
+
+    def learned_behind(self, table: Table) -> Collection[Learning]:
+        """The fits and statistics that shaped a table in the runs that reach this score. Several rules ask."""
+        if table not in self._learned:
+            found = ancestors(table.node, Learning, self.when.condition) if table.node.is_learned else ()
+            self._learned[table] = dict.fromkeys(found)
+        return self._learned[table]
+
+    @cached_property
+    def _learned(self) -> dict[Table, Collection[Learning]]:
+        return {}
 
     @cached_property
     def division(self) -> Division | None:

@@ -90,6 +90,11 @@ class Scalar(Value):
 class Inert(Value):
     """A figure, an axis, a logger: nothing that is done with it matters."""
 
+    @property
+    def fingerprint(self) -> Hashable:
+        """One object stands for all of them, so no two are known to be equal."""
+        return object()
+
 
 INERT = Inert()
 NEVER_RETURNS = Inert()

@@ -251,6 +251,11 @@ def is_window_size(name: str) -> bool:
     return any(word.startswith(("win", "seq", "lookback", "frame", "segment")) for word in words(name))
 
 
+def counts_moments(name: str) -> bool:
+    """Of the width of a slice that is a window even where it doesn't overlap the next."""
+    return "window" in words(name) or "timestep" in "".join(words(name))
+
+
 def is_epoch(names: str) -> bool:
     return any(word.startswith("epoch") for word in words(names))
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable, Iterator
 from enum import Enum, auto
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
+from leakcheck.domain.conditions import Condition
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.lineage import NOISE, NOTHING, Blend, Loop, Node, Read, Write, ancestors, joined
+from leakcheck.domain.lineage import NOISE, NOTHING, REMEMBERED_WALKS, Blend, Loop, Node, Read, Write, ancestors, joined
 from leakcheck.domain.models import STORED
 from leakcheck.domain.operations import (
     Blanking,
@@ -67,11 +68,12 @@ def target_of(score: Score) -> Table | None:
     return (score.training and score.training.target) or score.target
 
 
-def columns_in(table: Table | None, score: Score) -> set[Hashable]:
+@lru_cache(maxsize=REMEMBERED_WALKS)
+def columns_in(table: Table | None, condition: Condition) -> frozenset[Hashable]:
     """The columns that a table is, or is computed from."""
-    found = readings(table.node, score.when.condition) if table else []
-    named = {each.key for each in found if each.column.name is not None}
-    return named or {each.key for each in found}
+    found = readings(table.node, condition) if table else []
+    named = frozenset(each.key for each in found if each.column.name is not None)
+    return named or frozenset(each.key for each in found)
 
 
 def reads_labels(learning: Learning, score: Score) -> bool:
@@ -87,7 +89,7 @@ def reads_labels(learning: Learning, score: Score) -> bool:
         return True
     about = readings(learning.about, condition, depth=2)
     if target is None or target.name is None:
-        return not columns_in(target, score).isdisjoint(each.key for each in about if each.is_direct)
+        return not columns_in(target, condition).isdisjoint(each.key for each in about if each.is_direct)
     own = {each.key for each in readings(target.node, condition, depth=2) if each.column.name == target.name}
     by_name = isinstance(target.name, str)
     return any(each.key in own or (by_name and each.is_direct and each.column.name == target.name) for each in about)
@@ -112,10 +114,10 @@ def learned_from(graph: Graph, wanted: Reach, *, statistics: bool) -> Iterator[t
             (score.data, score.target) if wanted is Reach.HELD_OUT_ONLY else (features_of(score), target_of(score))
         )
         on_target = target.node if target and not statistics and NOISE not in target.node.signals else NOTHING
-        behind = ancestors(features.node, Learning, score.when.condition) if features.node.is_learned else []
+        behind = list(score.learned_behind(features))
         if wanted is Reach.SPLIT and score.data.node.is_learned:
             # Where options pick the data set, we may have lost which training goes with this score.
-            own = ancestors(score.data.node, Learning, score.when.condition)
+            own = score.learned_behind(score.data)
             behind += [each for each in own if isinstance(each.data.rows, Union) and each not in behind]
         if on_target.is_learned:
             behind = [*behind, *ancestors(on_target, Learning, score.when.condition, stop=Blend)]
@@ -161,9 +163,12 @@ def _only_defines_the_label(learning: Learning, score: Score) -> bool:
     features, target = features_of(score), target_of(score)
     if features.sure or target is None or not learning.is_statistic or learning.data.name in (None, target.name):
         return False
-    stores = (each for each in ancestors(target.node, Write) if each.name == target.name)
-    is_in_the_label = any(each.site.statement is learning.site.statement for each in stores)
-    return is_in_the_label and not ancestors(features.node, Shift)
+    return learning.site.statement in _statements_that_store(target) and not ancestors(features.node, Shift)
+
+
+@lru_cache(maxsize=REMEMBERED_WALKS)
+def _statements_that_store(column: Table) -> frozenset[object]:
+    return frozenset(each.site.statement for each in ancestors(column.node, Write) if each.name == column.name)
 
 
 def _may_never_be_scored(score: Score) -> bool:
@@ -183,7 +188,7 @@ def _is_of_one_file(learning: Learning, score: Score) -> bool:
 
 
 def only_on_target(learning: Learning, score: Score) -> bool:
-    return learning not in ancestors(joined(features_of(score).node, score.data.node), Learning)
+    return all(learning not in score.learned_behind(table) for table in (features_of(score), score.data))
 
 
 def resampled_from(graph: Graph, wanted: Reach) -> Iterator[tuple[Resampling, Score]]:
@@ -201,6 +206,9 @@ def resampled_from(graph: Graph, wanted: Reach) -> Iterator[tuple[Resampling, Sc
                 continue  # a sample of the test set
             if wanted is Reach.SPLIT and isinstance(score.held_out, Drawn) and score.held_out.parent is event.data.rows:
                 continue  # they were drawn, and never split
+            is_split_later = score.division is not None and score.division.order > event.order
+            if wanted is Reach.SPLIT and not event.copies and not is_split_later:
+                continue  # classes are put together to make one part
             if isinstance(score.rows, Masked) and isinstance(score.rows.mask.key, Drawn):
                 continue  # the rows that a bootstrap leaves out
             if not event.copies and event not in ancestors(score.data.history, Resampling):

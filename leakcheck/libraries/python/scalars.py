@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from leakcheck.domain.conditions import Test, Truth
@@ -106,7 +106,7 @@ def calculate(context: Context, name: str, left: Value, right: Value) -> Value:
         return _compare(context, name, left, right)
     if is_text(left) or is_text(right):
         if name == "Modulo":
-            return interpolated(context, left, items_of(right), "%")
+            return interpolated(context, left, items_of(right), "%", {})
         if name in ("Add", "Divide"):
             return concatenated(context, [left, Const("/"), right] if name == "Divide" else [left, right])
     symbol = context.graph.symbol(name, left.fingerprint, right.fingerprint)
@@ -215,7 +215,9 @@ def _membership(context: Context, item: Value, container: Value) -> Truth | bool
     )
 
 
-def interpolated(context: Context, template: Value, values: Sequence[Value], sign: str, **named: Value) -> Value:
+def interpolated(
+    context: Context, template: Value, values: Sequence[Value], sign: str, named: Mapping[str, Value]
+) -> Value:
     """`template % values`, or `template.format(...)` for the sign `{`."""
     text = text_of(template)
     if text is None or context.py.is_showing:

@@ -98,7 +98,7 @@ def method(context: Context, value: Value, name: str, call: Call) -> Value | Non
         return value
     if name == "format":
         rows = [each for each in call.values if type(each) is Table and each.is_data]
-        return text(context, rows) if rows else scalars.interpolated(context, value, call.args, "{", **call.keywords)
+        return text(context, rows) if rows else scalars.interpolated(context, value, call.args, "{", call.keywords)
     if name == "joinpath":
         return joined_path(context, [value, *call.args])
     if name == "with_suffix" and (path := text_of(value)) and call.args:

@@ -117,7 +117,7 @@ def of_fixed_width(context: Context, table: Table, low: Size, high: Size, site: 
     # A position that the loop's body advances moves by the width, more often than not.
     name = name_of_width(site)
     is_advanced = counter is not loop.counter and not guesses.is_window_size(name)
-    is_batch = width == loop.step or is_advanced or guesses.is_batch_size(name)
+    is_batch = (width == loop.step and not guesses.counts_moments(name)) or is_advanced or guesses.is_batch_size(name)
     if is_batch and table.grain is not Grain.ROW:
         return replace(passed.derived(table.form), grain=Grain.BATCH, loop=loop)
     return replace(
