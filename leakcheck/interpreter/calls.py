@@ -29,6 +29,7 @@ from leakcheck.domain.values import (
     Super,
     Value,
     many,
+    options_of,
 )
 from leakcheck.errors import Unreadable
 from leakcheck.interpreter import scopes
@@ -53,8 +54,8 @@ def call(py: Interpreter, callee: Value, arguments: Call) -> Value:
         return call_function(py, callee.method, callee.receiver, arguments)
     if type(callee) is Class:
         return _build(py, callee, arguments)
-    if type(callee) is Module and type(found := scopes.resolved(py, callee)) is not Module:
-        return call(py, found, arguments)
+    if type(callee) is Module and Module not in map(type, options_of(found := scopes.resolved(py, callee))):
+        return call(py, found, arguments)  # an import that leads to another may lead back to itself
     if type(callee) is Native:
         return callee.run(arguments)
     if kind is Either:

@@ -34,6 +34,12 @@ def test_function_that_each_arm_imports_under_one_name():
     assert codes(leakcheck.check(write("a.py", f"{IMPORTS}{arms}{LOAD}X = step(X)\n{SCORE}"))) == ["LC101"]
 
 
+def test_name_that_one_arm_imports_from_its_own_module():
+    write("steps.py", "if input():\n    from steps import tidy\nelse:\n    from other import tidy\n")
+    report = leakcheck.check(write("a.py", f"{IMPORTS}from steps import tidy\n{LOAD}tidy(X)\n{LEAK}{SCORE}"))
+    assert (codes(report), report.skipped) == (["LC101"], [])
+
+
 def test_modules_that_import_each_other():
     write("a.py", "import b\n" + FEATURES)
     write("b.py", f"{IMPORTS}import a\n{LOAD}X = a.prepare(X)\n{SCORE}")
