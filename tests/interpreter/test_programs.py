@@ -34,10 +34,16 @@ def test_function_that_each_arm_imports_under_one_name():
     assert codes(leakcheck.check(write("a.py", f"{IMPORTS}{arms}{LOAD}X = step(X)\n{SCORE}"))) == ["LC101"]
 
 
-def test_name_that_one_arm_imports_from_its_own_module():
-    write("steps.py", "if input():\n    from steps import tidy\nelse:\n    from other import tidy\n")
-    report = leakcheck.check(write("a.py", f"{IMPORTS}from steps import tidy\n{LOAD}tidy(X)\n{LEAK}{SCORE}"))
+def test_name_that_two_modules_import_from_each_other():
+    write("compat.py", "try:\n    from steps import tidy\nexcept ImportError:\n    tidy = print\n")
+    report = leakcheck.check(write("steps.py", f"{IMPORTS}from compat import tidy\n{LOAD}tidy(X)\n{LEAK}{SCORE}"))
     assert (codes(report), report.skipped) == (["LC101"], [])
+
+
+def test_choice_in_a_print_statement_of_python_2():
+    split, fitted = SCORE.splitlines()[0], "LogisticRegression(C=c).fit(X_train, y_train)"
+    sweep = f"scores = [{fitted}.score(X_test, y_test) for c in range(1, 30)]\nprint 'best', np.argmax(scores)\n"
+    assert codes(leakcheck.check_source(f"{IMPORTS}import numpy as np\n{LOAD}{split}\n{sweep}")) == ["LC302"]
 
 
 def test_modules_that_import_each_other():
