@@ -35,7 +35,7 @@ def test_function_that_each_arm_imports_under_one_name():
 
 
 def test_name_that_two_modules_import_from_each_other():
-    write("compat.py", "try:\n    from steps import tidy\nexcept ImportError:\n    tidy = print\n")
+    write("compat.py", "if input():\n    from steps import tidy\nelse:\n    tidy = None\n")
     report = leakcheck.check(write("steps.py", f"{IMPORTS}from compat import tidy\n{LOAD}tidy(X)\n{LEAK}{SCORE}"))
     assert (codes(report), report.skipped) == (["LC101"], [])
 

@@ -77,9 +77,15 @@ def with_swapped_arms(code, generator):
 @pytest.mark.parametrize("title", SCRIPTS)
 def test_rewrites_keep_the_findings(title):
     code = SCRIPTS[title]
-    rewrites = with_other_variables, with_aliased_imports, with_comments_docstrings_and_annotations, with_swapped_arms
-    results = {rewrite.__name__: rules_in(rewrite(code, random.Random(title))) for rewrite in rewrites}
-    assert results == dict.fromkeys(results, rules_in(ast.unparse(ast.parse(code))))
+    rewritten, generator = code, random.Random(title)
+    for rewrite in (
+        with_other_variables,
+        with_aliased_imports,
+        with_swapped_arms,
+        with_comments_docstrings_and_annotations,
+    ):
+        rewritten = rewrite(rewritten, generator)
+    assert rules_in(rewritten) == rules_in(ast.unparse(ast.parse(code)))
 
 
 @pytest.mark.parametrize("title", [title for title in PROGRAMS if not any(word in title for word in TOP_LEVEL_ONLY)])
