@@ -44,13 +44,17 @@ def audited(title, repeats):
     return score.verdict
 
 
-@pytest.mark.parametrize("title", QUICK)
+def marked(mark, but):
+    return [title if title in but else pytest.param(title, marks=mark) for title in EXPECTED]
+
+
+@pytest.mark.parametrize("title", marked(pytest.mark.slow, but=QUICK))
 def test_first_pair_of_scores(title):
     audited(title, repeats=0)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("title", EXPECTED)
+@pytest.mark.parametrize("title", marked(pytest.mark.exhaustive, but=[each for each in QUICK if "torch" not in each]))
 def test_verdict_over_fresh_splits(title):
     verdict = EXPECTED[title][1]["verdict"]
     assert verdict in ("any", audited(title, repeats=2 if verdict == "any" else 4 if title in LONG else 10))
