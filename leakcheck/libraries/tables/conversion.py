@@ -137,8 +137,9 @@ def _from_list(context: Context, sequence: List, depth: int) -> Table | None:
     history = joined(stacked.history, sequence.contents.history)
     table = replace(stacked, form=form, grain=Grain.ALL, loop=None, members=members, history=history)
     variable = table.variable if is_batches else None
-    gathered = context.passes.gathered.setdefault(sequence.contents, Lost())
-    return replace(table, variable=variable, sequence=table.sequence if is_batches or around is None else gathered)
+    if is_batches or around is None:
+        return replace(table, variable=variable)
+    return replace(table, variable=variable, sequence=context.passes.gathered.setdefault(sequence.contents, Lost()))
 
 
 def _from_dict(context: Context, mapping: Dict, depth: int) -> Table | None:
@@ -279,10 +280,9 @@ def _sampled(context: Context, instance: Object) -> Table:
 
 def _serves_all(context: Context, instance: Object, table: Table) -> bool:
     """Whether it has a sample for each row of a part, so that no argument can have picked among those."""
-    if table.rows.role is not Role.TRAIN or table.sequence not in {
-        *context.naming.training_tables,
-        context.first_sequence(table.rows),
-    }:
+    if table.rows.role is not Role.TRAIN:
+        return False
+    if table.sequence not in context.naming.training_tables and table.sequence != context.first_sequence(table.rows):
         return False
     if not calls.defines(context.py, instance, "__len__"):
         return True
