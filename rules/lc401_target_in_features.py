@@ -64,6 +64,7 @@ from leakcheck.lint.leak import (
 from leakcheck.workspace.syntax import Site
 
 REMEDY = "drop-feature"
+SHIFT_IT = "shift it by one row, so that it reads earlier rows only"
 
 
 class Fault(NamedTuple):
@@ -84,7 +85,7 @@ def check(graph: Graph) -> Iterator[Leak]:
             continue  # a model of something else only goes into the scored predictions
         judged.add(training)
         for column, site, message, label, advice in _faults(graph, training, score.when.condition):
-            severity, story = error_unless_guessed(score), to_score(score, TOO_GOOD)[-1:]
+            severity, story = error_unless_guessed(score, training.features.is_listed), to_score(score, TOO_GOOD)[-1:]
             advice = advice or f"drop {f'`{column}`' if isinstance(column, str) else 'it'} from the features"
             yield Leak(site or training.site, severity, message, advice, label, story, training, score, column=column)
 
@@ -96,15 +97,23 @@ def _faults(graph: Graph, training: Training, condition: Condition) -> Iterator[
         yield Fault(None, features.shaped_at, message, "features taken here", "leave that column out of the slice")
     if target is None or not target.sure or target.node is features.node:
         return
-    if not features.sure and not _is_from_the_same_pick(features, target):
+    if not features.sure and not features.is_listed and not _is_from_the_same_pick(features, target):
         return
     every, names = readings(target.node, condition), target.columns.as_dict()
     is_forecast = any(each.high > 0 for each in every)
-    if is_forecast or len(names) > 1:
+    if is_forecast:
+        return
+    if len(names) > 1:
+        outcomes = {each.key for each in every if each.column.name in names and each.in_own_row and not each.shift}
+        faults = _made_from_it(features, None, outcomes, set(), condition) if features.sure else ()
+        yield from (fault for fault in faults if fault.advice == SHIFT_IT)
         return
     name, shown = next(iter(names), target.name), named(features, "the model's input")
     sources = [each for each in every if isinstance(each.column.name, str) and each.in_own_row]
     own = [each for each in sources if each.column.name == name]
+    if features.is_listed:
+        yield from _made_from_it(features, name, {each.key for each in own}, set(), condition)
+        return
     if not target.is_computed and any(_holds(graph, features, each, training) for each in own):
         yield Fault(
             name, features.shaped_at, f"{shown} still holds {_called(name, 'target column')}", "features taken here"
@@ -161,8 +170,7 @@ def _made_from_it(
         if windows:
             what = "target" if reads_target else "outcome"
             message = f"{_called(column, 'feature')} is a window that includes the row's own {what}"
-            advice = "shift it by one row, so that it reads earlier rows only"
-            yield Fault(column, stores[-1] if stores else windows[0].site, message, "computed here", advice)
+            yield Fault(column, stores[-1] if stores else windows[0].site, message, "computed here", SHIFT_IT)
         elif reads_target and column != name and isinstance(column, str):
             message = f"the feature `{column}` is computed from {_called(name, 'target')}"
             yield Fault(column, stores[-1] if stores else features.shaped_at, message, "computed here")

@@ -81,7 +81,7 @@ def _looking_ahead(graph: Graph, score: Score) -> list[Shift]:
     features, target, condition = features_of(score), target_of(score), score.when.condition
     ahead = [each for each in ancestors(features.node, Shift, condition) if each.high > 0 and not each.is_look_up]
     # A table whose columns we lost may still hold its target, which would be mistaken for a feature.
-    is_known = features.sure and target is not None and score.how is not How.EXPORT
+    is_known = (features.sure or features.is_listed) and target is not None and score.how is not How.EXPORT
     ahead = [each for each in ahead if each.is_fill or each.low < 0 or is_known]
     if not ahead:
         return []

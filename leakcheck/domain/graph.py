@@ -69,6 +69,8 @@ class Graph:
         self.predictions: list[Prediction] = []
         self.divisions: list[Division] = []
         self.evidence: list[Evidence] = []
+        self.pooled: list[Evidence] = []
+        """The rows of several files were stacked, and nothing says what a file stands for."""
         self.claims: list[tuple[Score, Binding]] = []
         """Scores that are kept under the name of a held-out part that the code has."""
         self.numeric: set[Hashable] = set()

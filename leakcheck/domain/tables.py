@@ -131,6 +131,8 @@ class Table(Value):
     """False once columns were picked in a way that can't be followed, so that a named one may be gone."""
     picking: object = None
     """Stands for the last such pick. Tables that share it had the same columns after it."""
+    is_listed: bool = False
+    """Its columns are those of a list of names that a test at run time left in it."""
     span: ColumnRange | None = None
     history: Node = NOTHING
     """The operations that changed which rows it has."""
@@ -233,7 +235,9 @@ class Table(Value):
 
     def some_columns(self) -> Table:
         """Some of its columns, but not known which."""
-        return replace(self.derived(), sure=False, picking=object(), whole=Whole.NONE, shaped_at=None, span=None)
+        return replace(
+            self.derived(), sure=False, picking=object(), is_listed=False, whole=Whole.NONE, shaped_at=None, span=None
+        )
 
     def mixed(self) -> Table:
         """New columns, each made from all of the old ones."""

@@ -132,6 +132,11 @@ def is_entity(name: str) -> bool:
     return len(found) == 2 and found[0] in _ENTITIES and found[1] in ("id", "nbr", "no", "number")
 
 
+def is_subject(name: str) -> bool:
+    """Of the id of a patient or the like, who often has several rows."""
+    return is_entity(name) and words(name)[0].removesuffix("id") in _SURE_ENTITIES and name.lower() != "subject"
+
+
 def entity_among(names: str) -> str | None:
     """The kind of entity that a loop runs over, by the names of its variables."""
     singular = (word.removesuffix("s") for word in words(names))

@@ -88,6 +88,8 @@ class Paths:
     def __init__(self) -> None:
         self.saved: Slots = {}
         """What the program has saved, by path."""
+        self.prepared: list[Table] = []
+        """The whole tables among that."""
         self.opened: set[Rows] = set()
         """What was read from files that the program did not write."""
         self.prefixes: dict[Hashable, str] = {}

@@ -3,7 +3,7 @@
 import os
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import Loop, joined, loops_in
+from leakcheck.domain.lineage import Loop, has_marks, joined, loops_in
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
 from leakcheck.domain.values import NONE, Call, Const, Dict, Scalar, Value, is_none, options_of, text_of
 from leakcheck.interpreter import containers
@@ -100,6 +100,8 @@ def _as_loaded(context: Context, saved: Value, form: Form) -> Value:
 def save(context: Context, path: Value, value: Value, site: Site, suffix: str = "") -> Value:
     path = _path(path)
     exports.export(context, value, site)
+    if (table := as_table(context, value)) and table.rows.purpose is None and not has_marks(table.node):
+        context.paths.prepared.append(table)
     key = _key(context, path)
     if isinstance(key, str):
         key += suffix if not key.endswith(suffix) else ""

@@ -13,7 +13,7 @@ from leakcheck.domain.lineage import Moment
 from leakcheck.domain.operations import How
 from leakcheck.errors import Unreadable
 from leakcheck.libraries.learning.closing import is_followed
-from leakcheck.lint import registry
+from leakcheck.lint import blind_spots, registry
 from leakcheck.lint.finding import SEVERITIES, Evaluation, FileResult, Finding, Outcome, Place, Skipped, Unfollowed
 from leakcheck.lint.leak import Leak
 from leakcheck.lint.programs import Program, Run, Workbench
@@ -131,6 +131,7 @@ def find(graph: Graph, plugins: tuple[str, ...], suppressions: Suppressions) -> 
                 continue
             path, cell, line = _where(leak.site)
             by_line.setdefault((path, cell or 0, line, rule.code), []).append(leak)
+    graph.doubts += blind_spots.doubts(graph, [leak for leaks in by_line.values() for leak in leaks])
     found = {}
     for key, leaks in sorted(by_line.items()):
         rule, worst = rules[key[-1]], max(leaks, key=lambda leak: SEVERITIES.index(leak.severity))

@@ -16,13 +16,12 @@ SUFFIXES = (".py", ".ipynb", *markdown.SUFFIXES)
 SETTINGS_SUFFIXES = (".yaml", ".yml", ".json", ".toml")
 MAX_SETTINGS_BYTES = 200_000
 MAX_FILE_BYTES = 500_000_000
-LINE_END = re.compile(r"(?<=\n)|(?<=\r)(?!\n)")
 CONFLICT = re.compile(rb"^<{7}(?: .*)?\r?\n(?s:.*?)^={7}\r?\n", re.MULTILINE)
 
 
 def split_lines(text: str) -> list[str]:
     """Split where Python does, keeping the line ends. `str.splitlines` also splits at form feeds."""
-    return [line for line in LINE_END.split(text) if line]
+    return io.StringIO(text, newline="").readlines()
 
 
 class Cell(NamedTuple):

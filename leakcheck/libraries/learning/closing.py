@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from leakcheck.domain.graph import Doubt, Graph
-from leakcheck.domain.lineage import loops_in
+from leakcheck.domain.lineage import Operation, ancestors, loops_in
 from leakcheck.domain.models import Kind
-from leakcheck.domain.operations import Division, How, Prediction, Score, Training
+from leakcheck.domain.operations import Division, How, Learning, Prediction, Resampling, Score, Shift, Training
 from leakcheck.domain.rows import Overlap, Role, Rows, overlap, related
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
@@ -14,6 +14,7 @@ from leakcheck.libraries.learning import exports, scores
 UNSCORED = "no score was found on the rows that are held out here"
 UNTRAINED = "the training of the model that is scored here was not found"
 UNRELATED = "nothing shows whether the rows that are scored here were held out"
+UNLINKED = "this is done to all rows, which are saved, and no program was found that loads and evaluates them"
 UNEVALUATED = "no evaluation was found of the model that is trained here"
 
 
@@ -139,9 +140,21 @@ def _note_doubts(context: Context) -> None:
     unscored = [each for each in graph.divisions if not any(related(s.rows, each.parts[0]) for s in followed)]
     unscored += [] if followed else _cuts_by_hand(context)[:1]
     graph.doubts += [Doubt(each.site, each.when, UNSCORED) for each in unscored]
+    graph.doubts += [Doubt(each.site, each.when, UNLINKED) for each in _saved_for_later(context)]
     for training in graph.trainings[:1] if not followed and not graph.doubts else ():
         if training.is_warm or (training.rows.purpose is Role.TRAIN and training.target is not None):
             graph.doubts.append(Doubt(training.site, training.when, UNEVALUATED))
+
+
+def _saved_for_later(context: Context) -> Iterator[Operation]:
+    """What a program that fits no model does to all rows before it saves them. A later stage may split those."""
+    for table in context.paths.prepared if not context.graph.trainings and not context.graph.predictions else ():
+        if not table.is_summary:
+            fits = [each for each in ancestors(table.node, Learning) if not each.is_statistic]
+            ahead = [each for each in ancestors(table.node, Shift) if each.is_fill]
+            events = *fits, *ahead, *ancestors(table.history, Resampling)
+            yield from (each for each in events if not each.when.in_library)
+    context.paths.prepared.clear()
 
 
 def _why_unfollowed(graph: Graph, score: Score) -> str | None:

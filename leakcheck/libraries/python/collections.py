@@ -48,7 +48,7 @@ from leakcheck.interpreter.joining import join
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, roles
-from leakcheck.libraries.tables import copies, indexing, shifting
+from leakcheck.libraries.tables import copies, entities, indexing, shifting
 from leakcheck.libraries.tables.conversion import NAME, as_table
 from leakcheck.libraries.tables.names import Names, as_names, kept_names, names_behind
 from leakcheck.workspace.syntax import Site
@@ -146,7 +146,7 @@ def append(context: Context, sequence: List, value: Value, site: Site) -> None:
         if value.grain is not Grain.ROW and any(test.varies for test in context.py.condition):
             value = replace(value, sequence=Lost())  # as all folds but one
         event = copies.copies_in(context, sequence, value, site)
-        _note_rows_of_entities(context, sequence, value, site)
+        entities.note_appended(context, sequence, value, site)
         role = guesses.role_of(str(sequence.slots[NAME].fingerprint)) if NAME in sequence.slots else None
         is_unnamed_cut = value.grain is Grain.ROW and value.rows.parent is not None and value.rows.purpose is None
         if role and is_unnamed_cut and not has_marks(value.node):
@@ -157,21 +157,13 @@ def append(context: Context, sequence: List, value: Value, site: Site) -> None:
     containers.extend(context.py, sequence, [value], event=joined(event, shifting.bundled(context, site)))
 
 
-def _note_rows_of_entities(context: Context, sequence: List, row: Table, site: Site) -> None:
-    """A loop inside the one over patients gives the list several rows of each."""
-    loops = [each for each in context.py.loops if sequence.created and each not in sequence.created.loops]
-    entities = (guesses.entity_among(each.names) for each in loops[:-1])
-    entity = next((each for each in entities if each not in (None, "sub")), None)
-    if entity and row.rows.purpose is None and not loops[-1].is_unrolled and not row.node.signals - loops_in(row.node):
-        context.note(row.rows, site, entity)
-
-
 def _extend(context: Context, sequence: List, more: Value, site: Site) -> None:
     items = containers.known_items(context.py, more)
     if items is not None and len(items) < 20:
         for item in items:
             append(context, sequence, item, site)
     elif type(more) is Table and more.grain is Grain.ALL and more.is_data:
+        entities.note_stacked(context, [more], site)
         containers.extend(context.py, sequence, [replace(more, grain=Grain.BATCH)], exact=False)
     else:
         event = more.contents.history if type(more) is List else NOTHING

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Hashable, Sequence
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import DATE, NOISE, NOTHING, REPEATED, Loop, Write, blended, has_marks, joined, loops_in
+from leakcheck.domain.lineage import DATE, NOISE, NOTHING, REPEATED, Write, blended, has_marks, joined, loops_in
 from leakcheck.domain.rows import line_up
 from leakcheck.domain.sizes import ZERO
 from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Grain, Lost, Table, Whole, leading, stack
@@ -30,7 +30,7 @@ from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.python.scalars import size_of
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables import arithmetic, copies, indexing, sampling, shifting
+from leakcheck.libraries.tables import arithmetic, copies, entities, indexing, sampling, shifting
 from leakcheck.libraries.tables.conversion import (
     as_table,
     blank,
@@ -207,7 +207,7 @@ def _joined_up(context: Context, values: List, site: Site, sideways: bool) -> Va
     is_gathered = not values.exact and any(part.grain is not Grain.ALL for part in parts)
     if sideways and not is_gathered and len({part.rows.purpose for part in parts} - {None}) < 2:
         return side_by_side(context, parts, site).shaped(blended(plain))
-    note_stacked_entities(context, values, parts, site)
+    entities.note_stacked(context, parts, site)
     if is_gathered:
         return shifting.unbundled(context, required(context, values), site)
     if any(part.is_blank or part.is_buffer for part in parts) or (len(parts) == 1 and len(values.items) > 1):
@@ -219,17 +219,6 @@ def _joined_up(context: Context, values: List, site: Site, sideways: bool) -> Va
     is_noised = len({NOISE in part.node.signals for part in parts}) > 1
     may_hold_copies = values.exact or is_noised or any(sampling.class_column(part) is not None for part in parts[1:])
     return copies.with_copies(context, stacked, parts, site) if may_hold_copies else stacked
-
-
-def note_stacked_entities(context: Context, values: List, parts: Sequence[Table], site: Site) -> None:
-    """Each subject's rows are stacked."""
-    for part in parts:
-        loops = [each for each in (*part.node.signals, *part.rows.root.passes, part.loop) if isinstance(each, Loop)]
-        entity = guesses.entity_among(" ".join(loop.names for loop in sorted(loops, key=lambda each: each.order)))
-        if entity == "sub" and not part.rows.root.passes:
-            continue  # it is short for much else
-        if entity and (part.grain is Grain.ALL or part.form in (Form.FRAME, Form.ARRAY)):
-            context.note(part.rows, site, entity)
 
 
 def _concatenate(context: Context, args: Arguments) -> Value:

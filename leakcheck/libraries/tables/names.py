@@ -169,6 +169,9 @@ def pick_columns(table: Table, key: Value) -> Table:
     if integer(key) is not None:
         return table.column(key.fingerprint)
     keys = column_keys(key)
+    if keys is None and type(key) is List and key.items and len(listed := known_among(key)) == len(key.items):
+        kept = table.select(name for name in listed if name not in table.dropped)
+        return replace(kept.some_columns().shaped(blended(key.node)), is_listed=True)
     if keys is None:
         return replace(table.some_columns().shaped(blended(key.node)), name=None)
     if type(key) is List or (type(key) is Scalar and isinstance(key.default, list)):

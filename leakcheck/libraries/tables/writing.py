@@ -20,10 +20,10 @@ from leakcheck.domain.lineage import (
 from leakcheck.domain.operations import Blanking, Division, Shift
 from leakcheck.domain.rows import Mask, Partition, union
 from leakcheck.domain.tables import Form, Grain, Lost, Table, stack
-from leakcheck.domain.values import Axes, Const, List, Ref, Scalar, Slice, Value, is_none, text_of
+from leakcheck.domain.values import Axes, Const, List, Ref, Slice, Value, is_none, text_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context, Special
-from leakcheck.libraries.tables import indexing
+from leakcheck.libraries.tables import entities, indexing
 from leakcheck.libraries.tables.arithmetic import in_step
 from leakcheck.libraries.tables.conversion import as_table, positions
 from leakcheck.libraries.tables.names import as_names, column_keys, drop_columns
@@ -64,7 +64,7 @@ def written(context: Context, table: Table, key: Value, value: Value, site: Site
     if table.mask is not None and type(value) is Const:
         return _switched(context, table, rows, value, site)
     if given is not None and (given.is_data or given.rows.role) and _takes_rows(table, given, is_all_rows):
-        _note_entities(context, given, rows, site)
+        entities.note_filled(context, given, rows, site)
         return _filled(table, given)
     lineage = _lineage(context, table, given, value, site)
     if not is_all_rows and (index := as_table(context, rows)) and index.mask and type(value) is Const:
@@ -127,16 +127,6 @@ def _stored(
 def _takes_rows(table: Table, given: Table, is_all_rows: bool) -> bool:
     """Whether the table is a buffer, whose rows are those that are put into it."""
     return table.is_blank or (table.is_buffer and not given.is_blank)
-
-
-def _note_entities(context: Context, given: Table, place: Value, site: Site) -> None:
-    """Each subject's file fills a slice of an array, or one entry that a later `reshape` lays out as rows."""
-    loops = given.rows.root.passes.intersection(context.py.loops)
-    entity = guesses.entity_among(" ".join(each.names for each in context.py.loops if each in loops))
-    if entity and type(place) is Slice and not place.is_whole:
-        context.note(given.rows, site, entity)
-    elif entity and type(place) is Scalar:
-        context.passes.one_entry_each[given.rows] = site, entity
 
 
 def _filled(table: Table, given: Table) -> Table:
