@@ -50,7 +50,7 @@ from leakcheck.domain.conditions import is_possible
 from leakcheck.domain.graph import Graph, Wrapping
 from leakcheck.domain.lineage import Operation, ancestors, signals
 from leakcheck.domain.models import STORED
-from leakcheck.domain.operations import Division, How, Score, Training, Tuning
+from leakcheck.domain.operations import Division, How, Miscount, Score, Training, Tuning
 from leakcheck.domain.rows import (
     Portion,
     Reshuffled,
@@ -255,6 +255,11 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
         message = f"the rows are shuffled anew each time that they are read, so {model} is also trained on {scored}"
         advice = "pass `reshuffle_each_iteration=False` to `shuffle`, or shuffle the training part after the split"
         site, label, story = score.division.site, "split here", ((site, label), story[-1])
+    elif miscount := next(iter(ancestors(seen.history, Miscount)), None):
+        part, whole = named(miscount.part, "the training part"), named(miscount.whole)
+        message = f"positions within {part} pick from all of {whole}, so {model} is fitted on rows of {scored}"
+        advice = f"pick the rows from {part}"
+        site, label, story = miscount.site, "picked here", ((site, label), story[-1])
     elif are_cut_across(seen.rows, score.rows):
         return _slices_overlap(training, score, is_guess)
     elif not covers(seen.rows, score.rows):

@@ -153,6 +153,14 @@ class Division(Operation):
 
 
 @frozen_by_keywords
+class Miscount(Operation):
+    """Positions that count within a part picked rows of the whole table."""
+
+    part: Table
+    whole: Table
+
+
+@frozen_by_keywords
 class Merging(Operation):
     """Another table was joined on, which may have repeated the rows."""
 
@@ -288,8 +296,8 @@ class Score(Operation):
         if part and part.role is not Role.TRAIN:
             is_only_a_name = part.parent is None or (part.parent.role is part.role and not part.is_divided)
             return None if is_only_a_name and trained is not None and within(trained, part) else part
-        if part is None and isinstance(self.rows, Masked) and self.how is How.BY_HAND:
-            return None  # as where treated rows are matched with controls
+        if isinstance(self.rows, Masked) and self.how is How.BY_HAND:
+            return None  # as where treated rows are matched with controls, or a loss has a term for each class
         if trained is not None and related(trained, self.rows) and overlap(trained, self.rows) is not Overlap.YES:
             return self.rows if part is None or part is trained.part or part is self.rows.root else None
         if trained is not None and part is None and trained.purpose is Role.TRAIN and not related(trained, self.rows):

@@ -40,9 +40,20 @@ class Mask(NamedTuple):
     picks: Rows | None = None
     """The rows for which it is true, where the code shows them."""
 
+    is_check: bool = False
+    """It tests for missing values, so `valid` in its name is no validation part."""
+
     @property
     def inverse(self) -> Mask:
         return self._replace(negated=not self.negated)
+
+
+class Stride(NamedTuple):
+    """Every so many rows."""
+
+    low: Size
+    high: Size | None
+    step: int
 
 
 class Rows:
@@ -211,7 +222,7 @@ class Masked(Rows):
 
 
 class Portion(Rows):
-    """Some of the parent's rows, picked in a way that the code doesn't show."""
+    """Some of the parent's rows, picked by a stride or in a way that the code doesn't show."""
 
     may_be_all = False
     """The code shows no picking at all, and only a name or a mode says that it is a part."""
@@ -219,6 +230,10 @@ class Portion(Rows):
     def __init__(self, parent: Rows, key: Hashable) -> None:
         super().__init__(parent)
         self.key = key
+
+    @property
+    def is_shown(self) -> bool:
+        return isinstance(self.key, Stride)
 
 
 class Drawn(Rows):
@@ -299,6 +314,11 @@ def is_share(size: Size) -> bool:
     )
 
 
+def is_uneven_fraction(size: Size) -> bool:
+    """As `int(0.8 * n)`, whatever `n` counts. Half of an axis is more often half of the features."""
+    return any(weight % 0.5 for _, weight in size.terms)
+
+
 def covers(outer: Rows, inner: Rows) -> bool:
     """As `within`, and also where the outer rows were shuffled, or a slice lies inside another."""
     while isinstance(outer, Reordered) and outer.parent and outer.parent.role in (None, outer.purpose):
@@ -311,7 +331,11 @@ def _holds(outer: Window, inner: Rows) -> bool:
     """A few rows at a slice's end may be only the lags of what follows."""
     if not isinstance(inner, Window) or inner.parent is not outer.parent:
         return False
-    return outer.low.at_most(inner.low) and inner.high.at_most(outer.high) and is_share(inner.size)
+    return (
+        outer.low.at_most(inner.low)
+        and inner.high.at_most(outer.high)
+        and (is_share(inner.size) or is_uneven_fraction(inner.size))
+    )
 
 
 def overlap(a: Rows, b: Rows) -> Overlap:

@@ -153,6 +153,8 @@ class Table(Value):
     """Allocated, and not yet filled."""
     is_buffer: bool = False
     """Allocated, and filled with other tables' rows."""
+    counts_within: Table | None = None
+    """For positions that a splitter made, the table that it was given."""
     is_renumbered: bool = False
     """A sample whose index now counts from zero."""
     variable: str | None = None
@@ -231,6 +233,7 @@ class Table(Value):
             members=None,
             shaped_at=None,
             span=None,
+            counts_within=None,
         )
 
     def some_columns(self) -> Table:

@@ -331,6 +331,11 @@ class Class(Value):
         self.library_bases: list[str] = []
         self.fields: list[str] = []
 
+    @property
+    def is_enumeration(self) -> bool:
+        """Each of its members is taken for its value."""
+        return any(base.startswith("enum.") for base in self.library_bases)
+
 
 class Object(Value):
     def __init__(self, of: Class | None, call: Call, created: Moment) -> None:

@@ -161,6 +161,8 @@ def defines(py: Interpreter, value: Value, method: str) -> bool:
 def _build(py: Interpreter, of: Class, arguments: Call) -> Value:
     """A collection is built once for each version of its first argument, so that each knows what it holds."""
     first = arguments.args[0] if arguments.args else None
+    if first is not None and ready(py, of).is_enumeration:
+        return first
     is_data = type(first) is Either and all(condition and type(each) is not Const for condition, each in first.options)
     if first is None or not is_data or find_member(py, ready(py, of), "__getitem__") is None:
         return instantiate(py, of, arguments)

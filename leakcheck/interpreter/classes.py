@@ -3,7 +3,7 @@
 import libcst as cst
 
 from leakcheck.domain.tables import Table
-from leakcheck.domain.values import Class, Function, Ref, Scope, Value, options_of
+from leakcheck.domain.values import Class, Const, Function, Ref, Scope, Value, options_of
 from leakcheck.interpreter.machine import Interpreter
 
 
@@ -32,8 +32,10 @@ def ready(py: Interpreter, of: Class) -> Class:
         match line:
             case cst.SimpleStatementLine([cst.AnnAssign(cst.Name(field))]) if field not in of.fields:
                 of.fields.append(field)
-    for value in of.body.slots.values():
-        if isinstance(value, Function) and value.site.top is of.site.top:
+    for key, value in of.body.slots.items():
+        if of.is_enumeration and type(value) is Table:
+            of.body.slots[key] = Const(str(key).lower())  # `auto()`
+        elif isinstance(value, Function) and value.site.top is of.site.top:
             value.owner = value.owner or of
     return of
 

@@ -10,6 +10,7 @@ from leakcheck.domain.values import (
     CONTENTS,
     Binding,
     Call,
+    Class,
     Const,
     Contents,
     Dict,
@@ -25,6 +26,7 @@ from leakcheck.domain.values import (
     many,
 )
 from leakcheck.interpreter.calls import call, call_method, defines, own_member
+from leakcheck.interpreter.classes import ready
 from leakcheck.interpreter.joining import join
 from leakcheck.interpreter.machine import Interpreter, usable
 from leakcheck.workspace.syntax import Site
@@ -110,6 +112,8 @@ def known_items(py: Interpreter, value: Value) -> Sequence[Value] | None:
         return value.items if value.exact else None
     if type(value) is Dict and not value.others.items:
         return [Const(key) for key in value.slots]
+    if type(value) is Class and ready(py, value).is_enumeration:
+        return [each for each in value.body.slots.values() if type(each) is Const]
     if type(value) is Object and value.of and "NamedTuple" in "".join(value.of.library_bases):
         return [own_member(py, value, name, value.call.site) or Scalar() for name in value.of.fields]
     return None

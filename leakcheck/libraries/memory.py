@@ -66,6 +66,10 @@ class Passes:
     def __init__(self) -> None:
         self.batches: dict[Loop, Table] = {}
         """What each loop over a loader goes through."""
+        self.whole: dict[Loop | None, object] = {}
+        """The `sequence` of the table whose every row a loop goes through."""
+        self.thinned: set[List] = set()
+        """The lists that got a row only if some test held."""
         self.being_sampled: list[tuple[Object, int]] = []
         """The data sets of which one sample is being interpreted, and since when."""
         self.over_samples: dict[Value, Loop] = {}
@@ -107,5 +111,7 @@ class Unknowns:
 
     def __init__(self) -> None:
         self.made_at: dict[Hashable, Moment] = {}
+        self.lost: dict[Hashable, Lost] = {}
+        """The `sequence` of what each call gave, which is the same for the same arguments."""
         self.given: dict[Hashable, list[Table]] = {}
         """The tables that each call was given."""

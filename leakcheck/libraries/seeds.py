@@ -27,15 +27,16 @@ def is_left_to_chance(context: Context, seed: Hashable) -> bool:
     return not seed and is_left_to_chance not in context.memo
 
 
-def take_global(context: Context) -> Hashable:
-    """The seed that was set since the last shuffle or split."""
-    seed = context.memo.pop(take_global, None)
-    return seed and seed.fingerprint
+def take_global(context: Context, call: Call) -> Hashable:
+    """The seed that was set since the last shuffle or split. Each version of one call gets the same."""
+    if (seed := context.memo.pop(take_global, None)) is not None:
+        context.memo[call.serial] = seed
+    return context.memo.get(call.serial, NONE).fingerprint
 
 
 def _generator(context: Context, args: Arguments) -> Value:
     """Its first draw is as one from the module's own generator, after that was seeded."""
-    set_global(context, args.call) if args.call.values else take_global(context)
+    set_global(context, args.call) if args.call.values else take_global(context, args.call)
     return Ref("random" if args.name == "Random" else "numpy.random")
 
 

@@ -33,12 +33,12 @@ class Handle(Special):
                 else load(context, self.path, Form.UNKNOWN)
             )
         if (
-            name in ("write", "writelines", "writerows")
+            name in ("write", "writelines", "writerow", "writerows")
             and call.args
             and (table := as_table(context, call.args[0]))
             and table.is_data
         ):
-            exports.export(context, replace(table, grain=Grain.ALL), call.site)
+            _write_rows(context, self.path, table, call.site)
         return NONE
 
     def element(self, context: Context, loop: Loop) -> Value:
@@ -46,6 +46,17 @@ class Handle(Special):
 
     def item(self, context: Context, key: Value, site: Site) -> Value:
         return context.py.semantics.item(load(context, self.path, Form.OPAQUE), key, site)
+
+
+def _write_rows(context: Context, path: Value, rows: Table, site: Site) -> None:
+    """A file that is written line by line holds some of the rows that a loop goes through."""
+    whole = replace(rows.some_columns(), grain=Grain.ALL, loop=None, sequence=Lost(), members=None)
+    if has_marks(rows.node) or strings.absolute(context, path) is None:
+        exports.export(context, replace(rows, grain=Grain.ALL), site)
+    elif whole.rows.purpose is None and (role := scalars.role_in_path(context, path)):
+        save(context, path, whole.with_rows(whole.rows.called(role, role)), site)
+    else:
+        save(context, path, whole, site)
 
 
 def _path(value: Value) -> Value:
@@ -182,10 +193,11 @@ def register(catalog: Catalog) -> None:
     catalog.function("seaborn", "load_dataset", "name:path", _read_table)
     catalog.function(
         "builtins gzip codecs io h5py csv",
-        "open File reader DictReader",
+        "open File reader DictReader writer DictWriter",
         "file|filename|name:path",
         lambda context, args: Handle(_path(args["path"])),
     )
+    catalog.topics.update(writerow="saves", writerows="saves")
     serialisers = "pickle _pickle cPickle dill cloudpickle joblib json torch"
     catalog.function(
         f"{serialisers} numpy yaml ruamel toml tomllib", "load", "file|filename|f|stream|fp:path", _load_object

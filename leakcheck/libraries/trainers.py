@@ -4,7 +4,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Node, joined, signals
 from leakcheck.domain.operations import How, Score
 from leakcheck.domain.rows import Role
-from leakcheck.domain.tables import Form, Table
+from leakcheck.domain.tables import Form, Lost, Table
 from leakcheck.domain.values import (
     NONE,
     Call,
@@ -78,6 +78,19 @@ class LightningTrainer(Special):
         return Scalar(_fit(context, model, data, validation, self.watches, call))
 
 
+def _command_line(context: Context, args: Arguments) -> Value:
+    """`LightningCLI` builds both classes from options that we don't see, and then fits or tests."""
+    py, unseen = context.py, Call(args.site, spread=[Scalar()])
+    if not is_none(args["model_class"]) and args["run"].fingerprint is not False:
+        given = [
+            calls.call(py, args[name], unseen) for name in ("model_class", "datamodule_class") if args.is_set(name)
+        ]
+        trainer = LightningTrainer(args.call)
+        trainer.method(context, "fit", Call(args.site, given[:1], {"datamodule": given[-1]}))
+        trainer.method(context, "test", Call(args.site))
+    return Scalar(is_something=True)
+
+
 def _is_data_module(context: Context, value: Value) -> bool:
     if type(value) is Table:
         return not value.is_data and not value.rows.role
@@ -125,6 +138,8 @@ def _loader(context: Context, source: Value, role: Role, given: Value, call: Cal
     rows = table.rows
     if type(source) is not Object and role is not Role.TRAIN and rows.purpose is Role.TRAIN:
         return None  # an unknown model was only built from the training set
+    if role is Role.TRAIN and table.sequence in context.naming.divided and type(table.sequence) is not Lost:
+        return table
     if rows.purpose is None and rows.parent is None:
         return table.with_rows(rows.called(role, role))
     is_unnamed_side = rows.is_divided and not rows.is_named and rows.parent and rows.parent.purpose is not Role.TEST
@@ -187,6 +202,9 @@ def _pretrained(context: Context, args: Arguments) -> Value:
 def register(catalog: Catalog) -> None:
     catalog.function(
         LIGHTNING, "Trainer Trainer.from_argparse_args", "", lambda context, args: LightningTrainer(args.call), "trains"
+    )
+    catalog.function(
+        LIGHTNING, "LightningCLI", "model_class=None, datamodule_class=None, *, run=True", _command_line, "trains"
     )
     catalog.function(LIGHTNING, "EarlyStopping", "monitor", stopping.stopper)
     catalog.function(

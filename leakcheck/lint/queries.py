@@ -6,7 +6,19 @@ from functools import cache, lru_cache, partial
 
 from leakcheck.domain.conditions import Condition
 from leakcheck.domain.graph import Graph
-from leakcheck.domain.lineage import NOISE, NOTHING, REMEMBERED_WALKS, Blend, Loop, Node, Read, Write, ancestors, joined
+from leakcheck.domain.lineage import (
+    NOISE,
+    NOTHING,
+    REMEMBERED_WALKS,
+    Blend,
+    Loop,
+    Node,
+    Read,
+    Write,
+    ancestors,
+    joined,
+    loops_in,
+)
 from leakcheck.domain.models import STORED
 from leakcheck.domain.operations import (
     Blanking,
@@ -25,7 +37,9 @@ from leakcheck.domain.operations import (
 )
 from leakcheck.domain.rows import Drawn, Masked, Overlap, Role, Rows, Union, overlap, related, within
 from leakcheck.domain.tables import Form, Grain, Table
+from leakcheck.domain.values import NONE
 from leakcheck.libraries import guesses
+from leakcheck.libraries.learning.estimators import RESTARTED
 from leakcheck.libraries.learning.scores import roles_passed_to
 
 MAX_TARGET_COLUMNS = 2
@@ -309,8 +323,14 @@ def is_followed_by_untouched_set(graph: Graph, after: Score | Choice | Training,
 
 def candidate_loops(score: Score) -> list[Loop]:
     """The loops around a score on whose passes the model, or what is made of its predictions, is a new one."""
-    refitted = score.training.when.loops if score.training else ()
+    refitted = score.training.when.loops if score.training else _reloaded_in(score)
     return [loop for loop in score.when.loops if not loop.over_folds and (loop in refitted or loop in score.varies)]
+
+
+def _reloaded_in(score: Score) -> tuple[Loop, ...]:
+    """The loops on each pass of which a saved model, or its weights, are loaded."""
+    model = score.model
+    return (*model.created.loops, *loops_in(model.slots.get(RESTARTED, NONE).node)) if model else ()
 
 
 def varies_the_split(score: Score) -> bool:
@@ -351,7 +371,9 @@ def decided_by_test_scores(graph: Graph) -> Iterator[tuple[Choice, list[Score]]]
         marks = {(score, choice.when.calls, choice.when.loops) for score in scores}
         if marks <= decided:
             continue  # one cause, although the code may test the score and then keep it
-        if not all(on_test_set(s) or _is_named_test_fold(s, choice) or _is_logged_on_test_set(s) for s in scores):
+        if not all(
+            on_test_set(s) or _is_named_test_fold(graph, s, choice) or _is_logged_on_test_set(s) for s in scores
+        ):
             continue
         used = {score.held_out or score.rows for score in scores}
         if _has_candidates(choice, scores) and not is_followed_by_untouched_set(graph, choice, *used):
@@ -385,12 +407,31 @@ def _is_logged_on_test_set(score: Score) -> bool:
     return score.how is How.LOGGED and held is not None and held.role is Role.TEST and held.is_named
 
 
-def _is_named_test_fold(score: Score, choice: Choice) -> bool:
-    """Within one fold, the best epoch may be picked on the very rows that the fold reports."""
+def _is_also_called_test(graph: Graph, score: Score) -> bool:
+    if score.held_out is None or score.held_out.has_two_names:
+        return score.held_out is not None
+    later = (each for each in graph.held_out_scores if each.order > score.order and each.rows is score.rows)
+    return any(
+        each.is_explicit and each.data.grain is Grain.BATCH and guesses.role_of(each.data.variable or "") is Role.TEST
+        for each in later
+    )
+
+
+def _is_named_test_fold(graph: Graph, score: Score, choice: Choice) -> bool:
+    """Within one fold, the best epoch or run may be picked on the very rows that the fold reports."""
     held = score.held_out
-    if guesses.role_of(score.data.variable or "") is Role.VALIDATION and not (held and held.has_two_names):
+    if guesses.role_of(score.data.variable or "") is Role.VALIDATION and not _is_also_called_test(graph, score):
         return False
     in_fold = all(loop in choice.when.loops for loop in score.when.loops if loop.over_folds)
-    return (
-        held is not None and held.role is Role.TEST and score.is_explicit and in_fold and is_one_model_learning(score)
+    # In folds within folds, the inner ones are there to choose on, whatever they are called.
+    is_outermost = (
+        sum(loop.over_folds for loop in score.when.loops) == 1 and held is not None and held.parent is held.root
     )
+    is_a_pick = is_one_model_learning(score) or (
+        is_outermost
+        and choice.is_contest
+        and not score.when.loops[-1].over_folds
+        and choice.when.loops == score.when.loops
+        and score.when.loops[0].over_folds
+    )
+    return held is not None and held.role is Role.TEST and score.is_explicit and in_fold and is_a_pick

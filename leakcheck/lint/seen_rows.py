@@ -90,7 +90,9 @@ def _may_be_apart(training: Training, seen: Table, score: Score, held: Rows) -> 
     was_split = not is_inside and training is score.training
     was_split |= score.division is not None and score.division.data.sequence == seen.sequence
     between = [rows for rows in score.rows.lineage() if not within(seen.rows, rows)]
-    if (type(seen.sequence) is Lost and not was_split) or any(isinstance(rows, Portion) for rows in between):
+    if (type(seen.sequence) is Lost and not was_split) or any(
+        isinstance(rows, Portion) and not rows.is_shown for rows in between
+    ):
         return True
     # A network over a graph predicts all nodes, and we lost which of them its loss is taken on.
     is_whole_graph = seen.grain is Grain.ALL and score.prediction and score.prediction.features.rows is seen.rows
@@ -132,6 +134,7 @@ def is_of_another_version(graph: Graph, training: Training, score: Score) -> boo
 def starts_with_training_rows(training: Training, score: Score) -> bool:
     """Both slices start at the first row. A forecaster's test series may, since only its end is scored."""
     own, held = training.rows, score.held_out
+    own = own.parent if isinstance(own, Reordered) and own.parent else own
     if not (isinstance(own, Window) and isinstance(held, Window) and own is not held and own.parent is held.parent):
         return False
     is_scored_whole = score.target is not None and score.target.rows is held and score.how in WITH_LABELS

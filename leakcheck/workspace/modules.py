@@ -13,6 +13,8 @@ STAGE_FOLDERS = frozenset(
 """Scripts in sibling folders of such names are run from above them, or their files are copied across."""
 NO_PACKAGES = frozenset("src examples experiments projects recipes research scripts tests tutorials".split())
 BUILD_FILES = "setup.py", "pyproject.toml"
+MANUAL_FOLDERS = "", "doc", "docs", "doc/source", "docs/source"
+MANUAL_SETTINGS = frozenset("conf.py mkdocs.yml mkdocs.yaml .readthedocs.yml .readthedocs.yaml _config.yml".split())
 LEVELS_ABOVE = 3
 LARGE_PACKAGE = 40
 DOCUMENTED_PACKAGE = 15
@@ -89,8 +91,7 @@ class ModuleFinder:
         return sum("__init__.py" in names for names in inner) > 1
 
     def _beside(self, package: str) -> frozenset[str]:
-        above = os.path.dirname(package)
-        return self._listing(os.path.dirname(above) if os.path.basename(above) == "src" else above)
+        return self._listing(_project_around(package))
 
     def is_published(self, path: str) -> bool:
         """Whether a module lies in a package that is built to be installed."""
@@ -99,7 +100,10 @@ class ModuleFinder:
         return (is_package or self._is_a_namespace(package)) and not self._beside(package).isdisjoint(BUILD_FILES)
 
     def _is_documented(self, package: str) -> bool:
-        return self.is_published(os.path.join(package, "")) and not self._beside(package).isdisjoint({"docs", "doc"})
+        """Whether it is published with a manual that is built. An application's `docs` folder holds only notes."""
+        top = _project_around(package)
+        names = (name for folder in MANUAL_FOLDERS for name in self._listing(os.path.join(top, folder)))
+        return self.is_published(os.path.join(package, "")) and not MANUAL_SETTINGS.isdisjoint(names)
 
     def _modules_in(self, folder: str, levels: int = 0) -> Iterator[str]:
         """`levels` is how deep folders still count that have no `__init__.py`."""
@@ -146,3 +150,8 @@ class ModuleFinder:
             except OSError:
                 self._listings[folder] = frozenset()
         return self._listings[folder]
+
+
+def _project_around(package: str) -> str:
+    above = os.path.dirname(package)
+    return os.path.dirname(above) if os.path.basename(above) == "src" else above

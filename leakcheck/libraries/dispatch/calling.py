@@ -24,10 +24,11 @@ from leakcheck.domain.values import (
     text_of,
     tuple_of,
 )
+from leakcheck.interpreter import calls
 from leakcheck.libraries import folders, guesses, storage
 from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.learning import estimators, networks, protocol, scores, splits, unknown
-from leakcheck.libraries.python import collections, scalars, strings
+from leakcheck.libraries.python import collections, options, scalars, strings
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import arrays, conversion, copies
 from leakcheck.libraries.tables.conversion import data_in
@@ -119,6 +120,8 @@ def _of_plain_value(context: Context, receiver: Value, name: str, call: Call) ->
         return result
     if type(receiver) is not Scalar:
         return Scalar(lineage_of(call.values))
+    if (stored := options.stored(context, receiver, Const(name))) is not None:
+        return calls.call(context.py, stored, call)
     if name in ("get", "pop") and call.args and type(call.args[0]) is Const:
         return context.py.semantics.item(receiver, call.args[0], call.site)
     is_known_network = name in networks.ITSELF and receiver.fingerprint in context.models

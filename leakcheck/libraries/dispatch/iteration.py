@@ -41,6 +41,7 @@ def _element_of_table(context: Context, table: Table, loop: Loop) -> Value:
     if table.grain is not Grain.ALL:
         return replace(table.shaped(loop), grain=Grain.ROW)
     is_batched = table.form is Form.LOADER or guesses.is_loader(f"{table.variable} {table.maker}")
+    context.passes.whole[loop] = table.sequence
     if is_batched or table.rows.purpose:
         context.passes.batches[loop] = table
     if not table.is_data and not table.rows.role and not is_batched:

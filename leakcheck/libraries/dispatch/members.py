@@ -46,6 +46,8 @@ def attribute(context: Context, owner: Value, name: str, site: Site) -> Value:
     if type(owner) in (List, Dict):
         table = as_table(context, owner) if name in ("shape", "T", "size") else None
         return frames.attribute(context, table, name, site) if table else Bound(owner, name)
+    if type(owner) is Const and name == "value":
+        return owner  # a member of an enumeration
     may_be_path = scalars.is_text(owner) or name.startswith("parent")
     if may_be_path and (part := strings.attribute(owner, name)) is not None:
         return part

@@ -144,7 +144,9 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     if (is_of_rows or not is_named) and _is_work_on_predictions(context, mine):
         return NOTHING
     is_earlier = any(
-        a.site == b.site and a.rows is b.rows and a.when.calls == b.when.calls for a in mine for b in theirs
+        a.site == b.site and a.rows is b.rows and a.when.calls == b.when.calls and (a is not b or context.py.loops)
+        for a in mine
+        for b in theirs
     )
     # A threshold is carried from pass to pass too. Unless the names say more, an arm has to keep the score.
     if mine and ((is_named and is_carried(context, rival)) or is_earlier or has_record):

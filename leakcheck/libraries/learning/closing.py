@@ -51,13 +51,17 @@ def _find_trainings(context: Context) -> None:
         if score.fits or (model := score.model) is None:
             continue
         own = [each for each in context.trainings.get(model, []) if each.when.can_meet(score.when)]
-        found = [each for each in own if each.is_warm and not set(each.when.loops).isdisjoint(score.when.loops)]
+        in_loop = [each for each in own if not set(each.when.loops).isdisjoint(score.when.loops)]
+        found = [each for each in in_loop if each.is_warm]
         is_rebuilt = not own and model.kind is Kind.NETWORK and score.held_out is not None
         # An unknown class that was just built and never fitted is more likely a metric.
         may_be_loaded = model.kind is Kind.UNKNOWN and (bool(own) or not model.label[:1].isupper())
         if not found and (is_rebuilt or may_be_loaded or model in context.networks.restored):
             alike = (each for each in context.graph.trainings if model.kind in (Kind.UNKNOWN, each.model.kind))
-            found = own or [each for each in alike if each.order < score.order and each.rows.purpose is Role.TRAIN]
+            found = [each for each in own if each.order < score.order or each in in_loop]
+            found += [
+                each for each in alike if not own and each.order < score.order and each.rows.purpose is Role.TRAIN
+            ]
         score.fits.extend(found[-1:])
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import joined, signals
+from leakcheck.domain.lineage import NOTHING, joined, signals
 from leakcheck.domain.operations import How, Prediction, Score
 from leakcheck.domain.rows import Role, related
 from leakcheck.domain.tables import Grain, Table
@@ -44,6 +44,19 @@ def of_call(context: Context, name: str, call: Call, result: Value, start: Mark)
     made = [each for each in predictions if scores.is_held_out(each.features.rows)]
     if not made and predictions and len(graph.trainings) == start.trainings:
         made = _on_lost_rows(context, name, call, predictions)
+    if (
+        not predictions
+        and not own_scores
+        and len(graph.trainings) == start.trainings
+        and _tests_unseen(context, name, call)
+    ):
+        supposed = scores.by_its_name(context, Scalar(), f"{name} score", call.site)
+        is_scored = supposed.node is not NOTHING
+        return (
+            context.py.each([result], lambda each: _with_scores(context, each, lambda: supposed))
+            if is_scored
+            else result
+        )
     if not made or is_none(result) or len({each.features.rows.purpose for each in made}) > 1:
         return result
     found = [score for score in own_scores if scores.is_held_out(score.rows)][:4]
@@ -55,6 +68,24 @@ def of_call(context: Context, name: str, call: Call, result: Value, start: Mark)
         return Scalar(lineage, is_something=True)
 
     return context.py.each([result], lambda each: _with_scores(context, each, score))
+
+
+def _tests_unseen(context: Context, name: str, call: Call) -> bool:
+    """`test(model, ...)` in a program whose only held-out part is a test set. A recommender's ranking is often lost."""
+    passed = (
+        [name for each in call.site.node.args for name in blocks.names_in(each.value)]
+        if isinstance(call.site.node, cst.Call)
+        else []
+    )
+    roles = (
+        {role for each in passed for role in guesses.roles_in(each)}
+        | context.naming.parts
+        | {role_in_arguments(context, call)}
+    )
+    is_given_a_model = any(map(guesses.is_network, passed))
+    return (
+        guesses.role_of(name) is Role.TEST and is_given_a_model and Role.TEST in roles and Role.VALIDATION not in roles
+    )
 
 
 def _on_lost_rows(context: Context, name: str, call: Call, predictions: list[Prediction]) -> list[Prediction]:
@@ -79,7 +110,7 @@ def _on_lost_rows(context: Context, name: str, call: Call, predictions: list[Pre
     return [replace(last, features=context.source((Score, role), role))]
 
 
-def _with_scores(context: Context, value: Value, score: Callable[[], Scalar], depth: int = 0) -> Value:
+def _with_scores(context: Context, value: Value, score: Callable[[], Value], depth: int = 0) -> Value:
     if type(value) is List and value.exact and value.items and depth < MAX_DEPTH:
         return tuple_of(*[_with_scores(context, item, score, depth + 1) for item in value.items])
     if type(value) is Dict and value.slots and depth < MAX_DEPTH:

@@ -80,7 +80,8 @@ def model_of(context: Context, value: Value, call: Call) -> Model:
             learns = guesses.may_learn(maker if maker[:1].isupper() else f"{name} {maker}")
             is_configured = type(value) is Table and bool(context.unknowns.given.get(value.origin))
             facts = UNKNOWN._replace(learns=learns, picks_columns=is_configured)
-            created = context.unknowns.made_at.get(key) or context.py.now()._replace(loops=tuple(loops_in(value.node)))
+            loops = *loops_in(value.node), *([value.loop] if type(value) is Table and value.loop else [])
+            created = context.unknowns.made_at.get(key) or context.py.now()._replace(loops=loops)
             model = Model(facts, label, call.on(), created, slots={INHERITED: Scalar(value.node)})
             if _is_from_a_file(context, value):
                 model.slots[STORED] = TRUE
@@ -130,7 +131,9 @@ def reads(learning: Learning, target: Table) -> bool:
 def lesson_of(context: Context, call: Call) -> Lesson:
     args = Arguments("fit", FIT, call)
     given = args["X"] if not is_none(args["X"]) else next(iter(call.values), NONE)
-    features, target = features_and_target(context, required(context, given))
+    table = required(context, given)
+    is_pair = is_none(args["y"]) or table.form in (Form.DATASET, Form.LOADER)
+    features, target = features_and_target(context, table) if is_pair else (table, None)
     named = (value for name, value in call.keywords.items() if guesses.is_training_labels(name))
     labels = next(named, NONE) if is_none(args["y"]) else args["y"]
     if target is None and not is_none(labels) and type(labels) is not Const:

@@ -9,7 +9,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, signals
 from leakcheck.domain.models import VARIABLE, Model
 from leakcheck.domain.operations import Comparison, Score, is_judged
-from leakcheck.domain.rows import Drawn, Role, Rows, Window
+from leakcheck.domain.rows import Drawn, Masked, Role, Rows, Window
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import Binding, Const, Either, List, Object, Scalar, Value
@@ -203,6 +203,8 @@ def note_average(context: Context, total: Value, count: Size, site: Site) -> Non
 def name_rows(rows: Rows, role: Role, is_assignment: bool) -> None:
     """The first assignment decides. A parameter's name only fills a gap, or tells validation from test."""
     if rows.is_named or (isinstance(rows, Drawn) and rows.purpose is role):
+        return
+    if role is Role.VALIDATION and isinstance(rows, Masked) and rows.mask.is_check:
         return
     if is_assignment:
         rows.role, rows.is_named = role, True

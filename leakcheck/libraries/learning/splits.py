@@ -4,8 +4,9 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOISE, Loop, loops_in
-from leakcheck.domain.operations import Division, readings
+from leakcheck.domain.lineage import NOISE, Blend, Loop, loops_in, signals
+from leakcheck.domain.models import STORED, Kind
+from leakcheck.domain.operations import Division, Prediction, latest_learnings, readings
 from leakcheck.domain.rows import Partition, Role, Rows, Side, line_up
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Grain, Table
@@ -58,7 +59,19 @@ def _is_fold(rows: Rows) -> bool:
 def whole(context: Context, value: Value) -> Table:
     """The rows that a splitting function is given."""
     table = (None if isinstance(value, Table | Scalar) else as_rows(context, value)) or required(context, value)
-    return replace(context.opened(table), grain=Grain.ALL, loop=None)
+    return replace(_as_features(context.opened(table)), grain=Grain.ALL, loop=None)
+
+
+def _as_features(table: Table) -> Table:
+    """What a pretrained network gave for rows that are yet to be split is an embedding, and no prediction."""
+    made = signals(table.node, Prediction)
+    if not made or any(
+        each.training or each.model.kind is not Kind.NETWORK or STORED in each.model.slots for each in made
+    ):
+        return table
+    embedding = Blend(*[each.features.node for each in made], *latest_learnings(table.node))
+    embedding.signals = embedding.signals.difference(made)
+    return table.holding(embedding) if not table.columns else table
 
 
 def _sizes(args: Arguments) -> Hashable:
@@ -84,7 +97,7 @@ def split_arrays(context: Context, args: Arguments) -> Value:
     is_known, shuffles = args.name == "train_test_split", args["shuffle"].fingerprint is not False
     if shuffles:
         seed = seeds.given(args)
-        seed = seed or seeds.take_global(context)
+        seed = seed or seeds.take_global(context, args.call)
         partition = Partition((_sizes(args), seed, args.is_set("stratify")) if seed else args.call.serial)
         parts: tuple[Rows, ...] = first.rows.side(partition, 0), first.rows.side(partition, 1)
     else:
@@ -111,7 +124,7 @@ def in_part(table: Table, rows: Rows, division: Division) -> Table:
 def split_by_lengths(context: Context, args: Arguments) -> Value:
     table, lengths, when = whole(context, args["dataset"]), args["lengths"], context.py.now()
     count = len(lengths.items) if type(lengths) is List and lengths.exact else 2
-    seed = seeds.take_global(context) if is_none(args["generator"]) else args["generator"].fingerprint
+    seed = seeds.take_global(context, args.call) if is_none(args["generator"]) else args["generator"].fingerprint
     partition = Partition((count, seed) if seed else args.call.serial)
     parts = tuple(table.rows.side(partition, position) for position in range(count))
     division = Division(
@@ -205,7 +218,8 @@ class Folds(Special):
 
     def indices(self, context: Context, loops: frozenset[Loop]) -> Value:
         division = self.division(context, is_one=not loops, loops=loops)
-        return tuple_of(*[in_part(positions(self.table), rows, division) for rows in division.parts])
+        counted = replace(positions(self.table), counts_within=self.table)
+        return tuple_of(*[in_part(counted, rows, division) for rows in division.parts])
 
     def element(self, context: Context, loop: Loop) -> Value:
         return self.indices(context, frozenset({loop}))

@@ -171,7 +171,9 @@ def _from_data(context: Context, name: str, arguments: Call, given: Sequence[Tab
     if is_dataset:
         exports.note_wrapping(context, name, arguments)
     keeps_rows = is_dataset and (lead.form in (Form.DATASET, Form.LOADER) or _picks_nothing(arguments, given))
-    sequence = lead.sequence if keeps_rows else Lost()
+    keeps_rows |= lead.grain is Grain.ROW and context.serves_a_sample
+    recipe = name, *[(each.fingerprint, getattr(each, "sequence", None)) for each in arguments.values]
+    sequence = lead.sequence if keeps_rows else context.unknowns.lost.setdefault(recipe, Lost())
     history = joined(*[table.history for table in given])
     result = replace(
         result,
@@ -198,7 +200,7 @@ def _picks_nothing(arguments: Call, given: Sequence[Table]) -> bool:
 
 def unpack(context: Context, table: Table, names: Sequence[str], site: Site) -> Sequence[Value]:
     """Several values out of one that we can't see into. Their names may say which part each is."""
-    roles = [guesses.role_of(name) for name in names]
+    roles = [guesses.role_of(name) or _role_beside(name, names) for name in names]
     given = context.unknowns.given.get(table.origin, [])
     by_role: dict[Role | None, Table] = {each.rows.purpose: each for each in reversed(given) if each.rows.purpose}
     is_whole = table.grain is Grain.ALL and not scores.is_predicted(table.node)
@@ -227,3 +229,10 @@ def unpack(context: Context, table: Table, names: Sequence[str], site: Site) -> 
         # Each may be the pair of one argument's sides.
         context.unknowns.given.update((part.origin, given[n:] or given) for n, part in enumerate(parts))
     return parts
+
+
+def _role_beside(name: str, names: Sequence[str]) -> Role | None:
+    """Beside `X_test`, and with no `X_train`, a plain `X` is the training part."""
+    own = set(guesses.words(name))
+    roles = {guesses.role_of(each) for each in names if own and own < set(guesses.words(each))} - {None}
+    return Role.TRAIN if roles and Role.TRAIN not in roles else None

@@ -94,7 +94,7 @@ def gathered(context: Context, value: Value, site: Site) -> Value:
         return List(value.contents, py.now())
     if type(value) is Range:
         is_of_rows = any(not isinstance(unknown, int) for unknown in value.high.unknowns)
-        return sampling.counted(context, value.low, value.high) if is_of_rows else many(Scalar())
+        return sampling.counted(context, value.low, value.high, value.step) if is_of_rows else many(Scalar())
     if type(value) is Names or (type(value) is Table and value.form is Form.FRAME):
         return context.new_list([Names(value) if type(value) is Table else value], exact=False)
     if type(value) is Table:

@@ -49,7 +49,7 @@ from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, roles
 from leakcheck.libraries.tables import copies, entities, indexing, shifting
-from leakcheck.libraries.tables.conversion import NAME, as_table
+from leakcheck.libraries.tables.conversion import NAME, as_table, first_name
 from leakcheck.libraries.tables.names import Names, as_names, kept_names, names_behind
 from leakcheck.workspace.syntax import Site
 
@@ -83,7 +83,7 @@ def _again(context: Context, value: Value, loop: Loop, depth: int = 0) -> Value:
         return replace(value, grain=Grain.ROW, loop=loop)
     if type(value) is Const:
         return value if isinstance(value.value, str) or value.value is None else Scalar(loop)
-    if type(value) is List and value.exact and depth < MAX_DEPTH and len(value.items) < 10:
+    if type(value) is List and value.exact and depth < MAX_DEPTH and 0 < len(value.items) < 10:
         return List(
             Contents([_again(context, item, loop, depth + 1) for item in value.items]), value.created, is_tuple=True
         )
@@ -117,7 +117,7 @@ def _in_this_arm(context: Context, row: Table, sequence: List, site: Site) -> Ta
         or (sequence.created and row.loop in sequence.created.loops)
     ):
         return row
-    is_held_apart = NAME in sequence.slots and guesses.role_of(str(sequence.slots[NAME].fingerprint))
+    is_held_apart = guesses.role_of(first_name(sequence))
     if not is_held_apart:
         return row
     made = {each: context.passes.tests.get((each.subject, each.equals), (0, site, NOTHING)) for each in tests}
@@ -135,19 +135,21 @@ def _in_this_arm(context: Context, row: Table, sequence: List, site: Site) -> Ta
 
 def append(context: Context, sequence: List, value: Value, site: Site) -> None:
     event = NOTHING
+    if not sequence.created or not context.py.condition <= sequence.created.condition:
+        context.passes.thinned.add(sequence)
     if type(value) is Scalar and (among := names_behind(value)):
         value = kept_names(context, value, among)
         containers.extend(context.py, sequence, [value], exact=False)
         return
     if type(value) is Scalar and NAME in sequence.slots:
-        roles.note_claim(context, value, Binding(str(sequence.slots[NAME].fingerprint), site))
+        roles.note_claim(context, value, Binding(first_name(sequence), site))
     if type(value) is Table:
         value = _in_this_arm(context, value, sequence, site)
         if value.grain is not Grain.ROW and any(test.varies for test in context.py.condition):
             value = replace(value, sequence=Lost())  # as all folds but one
         event = copies.copies_in(context, sequence, value, site)
         entities.note_appended(context, sequence, value, site)
-        role = guesses.role_of(str(sequence.slots[NAME].fingerprint)) if NAME in sequence.slots else None
+        role = guesses.role_of(first_name(sequence))
         is_unnamed_cut = value.grain is Grain.ROW and value.rows.parent is not None and value.rows.purpose is None
         if role and is_unnamed_cut and not has_marks(value.node):
             roles.name_rows(value.rows, role, True)
@@ -167,6 +169,10 @@ def _extend(context: Context, sequence: List, more: Value, site: Site) -> None:
         containers.extend(context.py, sequence, [replace(more, grain=Grain.BATCH)], exact=False)
     else:
         event = more.contents.history if type(more) is List else NOTHING
+        rows = [each for each in items_of(more)[:MAX_FIELDS] if type(each) is Table and each.loop in context.py.loops]
+        event = joined(
+            event, *[copies.copies_in(context, sequence, each, site) for each in rows if NOISE in each.node.signals]
+        )
         containers.extend(context.py, sequence, items_of(more), exact=items is not None, event=event)
 
 

@@ -50,9 +50,8 @@ class Parser(Special):
 
 def setting(context: Context, owner: Scalar, key: Value) -> Value:
     """An attribute or an entry of some options."""
-    stored = context.settings.get(owner.fingerprint, {}).get(key.fingerprint)
-    if stored is not None:
-        return context.py.present(stored)
+    if (found := stored(context, owner, key)) is not None:
+        return found
     name, default = plain(key), None
     if isinstance(owner.default, dict) and isinstance(name, str | int):
         default = owner.default.get(name)
@@ -61,6 +60,11 @@ def setting(context: Context, owner: Scalar, key: Value) -> Value:
     if default is not None:
         context.py.defaults[symbol] = default
     return Scalar(joined(owner.lineage, key.node), symbol, default=default, name=label)
+
+
+def stored(context: Context, owner: Scalar, key: Value) -> Value | None:
+    found = context.settings.get(owner.fingerprint, {}).get(key.fingerprint)
+    return found and context.py.present(found)
 
 
 def store_setting(context: Context, owner: Scalar, key: Value, value: Value) -> None:

@@ -92,6 +92,8 @@ def _lacks(context: Context, owner: Value, name: str, site: Site) -> bool:
 
 def _get_attribute(context: Context, args: Arguments) -> Value:
     owner, key, name = args["x"], args["name"], text_of(args["name"])
+    if name is None and type(owner) is Ref and owner.name.endswith((".datasets", ".models", ".nn")):
+        return Ref(f"{owner.name}.Chosen")  # all classes in these modules are alike
     if name is None or (type(key) is not Const and type(owner) not in (Module, Ref, Object)):
         symbol = context.graph.symbol(args.name, owner.fingerprint, key.fingerprint)
         return Scalar(lineage_of(args.call.values), symbol, name=scalars.name_of(key))

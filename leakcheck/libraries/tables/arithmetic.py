@@ -83,7 +83,8 @@ def _may_be_a_date(value: Value) -> bool:
 
 def _both(operator: str, a: Mask, b: Mask) -> Mask:
     """By De Morgan, so that `~a & ~b` is known as the complement of `a | b`."""
-    return Mask(frozenset((a, b))) if operator == "BitAnd" else Mask(frozenset((a.inverse, b.inverse)), negated=True)
+    mask = Mask(frozenset((a, b))) if operator == "BitAnd" else Mask(frozenset((a.inverse, b.inverse)), negated=True)
+    return mask._replace(is_check=a.is_check or b.is_check)
 
 
 def _compared(context: Context, operator: str, result: Table, left: Value, right: Value, site: Site) -> Table:

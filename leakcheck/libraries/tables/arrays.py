@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import DATE, NOISE, NOTHING, REPEATED, Write, blended, has_marks, joined, loops_in
 from leakcheck.domain.rows import line_up
-from leakcheck.domain.sizes import ZERO
+from leakcheck.domain.sizes import ONE, ZERO
 from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Grain, Lost, Table, Whole, leading, stack
 from leakcheck.domain.values import (
     NONE,
@@ -58,7 +58,7 @@ from_numpy as_tensor convert_to_tensor constant Variable matrix csr_matrix float
 def array(context: Context, args: Arguments) -> Value:
     value = args["data"]
     if type(value) is Range:
-        return sampling.counted(context, value.low, value.high)
+        return sampling.counted(context, value.low, value.high, value.step)
     if names := as_names(value):
         return names
     if type(value) is List and not value.exact:
@@ -176,7 +176,7 @@ def _arange(context: Context, args: Arguments) -> Value:
     low, high = (Const(0), args["start"]) if is_none(args["stop"]) else (args["start"], args["stop"])
     if isinstance(constant(args["step"]), float) or isinstance(constant(high), float):
         return many(Scalar())
-    return sampling.counted(context, size_of(low), size_of(high))
+    return sampling.counted(context, size_of(low), size_of(high), size_of(args["step"]) if args.is_set("step") else ONE)
 
 
 def side_by_side(context: Context, parts: Sequence[Table], site: Site) -> Table:
@@ -245,7 +245,8 @@ def _split(context: Context, table: Table, args: Arguments) -> Value:
     if not args.qualified and not (
         (table.form in (Form.ARRAY, Form.POSITIONS) and type(cuts) is not Scalar) or type(cuts) is List
     ):
-        return replace(table.derived(), sequence=Lost()) if table.name is None else table.derived()
+        is_text = table.name is not None or table.grain is Grain.ROW or table.rows in context.paths.opened
+        return table.derived() if is_text else replace(table.derived(), sequence=Lost())
     if table.grain is Grain.ROW and args.qualified and type(cuts) is not List and not has_marks(table.node):
         return many(shifting.windows(context, table.some_columns(), args.site))
     if along_columns(args["axis"]) or table.grain is not Grain.ALL:

@@ -28,7 +28,7 @@ from leakcheck.interpreter import calls
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.python import scalars
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables import arithmetic, indexing
+from leakcheck.libraries.tables import arithmetic
 from leakcheck.libraries.tables.conversion import as_table
 from leakcheck.libraries.tables.frames import converted
 from leakcheck.libraries.tables.shifting import back_filled
@@ -69,6 +69,10 @@ def _operator(context: Context, table: Table, args: Arguments) -> Value:
     return arithmetic.binary(context, OPERATORS.get(args.name, args.name), table, other, args.site)
 
 
+def _mask_of(table: Table, mask: Mask) -> Table:
+    return replace(table.derived(), mask=mask, is_computed=True)
+
+
 def _test(context: Context, table: Table, args: Arguments) -> Value:
     if args.name in ("all", "any") and not along_columns(args["axis"]) and table.grain is not Grain.ROW:
         return Scalar(
@@ -77,10 +81,12 @@ def _test(context: Context, table: Table, args: Arguments) -> Value:
             else joined(*signals(table.node, Loop), *latest_learnings(table.node) if table.mask else ())
         )
     if args.name == "duplicated":
-        return indexing.mask_of(table.holding(blended(table.node)), args.site)
+        return _mask_of(table.holding(blended(table.node)), Mask(args.site))
     is_null = "null" in args.name or "na" in args.name
     key = "null" if is_null else tuple(value.fingerprint for value in args.call.values), table.origin
-    return indexing.mask_of(table.shaped(blended(lineage_of(args.call.values))), key, negated="not" in args.name)
+    is_check = is_null or args.name == "isfinite" or bool(table.mask and table.mask.is_check)
+    mask = Mask(key, "not" in args.name, is_check=is_check)
+    return _mask_of(table.shaped(blended(lineage_of(args.call.values))), mask)
 
 
 def _is_in(context: Context, table: Table, args: Arguments) -> Value:
@@ -103,8 +109,8 @@ def _is_in(context: Context, table: Table, args: Arguments) -> Value:
             history=joined(table.history, other.history) if table.form is Form.POSITIONS else table.history,
         )
     learned = latest_learnings(members.node)
-    return indexing.mask_of(
-        table.shaped(joined(*learned)), ("isin", table.origin, members.fingerprint), negated=args.is_set("invert")
+    return _mask_of(
+        table.shaped(joined(*learned)), Mask(("isin", table.origin, members.fingerprint), args.is_set("invert"))
     )
 
 

@@ -59,6 +59,10 @@ def as_table(context: Context, value: Value | None, depth: int = 0) -> Table | N
     )
 
 
+def first_name(value: Object | List) -> str:
+    return str(value.slots[NAME].fingerprint) if NAME in value.slots else ""
+
+
 def _last_table(value: Value) -> Table | None:
     return next((each for each in reversed(options_of(value)) if type(each) is Table), None)
 
@@ -137,7 +141,11 @@ def _from_list(context: Context, sequence: List, depth: int) -> Table | None:
     history = joined(stacked.history, sequence.contents.history)
     table = replace(stacked, form=form, grain=Grain.ALL, loop=None, members=members, history=history)
     variable = table.variable if is_batches else None
-    if is_batches or around is None:
+    is_whole = (
+        len(sequence.items) == 1 and sequence not in context.passes.thinned and sequence.contents.guard is NOTHING
+    )
+    is_whole &= table.sequence == context.passes.whole.get(parts[0].loop) and len(parts) == 1
+    if is_batches or around is None or is_whole:
         return replace(table, variable=variable)
     return replace(table, variable=variable, sequence=context.passes.gathered.setdefault(sequence.contents, Lost()))
 
@@ -198,7 +206,9 @@ def sample(context: Context, table: Table, grain: Grain, loop: Loop | None) -> V
 
 def features_and_target(context: Context, table: Table) -> tuple[Table, Table | None]:
     """Of a data set that holds both."""
-    members = sample(context, table, table.grain, table.loop) if table.members else None
+    members = (
+        sample(context, table, table.grain, table.loop) if table.members and table.form is not Form.ARRAY else None
+    )
     if type(members) is List and len(found := tables_in(context, members.items)) > 1:
         return found[0], found[1]
     return table, None
@@ -280,9 +290,13 @@ def _sampled(context: Context, instance: Object) -> Table:
 
 def _serves_all(context: Context, instance: Object, table: Table) -> bool:
     """Whether it has a sample for each row of a part, so that no argument can have picked among those."""
-    if table.rows.role is not Role.TRAIN:
-        return False
-    if table.sequence not in context.naming.training_tables and table.sequence != context.first_sequence(table.rows):
+    is_known = table.sequence in context.naming.training_tables or table.sequence == context.first_sequence(table.rows)
+    is_undivided = (
+        table.rows.role is None
+        and table.sequence in context.naming.divided
+        and guesses.role_of(first_name(instance)) is Role.TRAIN
+    )
+    if not (table.rows.role is Role.TRAIN and is_known) and not is_undivided:
         return False
     if not calls.defines(context.py, instance, "__len__"):
         return True
@@ -343,13 +357,13 @@ def note_built(context: Context, instance: Object) -> None:
 
 def _told_apart(context: Context, instance: Object, table: Table, is_given_rows: bool, serves_all: bool) -> Table:
     """Where we lost how a data set picks its rows, its arguments or its name still say which part it is."""
-    name = str(instance.slots[NAME].fingerprint) if NAME in instance.slots else ""
+    name = first_name(instance)
     role = role_in_arguments(context, instance.call) or guesses.role_of(name)
     rows, key = table.rows, (instance.of, *_distinguishing(instance.call))
     is_as_built = context.naming.as_built.get(instance) == _attributes(instance)
     if serves_all and is_as_built and role_in_arguments(context, instance.call) in (None, Role.TRAIN):
         claim = Binding(name, instance.call.site) if guesses.promises_held_out(name) else None
-        rows.is_named = True
+        rows.is_named = rows.role is not None
         return replace(table, variable=name or None, claim=table.claim or claim)
     is_cut = (rows.parent is not None or isinstance(rows, Union)) and rows.part in (None, rows) and not rows.is_named
     if role and rows.role is None and is_cut:

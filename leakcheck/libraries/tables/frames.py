@@ -86,6 +86,8 @@ def attribute(context: Context, table: Table, name: str, site: Site) -> Value:
             return Scalar(symbol=context.graph.symbol(table.fingerprint, name), name=name)
         case "size" if table.is_data:
             return length(context, table)
+        case "row" | "col" | "indptr" if table.form is Form.ARRAY:
+            return Scalar(is_something=True)  # where a sparse matrix has its entries
         case "plot" | "style":
             return INERT
         case "dataset" if table.form is not Form.LOADER and (whole := _whole_of_subset(table)):

@@ -1,16 +1,26 @@
 """Reading from a table by subscript: rows by slices, masks and positions, and columns by name."""
 
-from collections.abc import Hashable
-
 import libcst as cst
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOISE, NOTHING, Loop, Node, ancestors, blended, joined, loops_in, signals
-from leakcheck.domain.operations import Division, How, Resampling, Score, Shuffle, latest_learnings
-from leakcheck.domain.rows import Mask, Masked, Role, Rows, is_share, related
+from leakcheck.domain.lineage import (
+    NOISE,
+    NOTHING,
+    REMAINDER,
+    Loop,
+    Node,
+    ancestors,
+    blended,
+    joined,
+    loops_in,
+    signals,
+)
+from leakcheck.domain.operations import Division, How, Miscount, Resampling, Score, Shuffle, latest_learnings
+from leakcheck.domain.rows import Mask, Masked, Role, Rows, Side, Stride, is_share, is_uneven_fraction, related
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import ColumnRange, Form, Grain, Lost, Table
 from leakcheck.domain.values import (
+    NONE,
     Axes,
     Const,
     Inert,
@@ -55,7 +65,8 @@ def read(context: Context, table: Table, key: Value, site: Site, *, rows_first: 
         if isinstance(each.slice, cst.Index) and not isinstance(each.slice.value, cst.BaseString)
     ]
     role = next((guesses.role_of(name) for name in names if guesses.is_index(name)), None)
-    if role is None or table.rows.purpose is not None or table.is_summary:
+    is_check = isinstance(picked.rows, Masked) and picked.rows.mask.is_check
+    if role is None or table.rows.purpose is not None or table.is_summary or is_check:
         return picked
     return replace(
         table.with_rows(table.rows.called(role, role)).shaped(blended(picked.node)),
@@ -119,9 +130,7 @@ def _inside_rows(context: Context, table: Table, keys: list[Value], site: Site) 
 
 
 def _cuts_off_a_share(key: Slice) -> bool:
-    """As `int(0.8 * n)` does. Half of an axis is more often half of the features."""
-    bounds = [size_of(each) for each in (key.low, key.high) if not is_none(each)]
-    return any(weight % 0.5 for bound in bounds for _, weight in bound.terms)
+    return any(is_uneven_fraction(size_of(each)) for each in (key.low, key.high) if not is_none(each))
 
 
 def _span(table: Table, key: Value) -> ColumnRange | None:
@@ -193,7 +202,8 @@ def _lists_names(key: Table, frame: Table) -> bool:
 
 def pick_rows(context: Context, table: Table, key: Value, site: Site) -> Value:
     if type(key) is Range:
-        key = Slice(Scalar(key.lineage, size=key.low), Scalar(key.lineage, size=key.high))
+        step = NONE if key.step.terms else Const(int(key.step.constant))
+        key = Slice(Scalar(key.lineage, size=key.low), Scalar(key.lineage, size=key.high), step)
     if integer(key) in (0, -1) or (type(key) is Slice and is_none(key.low) and integer(key.high) == 1):
         choices.take_first(context, table.node, site)
     if type(key) is Slice:
@@ -247,7 +257,13 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
     if key.is_whole:
         return table.derived(table.form)
     start, step = key.low, integer(key.step) or 1
-    if type(start) is Table and start.grain is Grain.ROW and start.form is Form.POSITIONS and table.grain is Grain.ALL:
+    if (
+        type(start) is Table
+        and start.grain is Grain.ROW
+        and start.form is Form.POSITIONS
+        and table.grain is Grain.ALL
+        and not is_none(key.high)
+    ):
         starts = _by_table(context, replace(table, members=None), start, site)
         if type(starts) is not Table:
             return table
@@ -256,9 +272,9 @@ def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
         return sliding.one_window(context, table, site)
     low, high = (None if is_none(bound) else size_of(bound) for bound in (key.low, key.high))
     if step > 1 and table.grain is Grain.ALL and not loops_in(key.node):
-        return cut(context, table, table.rows.called((low or ZERO, high, step)), site)
+        return cut(context, table, table.rows.called(Stride(low or ZERO, high, step)), site)
     if low is None and high is None:
-        return table.with_rows(table.rows)
+        return table.with_rows(table.rows) if table.grain is Grain.ALL else table.derived(table.form)
     if (
         low is not None
         and high is not None
@@ -318,9 +334,17 @@ def cut(
         loop.over_folds |= guesses.is_fold(loop.names) and isinstance(rows, Masked)
     shuffles = ancestors(table.history, Shuffle)
     at_random = (bool(shuffles) and shuffles[-1].makes_positions) or _is_a_draw(table, index)
-    division = Division(site, context.py.now(), data=table, parts=(rows,), at_random=at_random, varies=varies, by=by)
+    by_row = index is None or not is_a_test or not _tests_a_column(index)
+    division = Division(
+        site, context.py.now(), data=table, parts=(rows,), at_random=at_random, by_row=by_row, varies=varies, by=by
+    )
     part = table.with_rows(rows, division, index.history if index else NOTHING)
     return replace(part, sequence=(table.sequence, rows), claim=(index and index.claim) or table.claim)
+
+
+def _tests_a_column(mask: Table) -> bool:
+    """Such a mask picks the same rows however they were shuffled, unless the column deals them into folds."""
+    return isinstance(mask.name, str) and not guesses.is_fold(mask.name) and not {NOISE, REMAINDER} & mask.node.signals
 
 
 def _is_a_draw(table: Table, index: Table | None) -> bool:
@@ -374,6 +398,8 @@ def _by_table(context: Context, table: Table, index: Table, site: Site) -> Value
         if rows.role is None and not index.mask.negated and isinstance(equals := index.mask.equals, tuple):
             rows.role = rows.given_as = guesses.role_of(equals[0]) if isinstance(equals[0], str) else None
         return cut(context, table, rows, site, by=index.node, index=index, varies=loops_in(index.node))
+    if (miscounted := _by_positions_of_a_part(context, table, index, site)) is not None:
+        return miscounted
     rows = table.rows.at(index.rows) if index.grain is Grain.ALL or index.rows.part or index.rows.parent else table.rows
     picked = (
         table.with_rows(rows, index.history)
@@ -388,8 +414,22 @@ def _by_table(context: Context, table: Table, index: Table, site: Site) -> Value
     return sample(context, replace(picked, sequence=sequence, variable=table.variable), index.grain, index.loop)
 
 
-def mask_of(table: Table, key: Hashable, *, negated: bool = False, equals: Hashable = None) -> Table:
-    return replace(table.derived(), mask=Mask(key, negated, equals), is_computed=True)
+def _by_positions_of_a_part(context: Context, table: Table, index: Table, site: Site) -> Table | None:
+    """`X[rows]`, where `rows` comes from folds of `X_train`, picks rows from anywhere in `X`."""
+    part, fold = index.counts_within, index.rows
+    if part is None or index.form is not Form.POSITIONS or index.grain is not Grain.ALL or not isinstance(fold, Side):
+        return None
+    splits = ancestors(part.history, Division)[-1:]
+    if fold.parent is not part.rows or not any(
+        each.call and each.at_random and each.data.sequence == table.sequence and part.rows in each.parts
+        for each in splits
+    ):
+        return None
+    sides = [table.rows.side(fold.partition._replace(key=(fold.partition.key, part.rows)), n) for n in (0, 1)]
+    for position, rows in enumerate(sides):
+        rows.role, rows.is_divided = rows.role or part.rows.side(fold.partition, position).role, True
+    division = replace(ancestors(index.history, Division)[-1], data=table, parts=tuple(sides))
+    return table.with_rows(sides[fold.position], division, Miscount(site, context.py.now(), part=part, whole=table))
 
 
 def narrowed(context: Context, statistic: Scalar, key: Value) -> Scalar:

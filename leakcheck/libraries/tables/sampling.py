@@ -12,9 +12,10 @@ from leakcheck.domain.rows import (
     Reordered,
     Rows,
     Source,
+    Stride,
     is_share,
 )
-from leakcheck.domain.sizes import ZERO, Size
+from leakcheck.domain.sizes import ONE, ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
 from leakcheck.domain.values import CONTENTS, NONE, Const, Contents, List, Range, Scalar, Value, constant, is_none
 from leakcheck.libraries import seeds
@@ -23,6 +24,9 @@ from leakcheck.libraries.python.scalars import is_text, size_of
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import as_table, positions, required, tables_in
 from leakcheck.libraries.tables.writing import shuffled_mask
+
+MAX_STRIDE = 10
+"""Longer steps mark the starts of batches or windows."""
 
 
 def class_column(table: Table) -> Node | None:
@@ -33,8 +37,11 @@ def class_column(table: Table) -> Node | None:
     return next((each.by for each in reversed(ancestors(table.history, Division)) if rows in each.parts), NOTHING)
 
 
-def counted(context: Context, low: Size, high: Size) -> Table:
+def counted(context: Context, low: Size, high: Size, step: Size = ONE) -> Table:
     """The positions from `low` up to `high`, among the rows whose number those are."""
+    if not step.terms and 1 < step.constant <= MAX_STRIDE and not low.terms and high in context.counted:
+        every = counted(context, ZERO, high)
+        return every.with_rows(every.rows.called(Stride(low, None, int(step.constant))))
     rows = next((unknown for unknown in (*high.unknowns, *low.unknowns) if isinstance(unknown, Rows)), None)
     known = context.counted.get(high)
     if known is not None and low == ZERO:
@@ -52,7 +59,7 @@ def counted(context: Context, low: Size, high: Size) -> Table:
 def as_rows(context: Context, value: Value) -> Table | None:
     """A table, or a number or range that stands for the positions of one."""
     if type(value) is Range:
-        return counted(context, value.low, value.high)
+        return counted(context, value.low, value.high, value.step)
     table = as_table(context, value)
     if table is not None and (table.is_data or table.rows.role):
         return table
@@ -87,7 +94,7 @@ def shuffled(
     context: Context, tables: Sequence[Table], args: Arguments, *, makes_positions: bool = False
 ) -> list[Table]:
     event = Shuffle(args.site, context.py.now(), makes_positions=makes_positions)
-    seed = seeds.given(args) or seeds.take_global(context)
+    seed = seeds.given(args) or seeds.take_global(context, args.call)
     rows, sequence = tables[0].rows.reordered(seed or event), object()
     rows.is_unseeded = seed is None and not context.in_library
     return [replace(table.with_rows(rows, event), variable=table.variable, sequence=sequence) for table in tables]

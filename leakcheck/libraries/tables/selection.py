@@ -66,6 +66,16 @@ def _take(context: Context, table: Table, args: Arguments) -> Value:
     return indexing.pick_rows(context, table, Slice(NONE, key) if is_count else key, args.site)
 
 
+def _index_select(context: Context, table: Table, args: Arguments) -> Value:
+    """A tensor is given an axis first, and PyTorch Geometric's data set only the positions."""
+    *axis, index = args.call.values or [NONE]
+    return (
+        pick_columns(table, index)
+        if any(map(along_columns, axis))
+        else indexing.pick_rows(context, table, index, args.site)
+    )
+
+
 def _query(context: Context, table: Table, args: Arguments) -> Value:
     mask = replace(table.holding(NOTHING), mask=Mask(args["expr"].fingerprint))
     return indexing.pick_rows(context, table, mask, args.site)
@@ -133,6 +143,7 @@ def register(catalog: Catalog) -> None:
     catalog.method("head tail limit skip", "n|count=5", _end)
     catalog.method("slice", "offset, length=None", _slice)
     catalog.method("take", "indices|count, axis=None", _take)
+    catalog.method("index_select", "", _index_select)
     catalog.method("query", "expr", _query)
     catalog.method("drop delete", "labels|index|obj=None, axis=None", _drop)
     catalog.method("dropna drop_nulls drop_duplicates explode", "*, axis=None", _drop_rows)

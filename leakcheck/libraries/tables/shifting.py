@@ -3,9 +3,10 @@
 from typing import TypedDict, Unpack
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, Loop, Node, joined
+from leakcheck.domain.lineage import NOTHING, Loop, Node, has_marks, joined
 from leakcheck.domain.operations import FAR, Bundling, Shift
-from leakcheck.domain.tables import Columns, Grain, Table, Whole
+from leakcheck.domain.rows import Source
+from leakcheck.domain.tables import Columns, Form, Grain, Table, Whole
 from leakcheck.libraries.context import Context
 from leakcheck.workspace.syntax import Site
 
@@ -20,6 +21,10 @@ class _Kind(TypedDict, total=False):
 def moved(context: Context, table: Table, site: Site, label: str, low: int, high: int, **kind: Unpack[_Kind]) -> Table:
     """The values now come from the rows between two offsets from their own."""
     when, is_fill = context.py.now(), kind.get("is_fill", False)
+
+    root = table.rows.root
+    if type(root) is Source and not is_fill and not has_marks(table.node) and table.form in (Form.FRAME, Form.SERIES):
+        root.is_summary = False  # daily totals that are given lags are a data set in their own right
 
     def shift(node: Node) -> Node:
         return Shift(site, when, (node,), label=label, low=low, high=high, **kind)

@@ -60,7 +60,7 @@ def _bounds(periods: Size) -> tuple[int, int]:
 def _shift(context: Context, table: Table, args: Arguments) -> Value:
     if (
         table.grain is Grain.BATCH
-        or (table.grain is Grain.ROW and table.form is not Form.FRAME)
+        or (table.grain is Grain.ROW and table.form is not Form.FRAME and args.name in ("diff", "roll"))
         or args.constant("axis") in (1, -1, "columns")
     ):
         return table.derived()

@@ -14,6 +14,7 @@ from leakcheck.domain.lineage import (
     Write,
     ancestors,
     blended,
+    has_marks,
     joined,
     loops_in,
 )
@@ -154,7 +155,8 @@ def _switched(context: Context, table: Table, key: Value, value: Const, site: Si
     earlier = table.mask.picks if table.mask and table.mask.picks and table.mask.negated != bool(value.value) else None
     picks = union([earlier, picked.rows]) if earlier else picked.rows
     mask = Mask(picks, negated=not value.value, picks=picks)
-    return replace(table.derived(), mask=mask, history=picked.history)
+    shaped = table.shaped(blended(key.node)) if has_marks(key.node) else table.derived()
+    return replace(shaped, mask=mask, history=picked.history)
 
 
 def shuffled_mask(context: Context, mask: Table, site: Site) -> Table:
