@@ -35,7 +35,7 @@ from leakcheck.domain.operations import (
     latest_learnings,
     readings,
 )
-from leakcheck.domain.rows import Drawn, Masked, Overlap, Role, Rows, Union, overlap, related, within
+from leakcheck.domain.rows import Drawn, Masked, Overlap, Portion, Role, Rows, Union, overlap, related, within
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import NONE
 from leakcheck.libraries import guesses
@@ -291,6 +291,8 @@ def on_test_set(score: Score) -> bool:
         return False
     if held.purpose is None and roles_passed_to(score) == {Role.VALIDATION}:
         return False
+    if held.purpose is None and isinstance(held, Portion) and roles_passed_to(score) != {Role.TEST}:
+        return False  # we lost how the rows were picked, and nothing says what they are for
     parts = held.members if isinstance(held, Union) else [held]
     return all(part.purpose is not Role.VALIDATION for part in parts) and not score.on_folds
 

@@ -152,8 +152,9 @@ def learned_by(context: Context, training: Training) -> Node:
     if training not in context.memo:
         call = training.call or Call(training.site)
         label, inputs = training.model.final.label, (blended(training.features.node),)
+        data = context.opened(training.features)
         learning = Learning(
-            training.site, training.when, inputs, label=label, data=training.features, call=call, step=training.model,
+            training.site, training.when, inputs, label=label, data=data, call=call, step=training.model,
             target=training.target, reads_labels=training.target is not None, is_guess=training.model.facts.is_guess,
         )  # fmt: skip
         context.memo[training] = Scalar(learning)

@@ -67,7 +67,7 @@ def evaluation_sets(context: Context, call: Call) -> list[tuple[Table, Table | N
     for each in given.items if type(given) is List and is_several else [given]:
         pair = [item for item in each.items if type(item) is not Const] if type(each) is List and each.exact else [each]
         if pair:
-            table = required(context, options_of(pair[0])[-1])
+            table = required(context, options_of(context.py.present(pair[0]))[-1])
             features, target = features_and_target(
                 context, roles.as_held_out(table, call.site) if name == "validation_data" else table
             )

@@ -15,6 +15,7 @@ from leakcheck.domain.values import (
     Call,
     Const,
     Dict,
+    Either,
     Function,
     List,
     Object,
@@ -51,7 +52,7 @@ def as_table(context: Context, value: Value | None, depth: int = 0) -> Table | N
         return _from_dict(context, value, depth)
     if type(value) is Object:
         return _from_object(context, value, depth)
-    options = options_of(value)
+    options = options_of(context.py.present(value))
     return (
         next(filter(None, (as_table(context, each, depth + 1) for each in options)), None)
         if options != [value]
@@ -185,7 +186,7 @@ def sample(context: Context, table: Table, grain: Grain, loop: Loop | None) -> V
         loop.over_rows = True
 
     def in_these_rows(member: Value, depth: int = 0) -> Value:
-        member = options_of(member)[-1]
+        member = options_of(context.py.present(member) if type(member) is Either else member)[-1]
         if type(member) is List and member.exact and depth < 2:
             return tuple_of(*[in_these_rows(item, depth + 1) for item in member.items])
         if type(member) is Dict and member.slots and depth < 2:

@@ -19,7 +19,7 @@ from leakcheck.domain.lineage import (
     loops_in,
 )
 from leakcheck.domain.operations import Blanking, Division, Shift
-from leakcheck.domain.rows import Mask, Partition, union
+from leakcheck.domain.rows import Drawn, Mask, Partition, union
 from leakcheck.domain.tables import Form, Grain, Lost, Table, stack
 from leakcheck.domain.values import Axes, Const, List, Ref, Slice, Value, is_none, text_of
 from leakcheck.libraries import guesses
@@ -152,6 +152,8 @@ def _switched(context: Context, table: Table, key: Value, value: Const, site: Si
     picked = indexing.pick_rows(context, replace(positions(table), is_blank=False), key, site)
     if type(picked) is not Table or picked.rows is table.rows or not isinstance(value.value, int):
         return replace(table.shaped(blended(key.node)), is_blank=table.is_blank and key.node is NOTHING)
+    if isinstance(picked.rows, Drawn) and picked.rows.parent is table.rows:
+        picked = table.with_rows(table.rows.called(picked.rows))  # a mask holds a row once, however often it was drawn
     earlier = table.mask.picks if table.mask and table.mask.picks and table.mask.negated != bool(value.value) else None
     picks = union([earlier, picked.rows]) if earlier else picked.rows
     mask = Mask(picks, negated=not value.value, picks=picks)
