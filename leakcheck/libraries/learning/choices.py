@@ -6,7 +6,7 @@ from typing import TypedDict, Unpack
 import libcst as cst
 
 from leakcheck.domain.conditions import compatible
-from leakcheck.domain.lineage import NOTHING, Node, joined, loops_in, signals
+from leakcheck.domain.lineage import NOTHING, Loop, Node, joined, loops_in, signals
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Choice, Comparison, How, Ranking, Score, is_judged
 from leakcheck.domain.rows import Role
@@ -177,8 +177,15 @@ def _speaks_of_validation(context: Context, sides: Sequence[cst.CSTNode], *value
         return False
     if found and all(roles_passed_to(score) == {Role.TEST} and _is_kept_as(score, sides) for score in found):
         return False
-    loops = set(context.py.loops)
-    recent = context.graph.scores[-20:]
+    return _validates_in(context, set(context.py.loops))
+
+
+def is_validated_alongside(context: Context, found: Sequence[Score]) -> bool:
+    return _validates_in(context, {loop for score in found for loop in score.when.loops})
+
+
+def _validates_in(context: Context, loops: set[Loop]) -> bool:
+    recent = context.graph.scores[-40:]
     return any(each.rows.purpose is Role.VALIDATION and not loops.isdisjoint(each.when.loops) for each in recent)
 
 

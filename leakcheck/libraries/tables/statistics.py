@@ -83,7 +83,11 @@ def reduce(context: Context, table: Table, args: Arguments) -> Value:
     node = table.node
     if name == "count" and table.is_summary and not signals(node, Score):
         return Scalar(is_something=True)  # how many values there are only describes the table
-    if signals(node, Score) and not signals(node, Comparison):
+    if (
+        signals(node, Score)
+        and not signals(node, Comparison)
+        and not (scores.is_predicted(node) and along_columns(axis))
+    ):
         return _of_scores(context, table, args)
     if along_columns(axis) or (table.grain is Grain.ROW and table.form is not Form.FRAME):
         within_row = table.holding(
@@ -127,6 +131,8 @@ def _is_of_a_product(call: cst.CSTNode) -> bool:
 
 def _of_scores(context: Context, table: Table, args: Arguments) -> Value:
     node = table.node
+    if not table.sure and choices.is_validated_alongside(context, choices.scores_in(context, node)):
+        return Scalar(is_something=True)  # a column of a log, and we lost which score it holds
     if args.name in PICKERS:
         choices.choose(context, choices.scores_in(context, node), args.site)
     elif args.name in EXTREMES:
