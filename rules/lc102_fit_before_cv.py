@@ -41,7 +41,7 @@ from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
 from leakcheck.lint.leak import Leak, learning_leak, named
-from leakcheck.lint.queries import Reach, learned_from, only_on_target, reads_labels
+from leakcheck.lint.preparation import Reach, learned_from, only_on_target, reads_labels
 
 REMEDY = "learn-from-training-rows"
 

@@ -47,7 +47,7 @@ from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
 from leakcheck.lint.leak import Leak, error_unless_guessed, named, to_score, unless_inside_a_library
-from leakcheck.lint.queries import Reach, learned_from, reads_labels
+from leakcheck.lint.preparation import Reach, learned_from, reads_labels
 
 REMEDY = "learn-from-training-rows"
 

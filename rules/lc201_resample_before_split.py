@@ -46,7 +46,8 @@ from collections.abc import Iterator
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.rows import Role
 from leakcheck.lint.leak import TOO_GOOD, Leak, error_unless_guessed, named, to_score
-from leakcheck.lint.queries import Reach, features_of, resampled_from
+from leakcheck.lint.preparation import Reach, resampled_from
+from leakcheck.lint.queries import features_of
 
 REMEDY = "resample-after-split"
 

@@ -48,7 +48,7 @@ from leakcheck.lint.leak import (
     named,
     to_score,
 )
-from leakcheck.lint.queries import Reach, resampled_from
+from leakcheck.lint.preparation import Reach, resampled_from
 
 REMEDY = "resample-after-split"
 

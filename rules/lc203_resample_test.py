@@ -46,7 +46,7 @@ from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
 from leakcheck.lint.leak import Leak, error_unless_guessed, named, to_score
-from leakcheck.lint.queries import Reach, resampled_from
+from leakcheck.lint.preparation import Reach, resampled_from
 
 REMEDY = "resample-after-split"
 

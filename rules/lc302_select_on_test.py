@@ -44,13 +44,13 @@ from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.operations import How
+from leakcheck.lint.decisions import decided_by_test_scores, picks_an_epoch, varies_the_split
 from leakcheck.lint.leak import (
     Leak,
     error_unless_guessed,
     test_set_of,
     unless_inside_a_library,
 )
-from leakcheck.lint.queries import decided_by_test_scores, picks_an_epoch, varies_the_split
 
 REMEDY = "choose-on-inner-split"
 

@@ -46,14 +46,9 @@ from leakcheck.domain.graph import Graph
 from leakcheck.domain.operations import Choice, How, Score, Training
 from leakcheck.domain.rows import Overlap, Role, Rows, overlap, within
 from leakcheck.libraries import guesses
+from leakcheck.lint.decisions import decided_by_test_scores, is_followed_by_untouched_set, on_test_set, picks_an_epoch
 from leakcheck.lint.leak import Leak, test_set_of, to_score, unless_inside_a_library
-from leakcheck.lint.queries import (
-    decided_by_test_scores,
-    fits_behind,
-    is_followed_by_untouched_set,
-    on_test_set,
-    picks_an_epoch,
-)
+from leakcheck.lint.queries import fits_behind
 
 REMEDY = "choose-on-inner-split"
 

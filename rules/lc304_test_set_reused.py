@@ -57,17 +57,17 @@ from leakcheck.domain.operations import (
 from leakcheck.domain.rows import Rows
 from leakcheck.domain.tables import Table
 from leakcheck.domain.values import Class, Object, Value, text_of
-from leakcheck.lint.leak import (
-    Leak,
-    test_set_of,
-)
-from leakcheck.lint.queries import (
+from leakcheck.lint.decisions import (
     candidate_loops,
     compares_finished_models,
     decided_by_test_scores,
     is_followed_by_untouched_set,
     is_one_model_learning,
     on_test_set,
+)
+from leakcheck.lint.leak import (
+    Leak,
+    test_set_of,
 )
 
 REMEDY = "choose-on-inner-split"

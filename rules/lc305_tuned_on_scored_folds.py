@@ -41,8 +41,8 @@ from leakcheck.domain.lineage import signals
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import How, Tuning
 from leakcheck.domain.rows import Overlap, overlap
+from leakcheck.lint.decisions import is_followed_by_untouched_set
 from leakcheck.lint.leak import Leak, named
-from leakcheck.lint.queries import is_followed_by_untouched_set
 
 REMEDY = "choose-on-inner-split"
 

@@ -43,13 +43,8 @@ from leakcheck.domain.conditions import Condition
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, Node, Read, Write, ancestors, joined
 from leakcheck.domain.models import Kind, Model
-from leakcheck.domain.operations import (
-    How,
-    Reading,
-    Shift,
-    Training,
-    readings,
-)
+from leakcheck.domain.operations import How, Shift, Training
+from leakcheck.domain.readings import Reading, readings
 from leakcheck.domain.tables import Form, Grain, Table, Whole
 from leakcheck.domain.values import text_of
 from leakcheck.libraries import guesses

@@ -48,13 +48,8 @@ from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import ancestors
-from leakcheck.domain.operations import (
-    Division,
-    Score,
-    Shift,
-    Shuffle,
-    readings,
-)
+from leakcheck.domain.operations import Division, Score, Shift, Shuffle
+from leakcheck.domain.readings import readings
 from leakcheck.domain.tables import Form
 from leakcheck.lint.leak import (
     TOO_GOOD,

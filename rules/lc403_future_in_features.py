@@ -47,12 +47,8 @@ from collections.abc import Hashable, Iterator
 
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import ancestors
-from leakcheck.domain.operations import (
-    How,
-    Score,
-    Shift,
-    readings,
-)
+from leakcheck.domain.operations import How, Score, Shift
+from leakcheck.domain.readings import readings
 from leakcheck.domain.tables import Table
 from leakcheck.lint.leak import (
     TOO_GOOD,

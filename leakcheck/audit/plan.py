@@ -24,7 +24,9 @@ from leakcheck.domain.operations import (
 )
 from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import Scalar
-from leakcheck.lint.queries import Reach, evidence_for, features_of, reach, varies_the_split
+from leakcheck.lint.decisions import varies_the_split
+from leakcheck.lint.preparation import Reach, reach
+from leakcheck.lint.queries import evidence_for, features_of
 from leakcheck.remedies import Kind, Remedy
 from leakcheck.workspace.syntax import Site
 

@@ -3,26 +3,17 @@
 from collections.abc import Collection, Hashable
 from dataclasses import field
 from enum import Enum, auto
-from functools import cached_property, lru_cache
-from typing import ClassVar, NamedTuple
+from functools import cached_property
+from typing import ClassVar
 
-from leakcheck.domain.conditions import Condition
 from leakcheck.domain.frozen import frozen_by_keywords
 from leakcheck.domain.lineage import (
     NOTHING,
-    REMEMBERED_WALKS,
-    Added,
-    Blend,
-    Guarded,
     Loop,
     Node,
     Operation,
-    Read,
     Trait,
-    Write,
     ancestors,
-    ruled_out,
-    starts_of,
 )
 from leakcheck.domain.models import Model
 from leakcheck.domain.rows import Masked, Overlap, Role, Rows, Side, Window, overlap, related, within
@@ -373,28 +364,6 @@ class Choice(Operation):
     """The best score is taken, and not the candidate that has it."""
 
 
-class Reading(NamedTuple):
-    """A value reads a column, in the rows between two offsets from its own."""
-
-    column: Read | Write
-    low: int
-    high: int
-    shift: Shift | None
-    """The last operation that moved it."""
-    is_direct: bool
-    """No other stored column lies between."""
-    fill: Shift | None
-    """What filled its gaps from later rows. That leaves the other values where they are."""
-
-    @property
-    def key(self) -> Hashable:
-        return (self.column.table, self.column.name) if isinstance(self.column, Read) else self.column
-
-    @property
-    def in_own_row(self) -> bool:
-        return self.low <= 0 <= self.high
-
-
 def is_judged(node: Node) -> bool:
     """Whether predictions have met their labels on the way to it."""
     return any(type(each) is Score or type(each) is Comparison for each in node.signals)
@@ -403,44 +372,3 @@ def is_judged(node: Node) -> bool:
 def latest_learnings(node: Node) -> list[Learning]:
     """Those that a value is made from directly, and not the earlier ones that shaped their data."""
     return ancestors(node, Learning, stop=Learning) if node.is_learned else []
-
-
-_Visit = tuple[Node, int, int, Shift | None, Shift | None, Read | None, int]
-
-
-def readings(node: Node, condition: Condition, depth: int = 3) -> list[Reading]:
-    """The columns that a value is computed from, row by row. With a depth of 2, through one stored column at most."""
-    starts = starts_of(node)
-    return list(_readings(starts, ruled_out(starts, condition), depth))
-
-
-@lru_cache(maxsize=REMEMBERED_WALKS)
-def _readings(starts: tuple[Node, ...], closed: frozenset[Condition], depth: int) -> list[Reading]:
-    pending: list[_Visit] = [(node, 0, 0, None, None, None, 0) for node in starts]
-    seen, found = set(pending), []
-    for current, low, high, shift, fill, read, writes in pending:
-        kind = type(current)
-        if type(current) is Guarded and current.condition in closed:
-            continue
-        if kind is Added and read is not None:
-            continue
-        if isinstance(current, Shift) and current.is_fill:
-            fill = fill or current
-        elif isinstance(current, Shift):
-            low, high = (max(-FAR, min(FAR, a + b)) for a, b in ((low, current.low), (high, current.high)))
-            shift = current if shift is None or (current.high > 0 and shift.high <= 0) else shift
-        elif isinstance(current, Read):
-            # What lies below a column's reading can still move it, but is no column of its own.
-            read = read or current
-        elif isinstance(current, Write) and read is None:
-            found.append(Reading(current, low, high, shift, writes == 0, fill))
-            writes = min(writes + 1, 2)
-        is_end = kind in (Blend, Learning, Prediction, Score) or not current.inputs or writes == depth
-        if is_end and read is not None and kind is not Learning:
-            found.append(Reading(read, low, high, shift, writes <= 1, fill))
-        for each in () if is_end else current.inputs:
-            visit = each, low, high, shift, fill, read, writes
-            if visit not in seen:
-                seen.add(visit)
-                pending.append(visit)
-    return found

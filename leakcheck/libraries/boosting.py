@@ -6,8 +6,8 @@ from leakcheck.domain.operations import How
 from leakcheck.domain.values import INERT, Dict, Scalar, Value, is_none, tuple_of
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.learning import estimators, stopping
+from leakcheck.libraries.learning.building import classes
 from leakcheck.libraries.learning.estimators import Lesson
-from leakcheck.libraries.learning.protocol import classes
 from leakcheck.libraries.learning.splits import Scheme, Splitter
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import as_table, dataset, features_and_target, required

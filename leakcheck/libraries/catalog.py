@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from leakcheck.domain.models import Facts, Kind
 from leakcheck.libraries import boosting, extensions, folders, keras, seeds, sklearn, storage, torch, trainers, tuners
 from leakcheck.libraries.context import Catalog
-from leakcheck.libraries.learning import protocol, splits
+from leakcheck.libraries.learning import building, protocol, splits
 from leakcheck.libraries.python import builtins, deferred, options, records, reflection, strings
 from leakcheck.libraries.tables import (
     arrays,
@@ -54,7 +54,7 @@ def build(entries: Iterable[tuple[str, str]] = ()) -> Catalog:
     for key, name in entries:
         own = Catalog()
         if key in USER_FACTS:
-            protocol.classes(own, "user", "it", USER_FACTS[key])
+            building.classes(own, "user", "it", USER_FACTS[key])
         else:
             own.function("user", "it", "*arrays", splits.split_arrays)
             catalog.topics[name.rpartition(".")[2]] = "divides"

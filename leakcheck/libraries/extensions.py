@@ -9,7 +9,7 @@ from leakcheck.domain.values import INERT, NONE, Call, Scalar, Value, many, text
 from leakcheck.libraries import storage
 from leakcheck.libraries.context import Catalog, Context, Refine, Special
 from leakcheck.libraries.learning import estimators, protocol
-from leakcheck.libraries.learning.protocol import classes
+from leakcheck.libraries.learning.building import classes
 from leakcheck.libraries.learning.scores import metrics
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.sklearn import MIXING, MODEL, SELECTOR, STATELESS, STEP, SUPERVISED

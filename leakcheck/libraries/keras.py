@@ -30,7 +30,7 @@ from leakcheck.interpreter.blocks import leaves, name_of
 from leakcheck.libraries import folders, guesses
 from leakcheck.libraries.context import Catalog, Context, Refine, Special
 from leakcheck.libraries.learning import estimators, networks, protocol, scores, splits, stopping
-from leakcheck.libraries.learning.protocol import classes
+from leakcheck.libraries.learning.building import classes
 from leakcheck.libraries.python import scalars
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import arrays, indexing, sampling, shifting

@@ -8,8 +8,8 @@ from leakcheck.domain.values import Scalar, Value, text_of
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Refine
 from leakcheck.libraries.learning import estimators, protocol, splits
+from leakcheck.libraries.learning.building import classes
 from leakcheck.libraries.learning.estimators import Lesson
-from leakcheck.libraries.learning.protocol import classes
 from leakcheck.libraries.learning.scores import metrics
 from leakcheck.libraries.learning.splits import Scheme, splitters
 from leakcheck.libraries.signature import Arguments

@@ -4,7 +4,7 @@ from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.values import NONE, Call, Scalar, Value, many
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.learning import choices, estimators, protocol, stopping
-from leakcheck.libraries.learning.protocol import classes
+from leakcheck.libraries.learning.building import classes
 from leakcheck.libraries.learning.tuning import report, tune
 from leakcheck.libraries.python import deferred
 from leakcheck.libraries.signature import Arguments

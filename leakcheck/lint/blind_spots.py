@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from leakcheck.domain.graph import Doubt, Graph
 from leakcheck.domain.lineage import Operation, ancestors
-from leakcheck.domain.operations import Division, Resampling, Score, Shuffle, readings
+from leakcheck.domain.operations import Division, Resampling, Score, Shuffle
+from leakcheck.domain.readings import readings
 from leakcheck.domain.rows import Overlap, Rows, overlap, related
 from leakcheck.libraries import guesses
 from leakcheck.libraries.learning.closing import is_followed

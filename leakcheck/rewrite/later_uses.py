@@ -5,7 +5,8 @@ import libcst as cst
 from leakcheck.domain.graph import Step
 from leakcheck.domain.lineage import ancestors
 from leakcheck.domain.models import Kind, Model
-from leakcheck.domain.operations import Division, How, Learning, Resampling, readings
+from leakcheck.domain.operations import Division, How, Learning, Resampling
+from leakcheck.domain.readings import readings
 from leakcheck.domain.rows import Masked, Role, Window
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import TRUE, Const, Dict, Inert, List, Object, Ref, integer, is_set, text_of

@@ -9,7 +9,8 @@ from leakcheck.domain.conditions import compatible
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Node, blended, joined, loops_in, signals
 from leakcheck.domain.models import Facts, Kind, Model
-from leakcheck.domain.operations import Comparison, How, Learning, Prediction, Score, Training, readings
+from leakcheck.domain.operations import Comparison, How, Learning, Prediction, Score, Training
+from leakcheck.domain.readings import readings
 from leakcheck.domain.rows import Overlap, Role, Rows, overlap, pieces_of, related, within
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import Call, Scalar, Value, tuple_of

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, Blend, Loop, loops_in, signals
 from leakcheck.domain.models import STORED, Kind
-from leakcheck.domain.operations import Division, Prediction, latest_learnings, readings
+from leakcheck.domain.operations import Division, Prediction, latest_learnings
+from leakcheck.domain.readings import readings
 from leakcheck.domain.rows import Partition, Role, Rows, Side, line_up
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Grain, Table

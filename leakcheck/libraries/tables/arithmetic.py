@@ -11,7 +11,7 @@ from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, scores
 from leakcheck.libraries.python.scalars import COMPARISONS, OPPOSITES, ORDERINGS, is_text, name_of, size_of
 from leakcheck.libraries.tables.conversion import as_table
-from leakcheck.libraries.tables.indexing import cut
+from leakcheck.libraries.tables.cutting import cut
 from leakcheck.libraries.tables.shifting import moved
 from leakcheck.workspace.syntax import Site
 

@@ -8,7 +8,8 @@ from leakcheck.domain.conditions import compatible
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOISE, NOTHING, Node, ancestors, loops_in
 from leakcheck.domain.models import Kind
-from leakcheck.domain.operations import Division, Resampling, Shift, readings
+from leakcheck.domain.operations import Division, Resampling, Shift
+from leakcheck.domain.readings import readings
 from leakcheck.domain.rows import (
     Drawn,
     Portion,

@@ -1,24 +1,19 @@
-"""Reading from a table by subscript: rows by slices, masks and positions, and columns by name."""
+"""Reading from a table by subscript: whether the key means rows or columns, and which."""
 
 import libcst as cst
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import (
-    NOISE,
     NOTHING,
-    REMAINDER,
-    Loop,
-    Node,
-    ancestors,
     blended,
     joined,
     loops_in,
     signals,
 )
-from leakcheck.domain.operations import Division, How, Miscount, Resampling, Score, Shuffle, latest_learnings
-from leakcheck.domain.rows import Mask, Masked, Role, Rows, Side, Stride, is_share, is_uneven_fraction, related
-from leakcheck.domain.sizes import ZERO, Size
-from leakcheck.domain.tables import ColumnRange, Form, Grain, Lost, Table
+from leakcheck.domain.operations import How, Score, latest_learnings
+from leakcheck.domain.rows import Mask, Masked, Role, is_uneven_fraction, related
+from leakcheck.domain.sizes import Size
+from leakcheck.domain.tables import ColumnRange, Form, Grain, Table
 from leakcheck.domain.values import (
     NONE,
     Axes,
@@ -41,8 +36,10 @@ from leakcheck.libraries.learning import choices, scores
 from leakcheck.libraries.python.scalars import size_of
 from leakcheck.libraries.tables import sliding
 from leakcheck.libraries.tables.conversion import as_table, sample
+from leakcheck.libraries.tables.cutting import by_table, ranked_by_labels
 from leakcheck.libraries.tables.names import Names, as_names, column_key, column_keys, known_among, pick_columns
 from leakcheck.libraries.tables.shifting import windows
+from leakcheck.libraries.tables.slicing import by_slice
 from leakcheck.workspace.syntax import Site
 
 
@@ -112,7 +109,7 @@ def _inside_rows(context: Context, table: Table, keys: list[Value], site: Site) 
     ):
         return windows(context, table.some_columns(), site)
     if table.grain is Grain.ALL and len(keys) > 1 and type(last := keys[-1]) is Slice and _cuts_off_a_share(last):
-        return _slice(context, table.some_columns(), last, site)  # time runs along the last axis
+        return by_slice(context, table.some_columns(), last, site)  # time runs along the last axis
     if table.form is Form.POSITIONS and table.grain is Grain.ALL and type(first := next(iter(keys), None)) is Slice:
         # Along any axis of an array of positions, a slice picks rows.
         which = first.low.fingerprint, first.high.fingerprint
@@ -207,21 +204,15 @@ def pick_rows(context: Context, table: Table, key: Value, site: Site) -> Value:
     if integer(key) in (0, -1) or (type(key) is Slice and is_none(key.low) and integer(key.high) == 1):
         choices.take_first(context, table.node, site)
     if type(key) is Slice:
-        return _slice(context, table, key, site)
+        return by_slice(context, table, key, site)
     index = as_table(context, key)
     if index is not None and (index.is_data or index.rows.role or index.mask):
-        return _by_table(context, table, index, site)
+        return by_table(context, table, index, site)
     if type(key) is List or type(key) is Names or index is not None:
         return table.with_rows(table.rows.called(key.fingerprint)).shaped(blended(key.node))
-    if table.grain is Grain.ALL and not table.is_summary and (ranks := _ranked_by_labels(key)) is not NOTHING:
+    if table.grain is Grain.ALL and not table.is_summary and (ranks := ranked_by_labels(key)) is not NOTHING:
         return replace(table.shaped(ranks), form=table.form)
     return _one_row(context, table, key, site)
-
-
-def _ranked_by_labels(key: Value) -> Node:
-    """Labels rank features, and never rows. A table whose index such a key picks from has its features down that."""
-    found = latest_learnings(key.node)
-    return blended(*[each for each in found if each.is_statistic and (each.reads_labels or each.needs_target)])
 
 
 def _one_row(context: Context, table: Table, key: Value, site: Site) -> Value:
@@ -251,185 +242,6 @@ def _one_row(context: Context, table: Table, key: Value, site: Site) -> Value:
             sure=False,
         )
     return sample(context, table, Grain.ROW, loop)
-
-
-def _slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
-    if key.is_whole:
-        return table.derived(table.form)
-    start, step = key.low, integer(key.step) or 1
-    if (
-        type(start) is Table
-        and start.grain is Grain.ROW
-        and start.form is Form.POSITIONS
-        and table.grain is Grain.ALL
-        and not is_none(key.high)
-    ):
-        starts = _by_table(context, replace(table, members=None), start, site)
-        if type(starts) is not Table:
-            return table
-        return replace(windows(context, replace(starts, grain=Grain.ALL), site), grain=Grain.ROW)
-    if sliding.is_around_an_event(table, key):
-        return sliding.one_window(context, table, site)
-    low, high = (None if is_none(bound) else size_of(bound) for bound in (key.low, key.high))
-    if step > 1 and table.grain is Grain.ALL and not loops_in(key.node):
-        return cut(context, table, table.rows.called(Stride(low or ZERO, high, step)), site)
-    if low is None and high is None:
-        return table.with_rows(table.rows) if table.grain is Grain.ALL else table.derived(table.form)
-    if (
-        low is not None
-        and high is not None
-        and (moving_slice := sliding.of_fixed_width(context, table, low, high, site))
-    ):
-        return moving_slice
-    is_divided = (low is None or high is None) and is_share(low or high or ZERO) and not context.serves_a_sample
-    if table.grain is Grain.ROW and (table.form is Form.FRAME or is_divided):
-        table = context.opened(table)
-    moving = frozenset(loop for loop in loops_in(key.node) if not loop.is_unrolled or loop.over_folds)
-    if table.grain is not Grain.ALL:
-        is_cutting = table.grain is Grain.ROW and low is not None and high is not None
-        is_cutting &= bool(moving - {table.loop}) or sliding.slides(table, key)
-        is_batch = guesses.is_batch_size(sliding.name_of_width(site))
-        return windows(context, table, site) if is_cutting and not is_batch else table.some_columns()
-    if context.serves_a_sample and low and high and context.py.loops and context.py.loops[-1] in moving:
-        return replace(table.derived(table.form), grain=Grain.BATCH, loop=context.py.loops[-1])
-    is_of_a_file = table.rows.parent is None and context.is_of_this_pass(table)
-    if (
-        is_of_a_file
-        and low
-        and high
-        and sliding.slides(table, key)
-        and not is_share(high)
-        and not sliding.is_of_batches(site)
-    ):
-        return sliding.one_window(context, table, site)
-    part = cut(context, table, table.rows.between(low, high), site, varies=moving)
-    return part.shaped(blended(key.node)) if table.is_summary and key.node is not NOTHING else part
-
-
-def cut(
-    context: Context,
-    table: Table,
-    rows: Rows,
-    site: Site,
-    *,
-    by: Node = NOTHING,
-    index: Table | None = None,
-    varies: frozenset[Loop] = frozenset(),
-) -> Table:
-    """Some rows are set apart by hand. Where an index says which, it was the index that was divided."""
-    is_a_test = index is not None and index.mask is not None and index.mask.picks is None
-    if index is not None and any(
-        rows in each.parts or (index.rows in each.parts and not is_a_test)
-        for each in ancestors(index.history, Division)
-    ):
-        division = ancestors(index.history, Division)[-1]
-        carried = replace(division, parts=tuple(table.rows.at(part) for part in division.parts))
-        same = table.with_rows(rows, index.history, carried if carried.parts != division.parts else NOTHING)
-        sequence = Lost() if type(index.sequence) is Lost else (table.sequence, index.sequence)
-        return replace(same, sequence=sequence, claim=index.claim)
-    if index is not None and not related(index.rows, table.rows):
-        index = replace(index, history=joined(index.history, *_drawn_from(table, index)))
-    context.naming.divided.add(table.sequence)
-    for loop in varies:
-        loop.over_folds |= guesses.is_fold(loop.names) and isinstance(rows, Masked)
-    shuffles = ancestors(table.history, Shuffle)
-    at_random = (bool(shuffles) and shuffles[-1].makes_positions) or _is_a_draw(table, index)
-    by_row = index is None or not is_a_test or not _tests_a_column(index)
-    division = Division(
-        site, context.py.now(), data=table, parts=(rows,), at_random=at_random, by_row=by_row, varies=varies, by=by
-    )
-    part = table.with_rows(rows, division, index.history if index else NOTHING)
-    return replace(part, sequence=(table.sequence, rows), claim=(index and index.claim) or table.claim)
-
-
-def _tests_a_column(mask: Table) -> bool:
-    """Such a mask picks the same rows however they were shuffled, unless the column deals them into folds."""
-    return isinstance(mask.name, str) and not guesses.is_fold(mask.name) and not {NOISE, REMAINDER} & mask.node.signals
-
-
-def _is_a_draw(table: Table, index: Table | None) -> bool:
-    """Whether a mask tests random numbers that are no part of the table."""
-    return (
-        index is not None and bool(index.mask) and NOISE in index.node.signals and not related(index.rows, table.rows)
-    )
-
-
-def _drawn_from(table: Table, index: Table) -> list[Resampling]:
-    """Positions that were drawn by the labels pick the same rows of the features."""
-    events = [event for event in ancestors(index.history, Resampling) if isinstance(event.data.rows, Masked)]
-    return [replace(event, data=table.with_rows(table.rows.at(event.data.rows))) for event in events]
-
-
-def _by_table(context: Context, table: Table, index: Table, site: Site) -> Value:
-    if index.form is Form.POSITIONS and table.is_summary and index.rows.parent is table.rows:
-        return cut(context, table, index.rows, site, index=index)
-    if table.is_summary:
-        if index.is_summary:
-            return table.shaped(blended(index.node))
-        return replace(index.shaped(blended(table.node)), is_computed=True)
-    if index.is_summary:
-        return (
-            table.some_columns().shaped(blended(index.node))
-            if table.form is not Form.POSITIONS
-            else table.shaped(index.node)
-        )
-    compared = (
-        scores.compared(context, table, index, site)
-        if index.mask is None and related(table.rows, index.rows)
-        else NOTHING
-    )
-    if table.is_blank and index.mask is None and index.form is not Form.POSITIONS:
-        return index.derived()
-    if table.grain is not Grain.ALL or compared is not NOTHING:
-        is_part = (
-            (table.grain is Grain.BATCH or (table.grain is Grain.ROW and guesses.is_index(index.variable or "")))
-            and index.rows.role
-            and index.rows is not table.rows
-            and related(table.rows, index.rows)
-        )
-        return (table.with_rows(index.rows) if is_part else table).shaped(compared)
-    if index.mask is None and index.form is Form.SERIES and index.rows is table.rows and table.form is Form.FRAME:
-        index = replace(index, mask=Mask(index.fingerprint))
-    if index.mask is not None and index.grain is Grain.ALL:
-        rows = table.rows.where(index.mask)
-        mask_rows = index.rows.where(index.mask)
-        if rows.role is None and index.mask.picks is None and rows is not mask_rows:
-            rows.role = mask_rows.role
-        if rows.role is None and not index.mask.negated and isinstance(equals := index.mask.equals, tuple):
-            rows.role = rows.given_as = guesses.role_of(equals[0]) if isinstance(equals[0], str) else None
-        return cut(context, table, rows, site, by=index.node, index=index, varies=loops_in(index.node))
-    if (miscounted := _by_positions_of_a_part(context, table, index, site)) is not None:
-        return miscounted
-    rows = table.rows.at(index.rows) if index.grain is Grain.ALL or index.rows.part or index.rows.parent else table.rows
-    picked = (
-        table.with_rows(rows, index.history)
-        if rows is table.rows or index.grain is not Grain.ALL
-        else cut(context, table, rows, site, index=index)
-    )
-    if rows is table.rows and index.form is Form.POSITIONS:
-        picked = picked.shaped(ranks) if (ranks := _ranked_by_labels(index)) is not NOTHING else picked
-    if index.grain is Grain.ALL:
-        return replace(picked, sequence=Lost()) if rows is table.rows and type(index.sequence) is Lost else picked
-    sequence = table.sequence if rows is table.rows and type(index.sequence) is not Lost else picked.sequence
-    return sample(context, replace(picked, sequence=sequence, variable=table.variable), index.grain, index.loop)
-
-
-def _by_positions_of_a_part(context: Context, table: Table, index: Table, site: Site) -> Table | None:
-    """`X[rows]`, where `rows` comes from folds of `X_train`, picks rows from anywhere in `X`."""
-    part, fold = index.counts_within, index.rows
-    if part is None or index.form is not Form.POSITIONS or index.grain is not Grain.ALL or not isinstance(fold, Side):
-        return None
-    splits = ancestors(part.history, Division)[-1:]
-    if fold.parent is not part.rows or not any(
-        each.call and each.at_random and each.data.sequence == table.sequence and part.rows in each.parts
-        for each in splits
-    ):
-        return None
-    sides = [table.rows.side(fold.partition._replace(key=(fold.partition.key, part.rows)), n) for n in (0, 1)]
-    for position, rows in enumerate(sides):
-        rows.role, rows.is_divided = rows.role or part.rows.side(fold.partition, position).role, True
-    division = replace(ancestors(index.history, Division)[-1], data=table, parts=tuple(sides))
-    return table.with_rows(sides[fold.position], division, Miscount(site, context.py.now(), part=part, whole=table))
 
 
 def narrowed(context: Context, statistic: Scalar, key: Value) -> Scalar:
