@@ -83,3 +83,40 @@ def test_what_is_not_followed_is_said(code, evaluations, reason):
     report = leakcheck.check_source(IMPORTS + LOAD + code)
     assert report.evaluations == evaluations
     assert [reason in each.reason for each in report.unfollowed] == ([True] if reason else [])
+
+
+FILES = "import glob\nrows = pd.concat([pd.read_csv(path) for path in glob.glob('*.csv')])\n"
+DATED = "df['day'] = pd.to_datetime(df['day'])\n"
+PICKED = """from settings import FEATURES
+a, b = df[:800], df[800:]
+Ridge().fit(a[FEATURES], a['label']).score(b[FEATURES], b['label'])"""
+REGROUPED = """firsts = df.groupby('key').first()
+firsts[['a']] = StandardScaler().fit_transform(firsts[['a']])
+holdout_frame(df.merge(firsts))"""
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        (FILES + "holdout_frame(rows)", "several files' rows"),
+        (
+            FILES + "print(cross_val_score(Ridge(), rows[['a']], rows['label'], cv=KFold(shuffle=True)))",
+            "several files' rows",
+        ),
+        ("holdout_frame(pd.concat([group for _, group in df.groupby('town')]))", None),
+        ("holdout_frame(df.drop(columns='patient_id'))", "share a `patient_id`"),
+        ("holdout_frame(df.drop(columns='customer_id'))", None),
+        (DATED + "holdout_frame(df)", "dated rows"),
+        (DATED + "Ridge().fit(X[:800], y[:800]).score(X[800:], y[800:])", None),
+        ("df['mean'] = df['label'].rolling(3).mean()\n" + PICKED, "the row's own target"),
+        ("df['next'] = df['a'].shift(-1)\n" + PICKED, "reads later rows"),
+        ("df['mean'] = df['label'].shift().rolling(3).mean()\n" + PICKED, None),
+        (REGROUPED, "holds the scored rows"),
+        ("joblib.dump(SMOTE().fit_resample(X, y), 'rows.pkl')", "no program was found that loads"),
+        ("joblib.dump(SMOTE().fit_resample(X, y), 'rows.pkl')\nholdout(X, y)", None),
+    ],
+)
+def test_where_a_leak_could_hide_is_said(code, reason):
+    report = leakcheck.check_source(PRELUDE + code)
+    assert report.findings == []
+    assert [reason in each.reason for each in report.unfollowed] == ([True] if reason else [])

@@ -26,8 +26,16 @@ def note_stacked(context: Context, parts: Sequence[Table], site: Site) -> None:
         loops = {each for each in (*part.node.signals, *passes, part.loop) if isinstance(each, Loop)}
         if entity := _entity_of(loops, reads_files=bool(passes)):
             context.note(part.rows, site, entity)
-        elif (passes or part.grain is Grain.ROW) and not part.rows.root.is_generated and not has_marks(part.node):
+        elif _is_one_file(context, part) and not has_marks(part.node):
             context.graph.pooled.append(Evidence(site, context.py.now(), rows=part.rows))
+
+
+def _is_one_file(context: Context, part: Table) -> bool:
+    """Each of a listing's rows is a file. Those of a table that was read are its groups."""
+    root = part.rows.root
+    return not root.is_generated and (
+        bool(root.passes) or (part.grain is Grain.ROW and root not in context.paths.opened)
+    )
 
 
 def note_appended(context: Context, sequence: List, row: Table, site: Site) -> None:

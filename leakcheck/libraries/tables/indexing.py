@@ -21,6 +21,7 @@ from leakcheck.domain.values import (
     Inert,
     List,
     Range,
+    Ref,
     Scalar,
     Slice,
     Value,
@@ -188,7 +189,7 @@ def _means_columns(context: Context, table: Table, key: Value) -> bool:
         return (
             key.is_summary or _lists_names(key, table) or (not key.is_data and not key.rows.role and key.mask is None)
         )
-    return type(key) in (Const, Inert) and table.form is Form.FRAME
+    return type(key) in (Const, Inert, Ref) and table.form is Form.FRAME
 
 
 def _lists_names(key: Table, frame: Table) -> bool:
@@ -246,6 +247,8 @@ def _one_row(context: Context, table: Table, key: Value, site: Site) -> Value:
 
 def narrowed(context: Context, statistic: Scalar, key: Value) -> Scalar:
     """An item of a statistic. A column of a correlation matrix is the correlation with that column."""
+    if type(key) is Axes and choices.is_validated_alongside(context, choices.scores_in(context, statistic.node)):
+        return Scalar(is_something=True)  # a column of a log, and we lost which score it holds
     named = next((each for each in key.keys if text_of(each)), key) if type(key) is Axes else key
     lineage, name = statistic.lineage, column_key(named) or next(iter(column_keys(named) or ()), None)
     if name is not None:
