@@ -54,7 +54,7 @@ from leakcheck.domain.operations import (
     Training,
     Tuning,
 )
-from leakcheck.domain.rows import Rows
+from leakcheck.domain.rows import Role, Rows
 from leakcheck.domain.tables import Table
 from leakcheck.domain.values import Class, Object, Value, text_of
 from leakcheck.lint.decisions import (
@@ -92,7 +92,7 @@ def check(graph: Graph) -> Iterator[Leak]:
         models = _different_models(scores)
         sweep = next((score for score in models if _is_sweep(score)), None)
         if (len(models) > 1 or sweep) and not is_followed_by_untouched_set(graph, scores[-1], rows):
-            yield _leak(models, sweep)
+            yield _leak(graph, models, sweep)
 
 
 def _different_models(scores: list[Score]) -> list[Score]:
@@ -171,15 +171,22 @@ def _names_a_kind(parameter: Value) -> bool:
     return text_of(parameter) is not None or isinstance(parameter, Class | Object | Model)
 
 
-def _leak(models: list[Score], sweep: Score | None) -> Leak:
-    revised = next((later for earlier, later in pairwise(models) if _is_revision(earlier, later)), None)
+def _is_validated_between(graph: Graph, earlier: Score, later: Score) -> bool:
+    """Then it is likely those scores that led to the change."""
+    between = (each for each in graph.held_out_scores if earlier.order < each.order < later.order)
+    return any(each.rows.purpose is Role.VALIDATION and each.when.loops for each in between)
+
+
+def _leak(graph: Graph, models: list[Score], sweep: Score | None) -> Leak:
+    pairs = (pair for pair in pairwise(models) if _is_revision(*pair) and not _is_validated_between(graph, *pair))
+    before, revised = next(pairs, (None, None))
     at = revised or sweep or models[1]
     rows, count = test_set_of(at), "several" if sweep else len(models)
     message = f"{count} models are compared on {rows}, so the best one's score is a little optimistic"
     if revised:
         message = f"{_label(revised)} is changed and scored on {rows} again, which tunes it to those rows"
     advice = f"compare by cross-validation or on a validation set, and score {rows} once, with the final model"
-    others = [score for score in models if score.site != at.site][:SHOWN_MODELS]
+    others = [before] if before else [score for score in models if score.site != at.site][:SHOWN_MODELS]
     story = tuple({score.site: f"{_label(score)} is scored on it here" for score in others}.items())
     return Leak(at.site, "warning" if revised else "note", message, advice, "scored here", story, at, at)
 

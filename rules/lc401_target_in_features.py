@@ -119,7 +119,8 @@ def _faults(graph: Graph, training: Training, condition: Condition) -> Iterator[
         yield from _made_from_it(features.select(later), name, {each.key for each in own}, set(), condition)
         return
     # A target that is simulated from the features plus noise is a test problem, and no leak.
-    inputs = [] if NOISE in target.node.signals else [each for each in sources if each not in own or target.is_computed]
+    is_simulated = NOISE in target.node.signals or features.rows.root.is_generated
+    inputs = [] if is_simulated else [each for each in sources if each not in own or target.is_computed]
     kept = sorted((each.column.name for each in inputs if _holds(graph, features, each, training)), key=str)
     if kept:
         stores = (each.column.site for each in own if isinstance(each.column, Write) and not target.is_computed)
@@ -199,6 +200,6 @@ def _holds(graph: Graph, features: Table, source: Reading, training: Training) -
 
 def _may_drop_columns(model: Model) -> bool:
     """A selector would keep the target, of all columns. A function or one of the user's steps may well drop it."""
-    if not model.final.library and model.final.kind is not Kind.NETWORK and model.final.label[:1].isupper():
+    if model.final.is_unlisted_class and model.final.kind is not Kind.NETWORK:
         return True  # a class that the catalog doesn't list may read only the columns that it is told to
     return any(each.facts.picks_columns and not each.facts.reads_labels for each in members(model))

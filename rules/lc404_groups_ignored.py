@@ -49,6 +49,7 @@ from leakcheck.domain.operations import (
     Resampling,
     Score,
     Shuffle,
+    Thinning,
 )
 from leakcheck.domain.rows import Masked
 from leakcheck.lint.leak import (
@@ -66,6 +67,8 @@ def check(graph: Graph) -> Iterator[Leak]:
     for score in graph.held_out_scores:
         division, condition = divided_by_row(score), score.when.condition
         if division is None or division.data.rows.root.is_recording:
+            continue
+        if ancestors(division.data.history, Thinning, condition):
             continue
         story, rows = to_score(score)[1:], named(division.data)
         is_mixed = division.at_random or bool(ancestors(division.data.history, Shuffle, condition))

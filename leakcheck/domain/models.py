@@ -71,6 +71,11 @@ class Model(Container):
         return self.facts.kind
 
     @property
+    def is_unlisted_class(self) -> bool:
+        """Whether the code builds it from a class that the catalog doesn't list, and isn't just handed it."""
+        return not self.library and self.label[:1].isupper()
+
+    @property
     def variable(self) -> str | None:
         return text_of(self.slots.get(VARIABLE))
 

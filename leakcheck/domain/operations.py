@@ -94,6 +94,11 @@ class Bundling(Operation):
 
 
 @frozen_by_keywords
+class Thinning(Operation):
+    """One row of each group was kept."""
+
+
+@frozen_by_keywords
 class Repetition(Operation):
     """Each value of a column now stands in several rows."""
 
@@ -211,6 +216,9 @@ class Prediction(Operation):
     call: Call
     others: Table | None = None
     """More of the same rows that the model was given, which may be their labels."""
+    has_gradients: bool = True
+    reloaded_in: frozenset[Loop] = frozenset()
+    """The loops that go through the model's checkpoints."""
     keeps_earlier: bool = False
     """The predictions that it was given still count, as in a chain of networks."""
 

@@ -155,6 +155,8 @@ class Table(Value):
     """Allocated, and filled with other tables' rows."""
     counts_within: Table | None = None
     """For positions that a splitter made, the table that it was given."""
+    reversed_in: object = None
+    """The statement that turned its rows round. A window that it then takes reads later rows."""
     is_renumbered: bool = False
     """A sample whose index now counts from zero."""
     variable: str | None = None

@@ -1,6 +1,7 @@
 """What each kind of expression evaluates to."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import libcst as cst
@@ -30,6 +31,7 @@ from leakcheck.domain.values import (
 )
 from leakcheck.interpreter import calls, containers, control, scopes
 from leakcheck.interpreter.assignment import assign, subscript_key
+from leakcheck.interpreter.blocks import name_of
 from leakcheck.interpreter.classes import enclosing
 from leakcheck.interpreter.machine import Interpreter
 from leakcheck.workspace.syntax import Site
@@ -166,7 +168,22 @@ def _comprehension(py: Interpreter, node: cst.BaseSimpleComp | cst.DictComp | cs
     iterable = py.eval(node.for_in.iter)
     if type(iterable) is Either and not any(_can_be_joined(each) for _, each in iterable.options):
         return py.each([iterable], lambda each: _collect(py, node, each))
-    return _collect(py, node, iterable)
+    collected = _collect(py, node, iterable)
+    match node:
+        case cst.ListComp(cst.Name(element), cst.CompFor(cst.Name(target), _, [_, *_], None)) if element == target:
+            return py.semantics.filtered(collected, partial(_passes, py, node.for_in))
+    return collected
+
+
+def _passes(py: Interpreter, clause: cst.CompFor, element: Value) -> bool | None:
+    """Whether a comprehension keeps one element. None where the code doesn't show that."""
+    with py.inside(Scope(py.scope.path, py.scope)):
+        py.scope.slots[name_of(clause.target)] = element
+        for each in clause.ifs:
+            truth = control.outcomes(py, py.eval(each.test), py.site(each.test))[0]
+            if truth.yes is None or truth.no is not None:
+                return False if truth.yes is None else None
+    return True
 
 
 def _can_be_joined(iterable: Value) -> bool:

@@ -86,6 +86,9 @@ class Semantics(Protocol):
 
     def unpack(self, value: Value, names: Sequence[str], site: Site) -> Sequence[Value]: ...
     def append(self, sequence: List, value: Value, site: Site) -> None: ...
+    def filtered(self, kept: Value, passes: Callable[[Value], bool | None]) -> Value:
+        """What a comprehension keeps of an iterable, given a way to try its tests on one element."""
+
     def bind(self, value: Value, binding: Binding) -> Value: ...
     def format(self, pieces: Sequence[Value], site: Site) -> Value: ...
     def test(self, value: Value, site: Site) -> tuple[Truth, Node, Node]:
@@ -158,6 +161,8 @@ class Interpreter:
         self.condition = ALWAYS
         self.loops: tuple[Loop, ...] = ()
         self.calls: tuple[Site, ...] = ()
+        self.managers: tuple[Value, ...] = ()
+        """Those of the enclosing `with` statements."""
         self.guard = NOTHING
         """What the tests of the enclosing branches depend on."""
         self.is_showing = False

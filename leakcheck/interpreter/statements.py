@@ -180,13 +180,18 @@ def _while(py: Interpreter, node: cst.While) -> None:
 
 def _with(py: Interpreter, node: cst.With) -> Exit | None:
     _start(py, node)
+    outer = py.managers
     for each in node.items:
         value, site = py.eval(each.item), py.site(each.item)
+        py.managers = (*py.managers, value)
         if calls.defines(py, value, "__enter__"):
             value = calls.call_method(py, value, "__enter__", Call(site))
         if each.asname:
             assign(py, each.asname.name, value, site, is_assignment=False)
-    return py.run(node.body.body)
+    try:
+        return py.run(node.body.body)
+    finally:
+        py.managers = outer
 
 
 def _try(py: Interpreter, node: cst.Try | cst.TryStar) -> Exit | None:

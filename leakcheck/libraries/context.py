@@ -7,7 +7,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOTHING, Loop, Node, loops_in
 from leakcheck.domain.models import Facts, Model
-from leakcheck.domain.operations import Evidence, Learning, Merging, Prediction, Training
+from leakcheck.domain.operations import Choice, Evidence, Learning, Merging, Prediction, Training
 from leakcheck.domain.rows import Role, Rows, Source
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Form, Grain, Table
@@ -133,6 +133,10 @@ class Special(Value):
         return None
 
 
+NO_GRADIENTS, GRADIENTS = Scalar(is_something=True), Scalar(is_something=True)
+"""What `torch.no_grad()` and `torch.enable_grad()` give."""
+
+
 class Hints(NamedTuple):
     """What the user's settings say about the data."""
 
@@ -156,6 +160,8 @@ class Context:
         """The moments during which a library's estimator was being fitted."""
         self.nuisances: set[Prediction] = set()
         """Those whose residuals go into an estimate of an effect."""
+        self.only_measures: dict[Choice, bool] = {}
+        """For each point of a curve that was used as an index, whether only the curve's own rates were read there."""
         self.learnings: list[Learning] = []
         self.exports: list[Export] = []
         self.own_step: tuple[Model, Call] | None = None
@@ -179,6 +185,11 @@ class Context:
     @property
     def serves_a_sample(self) -> bool:
         return any(frame.function and frame.function.name == "__getitem__" for frame in self.py.frames)
+
+    @property
+    def takes_gradients(self) -> bool:
+        switches = (each for each in reversed(self.py.managers) if each in (NO_GRADIENTS, GRADIENTS))
+        return next(switches, GRADIENTS) is GRADIENTS
 
     def is_of_this_pass(self, table: Table) -> bool:
         """Whether a running loop reads another such data set on each pass, as when each is a file."""

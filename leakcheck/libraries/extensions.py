@@ -118,7 +118,8 @@ def _indicator(context: Context, args: Arguments) -> Value:
     if not tables:
         return Scalar()
     context.note(tables[0].rows, args.site)
-    lagged = shifting.moved(context, tables[0].holding(tables[0].node), args.site, f"`{args.name}`", -FAR, -1)
+    latest = 0 if isinstance(tables[0].name, str) else -1  # of a whole table, we can't say which columns it reads
+    lagged = shifting.moved(context, tables[0].holding(tables[0].node), args.site, f"`{args.name}`", -FAR, latest)
     return (
         replace(tables[0].derived(), rest=joined(tables[0].rest, Added(lagged.node)))
         if args.name.startswith("add_")
@@ -171,6 +172,7 @@ def register(catalog: Catalog) -> None:
     models += "ExponentialSmoothing SimpleExpSmoothing Holt ols wls glm logit probit from_formula"
     catalog.function("statsmodels", models, "endog|formula:endog, exog|data:exog", _data_model)
     catalog.model_methods["statsmodels", "fit"] = _fit_data_model
+    catalog.function("statsmodels", "lagmat", "x:data", _pieces)
     catalog.function("statsmodels", "add_constant", "data", _same_rows)
     metrics(catalog, "statsmodels", "rmse mse meanabs", higher_is_better=False)
     catalog.function("scipy", "zscore", "a:X, axis=0", statistics.step_function)

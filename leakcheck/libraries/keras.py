@@ -243,5 +243,5 @@ def register(catalog: Catalog) -> None:
     catalog.function(KERAS, "Session InteractiveSession get_default_session", "", _session, "trains")
     catalog.function(KERAS, "pad_sequences img_to_array", "sequences|img:data", arrays.array)
     catalog.function("tensorflow", "*", "", _tensors)
-    catalog.method("batch padded_batch repeat unbatch", "", _batch)
+    catalog.method("batch padded_batch unbatch", "", _batch)
     catalog.method("shuffle", "buffer_size=None, seed=None, reshuffle_each_iteration=None", _shuffle)

@@ -6,7 +6,7 @@ from leakcheck.domain.rows import Reordered, Role, Side, Window
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import NONE, Call, Const, List, Native, Object, Scalar, Value, is_none, tuple_of
 from leakcheck.libraries import folders
-from leakcheck.libraries.context import Catalog, Context, Special
+from leakcheck.libraries.context import GRADIENTS, NO_GRADIENTS, Catalog, Context, Special
 from leakcheck.libraries.keras import network
 from leakcheck.libraries.learning import choices, networks, scores, splits
 from leakcheck.libraries.python.strings import absolute
@@ -86,6 +86,11 @@ class Schedule(Special):
         return NONE
 
 
+def _spread_and_mean(context: Context, args: Arguments) -> Value:
+    table, others = required(context, args["input"]), replace(args.call, args=args.call.args[1:])
+    return tuple_of(*[context.table_method(table, name, others) for name in args.name.split("_")])
+
+
 def _pair(context: Context, table: Table, args: Arguments) -> Value:
     return tuple_of(table.derived(), table.derived())
 
@@ -146,9 +151,12 @@ def register(catalog: Catalog) -> None:
     )
     catalog.function(
         "torch",
-        "optim.* lr_scheduler.* cuda.* distributed.* init.* backends.* device no_grad",
+        "optim.* lr_scheduler.* cuda.* distributed.* init.* backends.* device",
         "",
         lambda context, args: Scalar(is_something=True),
     )
+    catalog.function("torch", "no_grad inference_mode", "", lambda context, args: NO_GRADIENTS)
+    catalog.function("torch", "enable_grad set_grad_enabled", "", lambda context, args: GRADIENTS)
+    catalog.function("torch", "std_mean var_mean", "input", _spread_and_mean)
     catalog.method("topk", "", _pair)
     catalog.topics.update(backward="trains", optim="trains")

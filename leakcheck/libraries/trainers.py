@@ -1,9 +1,12 @@
 """Frameworks that run the training loop for the user: Lightning's and Hugging Face's `Trainer`."""
 
+import re
+
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Node, joined, signals
 from leakcheck.domain.operations import How, Score
-from leakcheck.domain.rows import Role
+from leakcheck.domain.rows import Role, Rows
+from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Lost, Table
 from leakcheck.domain.values import (
     NONE,
@@ -17,6 +20,7 @@ from leakcheck.domain.values import (
     Value,
     is_none,
     is_set,
+    items_of,
     options_of,
     text_of,
 )
@@ -27,12 +31,14 @@ from leakcheck.libraries.keras import network
 from leakcheck.libraries.learning import estimators, networks, roles, scores, splits, stopping
 from leakcheck.libraries.learning.estimators import Lesson
 from leakcheck.libraries.signature import Arguments, Signature
-from leakcheck.libraries.tables.conversion import as_table, features_and_target, required, role_in_arguments
+from leakcheck.libraries.tables import arrays
+from leakcheck.libraries.tables.conversion import as_table, features_and_target, required, role_in_arguments, tables_in
 from leakcheck.workspace.syntax import Site
 
 LIGHTNING = "pytorch_lightning lightning"
 FIT = Signature("model, train_dataloaders|train_dataloader:data=None, val_dataloaders=None, datamodule=None")
 EVALUATE = Signature("model=None, dataloaders|test_dataloaders:data=None")
+SLICED_SPLIT = re.compile(r"\w+\[((?:-?\d{1,12}%?)?):((?:-?\d{1,12}%?)?)\]")
 HOOKS = {Role.TRAIN: "train_dataloader", Role.VALIDATION: "val_dataloader", Role.TEST: "test_dataloader"}
 
 
@@ -44,6 +50,12 @@ def _fit(context: Context, model: Value, data: Table, validation: Table | None, 
     return (
         _evaluate(context, model, roles.as_held_out(validation, call.site), call, How.LOGGED) if validation else NOTHING
     )
+
+
+def _monitored(context: Context, sets: Value) -> Value:
+    """Of several sets that a trainer scores after each epoch, the validation set is the one that it acts on."""
+    listed = sets.values if type(sets) is Dict else items_of(sets)
+    return next((each for each in tables_in(context, listed) if each.rows.purpose is Role.VALIDATION), sets)
 
 
 def _evaluate(context: Context, model: Value, data: Table, call: Call, how: How = How.METHOD) -> Node:
@@ -74,7 +86,7 @@ class LightningTrainer(Special):
         context.py.state.write(self.slots, "model", model)
         context.py.state.write(self.slots, "source", source)
         data = _loader(context, source, Role.TRAIN, given, call, "fit") or Table.of(None, Form.LOADER)
-        validation = _loader(context, source, Role.VALIDATION, args["val_dataloaders"], call, None)
+        validation = _loader(context, source, Role.VALIDATION, _monitored(context, args["val_dataloaders"]), call, None)
         return Scalar(_fit(context, model, data, validation, self.watches, call))
 
 
@@ -161,7 +173,7 @@ class HuggingFaceTrainer(Special):
         return self.model if name == "model" else Scalar()
 
     def method(self, context: Context, name: str, call: Call) -> Value:
-        validation = as_table(context, self.validation)
+        validation = as_table(context, _monitored(context, self.validation))
         if name == "train":
             return Scalar(_fit(context, self.model, required(context, self.data), validation, self.watches, call))
         given = next((table for value in call.values if (table := as_table(context, value))), None)
@@ -177,17 +189,31 @@ class HuggingFaceTrainer(Special):
 
 def _load_dataset(context: Context, args: Arguments) -> Value:
     key = [value.fingerprint for value in (*args.call.args, args["data_files"])]
-    table = context.source((args.name, *key))
-    split = text_of(args["split"])
-    role = (
-        guesses.role_of(split.partition("[")[0])
-        if split
-        else role_in_arguments(context, args.call.on(args["data_files"]))
-    )
+    table, split = context.source((args.name, *key)), args["split"]
+    if type(split) is List:
+        return context.new_list([_named_split(table, each, None) for each in split.items], exact=split.exact)
+    return _named_split(table, split, role_in_arguments(context, args.call.on(args["data_files"])))
+
+
+def _named_split(whole: Table, split: Value, of_files: Role | None) -> Table:
+    """As `"test"`, `"train[:10%]"` or `"train[:500]+train[-500:]"` names it."""
+    text = text_of(split) or ""
+    role = guesses.role_of(text.partition("[")[0]) if text else of_files
     if role is None:
-        return table
-    part = table.rows.called(role, role)
-    return replace(table.with_rows(part.called(split) if split and "[" in split else part), form=Form.DATASET)
+        return whole.copy() if is_none(split) else whole.with_rows(whole.rows.called(split.fingerprint))
+    rows: Rows = whole.rows.called(role, role)
+    if found := SLICED_SPLIT.fullmatch(text):
+        low, high = (_bound(each, rows) for each in found.groups())
+        rows = rows.between(low, high)
+    elif "[" in text:
+        rows = rows.called(text)
+    return replace(whole.with_rows(rows), form=Form.DATASET, sequence=rows)
+
+
+def _bound(text: str, rows: Rows) -> Size | None:
+    if text.endswith("%"):
+        return ZERO.plus(rows.size, int(text[:-1]) / 100)
+    return Size(int(text)) if text else None
 
 
 def _pretrained(context: Context, args: Arguments) -> Value:
@@ -231,6 +257,12 @@ def register(catalog: Catalog) -> None:
     catalog.function("transformers", "from_pretrained from_config", "", _pretrained)
     catalog.function(
         "datasets", "load_dataset load_from_disk", "path, name=None, *, data_files=None, split=None", _load_dataset
+    )
+    catalog.function(
+        "datasets",
+        "concatenate_datasets",
+        "dsets, *, axis=0",
+        lambda context, args: arrays.concatenate(context, args["dsets"], args.site, sideways=args.is_set("axis")),
     )
     catalog.function(
         "datasets",

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterator
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import (
     Loop,
-    loops_in,
 )
 from leakcheck.domain.operations import (
     Choice,
@@ -15,9 +14,7 @@ from leakcheck.domain.operations import (
 )
 from leakcheck.domain.rows import Overlap, Portion, Role, Rows, Union, overlap, related
 from leakcheck.domain.tables import Grain
-from leakcheck.domain.values import NONE
 from leakcheck.libraries import guesses
-from leakcheck.libraries.learning.estimators import RESTARTED
 from leakcheck.libraries.learning.scores import roles_passed_to
 
 
@@ -61,14 +58,9 @@ def is_followed_by_untouched_set(graph: Graph, after: Score | Choice | Training,
 
 def candidate_loops(score: Score) -> list[Loop]:
     """The loops around a score on whose passes the model, or what is made of its predictions, is a new one."""
-    refitted = score.training.when.loops if score.training else _reloaded_in(score)
+    refitted = {*(score.training.when.loops if score.training else score.model.created.loops if score.model else ())}
+    refitted.update(score.prediction.reloaded_in if score.prediction else ())
     return [loop for loop in score.when.loops if not loop.over_folds and (loop in refitted or loop in score.varies)]
-
-
-def _reloaded_in(score: Score) -> tuple[Loop, ...]:
-    """The loops on each pass of which a saved model, or its weights, are loaded."""
-    model = score.model
-    return (*model.created.loops, *loops_in(model.slots.get(RESTARTED, NONE).node)) if model else ()
 
 
 def varies_the_split(score: Score) -> bool:

@@ -15,11 +15,13 @@ from leakcheck.domain.lineage import (
     Read,
     Write,
     ancestors,
+    has_marks,
     joined,
 )
 from leakcheck.domain.models import STORED
 from leakcheck.domain.operations import (
     Blanking,
+    Division,
     How,
     Learning,
     Resampling,
@@ -206,6 +208,8 @@ def resampled_from(graph: Graph, wanted: Reach) -> Iterator[tuple[Resampling, Sc
         for event in ancestors(joined(*histories), Resampling, score.when.condition):
             if not event.when.can_meet(score.when) or reach(event.data.rows, score) is not wanted:
                 continue
+            if event.sampler is None and score.division and _keeps_copies_together(score.division, event):
+                continue
             is_resplit = score.division is not None and score.division.call is not None
             if wanted is Reach.SPLIT and event.data.rows.purpose is Role.TEST and not is_resplit:
                 continue  # a sample of the test set
@@ -229,6 +233,14 @@ def resampled_from(graph: Graph, wanted: Reach) -> Iterator[tuple[Resampling, Sc
             is_bootstrap = event.sampler is None and wanted is Reach.HELD_OUT_ONLY and (is_scored_alone or not is_class)
             if (event.copies or event.sampler or is_class) and not is_bootstrap:
                 yield event, score
+
+
+def _keeps_copies_together(division: Division, event: Resampling) -> bool:
+    """A copy has its original's group, and its value in any column that a mask tests."""
+    is_by_value = (
+        division.by is not NOTHING and not division.at_random and not has_marks(division.by) and event.by_class is None
+    )
+    return division.keeps_groups or (is_by_value and division.order > event.order)
 
 
 def _names(table: Table | None, score: Score) -> set[Hashable]:

@@ -73,7 +73,9 @@ def _is_fitted_on_the_part(training: Training, seen: Table, score: Score, held: 
         return False
     if seen.grain is Grain.ROW and any(each.in_time for each in ancestors(seen.node, Shift)):
         return False  # a forecaster is fitted on each window, to predict what follows it
-    if training.model.kind is Kind.UNKNOWN and training.model.label[:1].isupper():
+    if (training.model.kind is Kind.UNKNOWN and training.model.is_unlisted_class) or (
+        training.model.label == "Parameter" and held.role is Role.VALIDATION
+    ):
         return False  # explainers, calibrators and drift detectors are rightly fitted on held-out rows
     is_shown = held.is_divided or seen.grain is Grain.BATCH or not training.is_warm
     return is_shown and (not isinstance(held, Portion) or training.target is not None)
@@ -132,13 +134,23 @@ def is_of_another_version(graph: Graph, training: Training, score: Score) -> boo
 
 
 def starts_with_training_rows(training: Training, score: Score) -> bool:
-    """Both slices start at the first row. A forecaster's test series may, since only its end is scored."""
+    """The held-out slice starts inside the training slice. A forecaster's may, since only its end is scored."""
     own, held = training.rows, score.held_out
     own = own.parent if isinstance(own, Reordered) and own.parent else own
     if not (isinstance(own, Window) and isinstance(held, Window) and own is not held and own.parent is held.parent):
         return False
     is_scored_whole = score.target is not None and score.target.rows is held and score.how in WITH_LABELS
-    return own.low == held.low == ZERO and own.role is Role.TRAIN and is_scored_whole and training.target is not None
+    shared = own.high.minus(held.low)
+    is_plain = type(score.data.sequence) is not Lost and not ancestors(score.data.node, Shift)
+    starts_inside = (
+        is_plain and not shared.terms and not own.high.terms and shared.constant > 1 and own.low.at_most(held.low)
+    )
+    return (
+        (own.low == held.low == ZERO or starts_inside)
+        and own.role is Role.TRAIN
+        and is_scored_whole
+        and training.target is not None
+    )
 
 
 def keeps_weights_across_folds(training: Training, score: Score) -> bool:

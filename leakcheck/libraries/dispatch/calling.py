@@ -72,6 +72,14 @@ def _unknown_object(context: Context, callee: Value, call: Call) -> Value:
     is_network = (model and model.kind is Kind.NETWORK) or (guesses.is_network(name) and not guesses.is_score(name))
     if is_network and (model or data_in(context, call.values)) and type(callee) in (Table, Scalar):
         return networks.forward(context, networks.as_network(context, callee, call), call)
+    is_a_meter = maker.rpartition(".")[2][:1].isupper() and not guesses.is_loss(f"{name} {maker}")
+    if (
+        type(callee) is Table
+        and is_a_meter
+        and guesses.is_score(maker)
+        and (score := scores.of_meter(context, callee, "update", call))
+    ):
+        return score
     is_telling = guesses.is_score(maker) or guesses.stops_early(maker)
     return unknown.call(context, maker if is_telling else name, call, None, callee.fingerprint)
 
@@ -203,6 +211,8 @@ def _of_other_object(context: Context, table: Table, name: str, call: Call) -> V
         return splits.Splitter(splits.UNKNOWN_SCHEME).method(context, name, call)
     if (score := scores.of_meter(context, table, name, call)) is not None:
         return score
+    if name == "eval" and any(scores.is_predicted(each.node) for each in call.values):
+        return unknown.call(context, f"{table.maker}.eval", call)
     if name == "sample" and guesses.oversamples(table.maker):
         return unknown.call(context, table.maker.rpartition(".")[2].lower(), call)
     if guesses.is_generator(scalars.name_of(table)) or table.maker.endswith("check_random_state"):

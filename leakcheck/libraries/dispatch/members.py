@@ -109,6 +109,8 @@ def set_attribute(context: Context, owner: Value, name: str, value: Value, site:
 
 
 def item(context: Context, owner: Value, key: Value, site: Site) -> Value:
+    if type(key) is Scalar:
+        choices.look_up(context, owner, key)
     if type(owner) is Table:
         stored = owner.slots.get(text_of(key)) if owner.slots and owner.form is Form.OPAQUE else None
         return context.py.present(stored) if stored else indexing.read(context, owner, key, site)

@@ -35,6 +35,7 @@ from leakcheck.libraries.extensions import SHOWING
 from leakcheck.libraries.learning import choices, protocol, roles
 from leakcheck.libraries.python import collections, options, strings
 from leakcheck.libraries.tables import conversion, frames, writing
+from leakcheck.libraries.tables.names import tried_by_name
 from leakcheck.workspace.syntax import Site
 
 QUIET = frozenset(SHOWING.split()) - {"streamlit"}
@@ -107,6 +108,9 @@ class Libraries:
 
     def append(self, sequence: List, value: Value, site: Site) -> None:
         collections.append(self.context, sequence, value, site)
+
+    def filtered(self, kept: Value, passes: Callable[[Value], bool | None]) -> Value:
+        return tried_by_name(self.context, kept, passes)
 
     def bind(self, value: Value, binding: Binding) -> Value:
         bound = roles.bind(self.context, value, binding)

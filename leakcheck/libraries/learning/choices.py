@@ -6,7 +6,7 @@ from typing import TypedDict, Unpack
 import libcst as cst
 
 from leakcheck.domain.conditions import compatible
-from leakcheck.domain.lineage import NOTHING, Loop, Node, joined, loops_in, signals
+from leakcheck.domain.lineage import NOTHING, Loop, Node, ancestors, joined, loops_in, signals
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Choice, Comparison, How, Ranking, Score, is_judged
 from leakcheck.domain.rows import Role
@@ -37,13 +37,23 @@ def scores_in(context: Context, node: Node) -> tuple[Score, ...]:
     return tuple([score for score in found if compatible(score.when.condition, context.py.condition)]) if found else ()
 
 
-def choose(context: Context, scores: Sequence[Score], site: Site, **kind: Unpack[_Kind]) -> None:
+def choose(context: Context, scores: Sequence[Score], site: Site, **kind: Unpack[_Kind]) -> Choice | None:
     scores = tuple(score for score in scores if len(context.naming.score_roles.get(score, ())) < 2)
     scores = tuple(score for score in scores if score.how is not How.BY_HAND or score.metric not in DESCRIPTIONS)
     names = [frame.function.qualified_name for frame in context.py.frames[-1:] if frame.function]
     is_inner_working = context.in_library and not any(map(guesses.keeps_the_best, names))
-    if scores and not context.py.is_showing and not is_inner_working:
-        context.graph.choices.append(Choice(site, context.py.now(), scores=scores, **kind))
+    if not scores or context.py.is_showing or is_inner_working:
+        return None
+    context.graph.choices.append(Choice(site, context.py.now(), scores=scores, **kind))
+    return context.graph.choices[-1]
+
+
+def look_up(context: Context, owner: Value, position: Value) -> None:
+    """A point of a ROC curve at which only the rates are read is a metric, as the equal error rate is."""
+    on_curve = [each for each in signals(position.node, Score) if each.metric in ("roc_curve", "det_curve")]
+    for choice in ancestors(position.node, Choice) if on_curve else ():
+        reads_a_rate = not set(on_curve).isdisjoint(owner.node.signals)
+        context.only_measures[choice] = context.only_measures.get(choice, True) and reads_a_rate
 
 
 def ranked(context: Context, by: Node, site: Site, *, is_best: bool = False) -> Node:
@@ -92,8 +102,29 @@ def _is_the_record(context: Context, value: Value, syntax: cst.CSTNode) -> bool:
     name = " ".join(names_in(syntax))
     is_fixed = type(value) is Const or (type(value) is Scalar and value.default is not None)
     is_fixed &= not isinstance(syntax, cst.Subscript)  # what a list holds is not known to change from pass to pass
+    is_fixed |= _is_parameter(context, syntax) and not _is_assigned(context, syntax)
     is_scored = is_judged(value.node)
     return bool(context.py.loops) and guesses.is_record(name) and not is_fixed and not is_scored
+
+
+def _is_parameter(context: Context, name: cst.CSTNode) -> bool:
+    function = context.py.frames[-1].function
+    return function is not None and any(each.name.deep_equals(name) for each in function.syntax.params.params)
+
+
+def _is_assigned(context: Context, name: cst.CSTNode) -> bool:
+    function = context.py.frames[-1].function
+    assigned = function and context.py.assigned.get(function.syntax)
+    return bool(assigned and isinstance(name, cst.Name) and name.value in assigned.variables)
+
+
+def _starts_anew(context: Context, value: Value, syntax: cst.CSTNode, site: Site) -> bool:
+    """A function with no loop of its own sets it to a constant on each call, so it is no best so far."""
+    is_local = (
+        isinstance(syntax, cst.Name) and syntax.value in context.py.scope.slots and not _is_parameter(context, syntax)
+    )
+    is_in_a_loop = any(loop.site.top is site.top for loop in context.py.loops)
+    return type(value) is Const and context.py.frames[-1].function is not None and is_local and not is_in_a_loop
 
 
 def _sides(site: Site) -> tuple[cst.CSTNode, ...]:
@@ -127,6 +158,8 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     if not sides or not (context.py.loops or left.node.signals or right.node.signals):
         return NOTHING
     if any(isinstance(side, LITERALS) or _is_sliced(side) for side in sides):
+        return NOTHING
+    if any(_starts_anew(context, value, side, site) for value, side in zip((left, right), sides, strict=True)):
         return NOTHING
     if _speaks_of_validation(context, sides, left, right):
         return NOTHING

@@ -31,6 +31,7 @@ def close(context: Context) -> None:
         graph.scores = [score for score in graph.scores if not _is_inside_a_library(score)]
     if context.naming.has_items:
         graph.evidence = [each for each in graph.evidence if not guesses.is_user(each.entity, context.hints.groups)]
+    graph.choices = [each for each in graph.choices if not context.only_measures.get(each)]
     switched = {rows.root for rows in context.naming.switched}
     graph.claims = [(score, name) for score, name in graph.claims if score.rows.root not in switched]
     graph.scores += exports.supposed_scores(context, scored)
@@ -55,7 +56,7 @@ def _find_trainings(context: Context) -> None:
         found = [each for each in in_loop if each.is_warm]
         is_rebuilt = not own and model.kind is Kind.NETWORK and score.held_out is not None
         # An unknown class that was just built and never fitted is more likely a metric.
-        may_be_loaded = model.kind is Kind.UNKNOWN and (bool(own) or not model.label[:1].isupper())
+        may_be_loaded = model.kind is Kind.UNKNOWN and (bool(own) or not model.is_unlisted_class)
         if not found and (is_rebuilt or may_be_loaded or model in context.networks.restored):
             alike = (each for each in context.graph.trainings if model.kind in (Kind.UNKNOWN, each.model.kind))
             found = [each for each in own if each.order < score.order or each in in_loop]

@@ -19,6 +19,8 @@ from leakcheck.libraries.tables.statistics import learn
 
 FITTED = object()
 RESTARTED = object()
+RELOADED = object()
+"""The slot for the loops on each pass of which a model gets other weights that were saved."""
 OVERWRITTEN = object()
 """The slot for the moment at which a model last got weights from somewhere that we can't see."""
 FIXED = object()
@@ -247,7 +249,8 @@ def predict(context: Context, model: Model, table: Table, call: Call, others: Ta
         prediction = Prediction(
             call.site, context.py.now(), (joined(*table.node.signals, *loops_in(model.node)),), model=model,
             features=columns_used(model, table), training=fitted.training, call=call, others=others,
-            keeps_earlier=is_network,
+            keeps_earlier=is_network, has_gradients=context.takes_gradients,
+            reloaded_in=loops_in(model.slots.get(RELOADED, NONE).node),
         )  # fmt: skip
         context.graph.predictions.append(prediction)
         form = Form.UNKNOWN if is_network else Form.ARRAY

@@ -10,7 +10,7 @@ from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import Comparison, How, Prediction, Score, is_judged
 from leakcheck.domain.rows import related
 from leakcheck.domain.tables import Form, Grain, Table, leading
-from leakcheck.domain.values import NONE, Call, Dict, List, Scalar, Value, is_none
+from leakcheck.domain.values import NONE, Call, Dict, List, Scalar, Value, is_none, many
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import estimators, protocol, scores
@@ -107,10 +107,13 @@ def applies_gradients(call: Call) -> bool:
 def backward(context: Context, loss: Value, call: Call) -> Value:
     """Every network that the value depends on is trained, on the rows that its predictions were made or scored on."""
     node = loss.node
-    lessons = [(s.model, s.data, s.target, s.when.condition) for s in signals(node, Score) if s.model]
+    made = scores.predictions_in(context, node) if signals(node, Prediction) else []
+    scored = signals(node, Score)
+    frozen = {each for each in (*made, *(s.prediction for s in scored)) if each and not each.has_gradients}
+    lessons = [(s.model, s.data, s.target, s.when.condition) for s in scored if s.model and s.prediction not in frozen]
     comparison = next(reversed(signals(node, Comparison)), None)
     table = as_table(context, loss)
-    for prediction in scores.predictions_in(context, node) if signals(node, Prediction) else ():
+    for prediction in (each for each in made if each not in frozen):
         truth = comparison.truth if comparison else prediction.others
         lessons.append(
             (
@@ -173,6 +176,8 @@ def step(context: Context, call: Call) -> None:
 def method(context: Context, model: Model, receiver: Value, name: str, call: Call) -> Value:
     if name in ITSELF:
         return receiver
+    if name in ("children", "modules"):
+        return many(model)  # each layer stands for the network
     if name in ("__call__", "forward", "call"):
         return forward(context, model, call)
     is_shared = (

@@ -174,6 +174,8 @@ def method(context: Context, model: Model, name: str, call: Call) -> Value:
     if name in ("get_params", "get_xgb_params"):
         return Scalar(model.node)
     if name == "apply" and not any(map(_initialises, call.args)):
+        if call.args and type(call.args[0]) is Function:
+            calls.call(py, call.args[0], call.on(model))
         return model
     if name in ("set_weights", "load_weights", "load_state_dict", "reset_parameters", "apply", "load_model", "load"):
         return restore(context, model, call)
@@ -197,6 +199,7 @@ def _initialises(function: Value) -> bool:
 def restore(context: Context, model: Model, call: Call) -> Value:
     """Weights are put back, so each pass of the enclosing loops starts afresh."""
     context.py.state.write(model.slots, RESTARTED, Scalar(joined(*context.py.loops)))
+    context.py.state.write(model.slots, estimators.RELOADED, Scalar(joined(*loops_in(lineage_of(call.args)))))
     source = next((each for value in call.args for each in options_of(value) if type(each) is Model), None)
     if source is not None and FITTED in source.slots and source is not model:
         context.py.state.write(model.slots, FITTED, source.slots[FITTED])
@@ -212,8 +215,8 @@ def _fit(context: Context, model: Model, name: str, call: Call) -> Value:
     lesson = lesson_of(context, call)
     if name in RESAMPLES:
         return estimators.resample(context, model, lesson)
-    if name == "fit_transform" and lesson.features.rows.purpose and _is_given_transposed(call):
-        return lesson.features.derived(Form.ARRAY)  # a part has rows, so this works on each row by itself
+    if name == "fit_transform" and _works_on_each_row(lesson):
+        return lesson.features.derived(Form.ARRAY)
     if (
         name == "fit_transform"
         or name == "adapt"
@@ -233,9 +236,17 @@ def _fit(context: Context, model: Model, name: str, call: Call) -> Value:
     return _fit_model(context, model, name, lesson)
 
 
-def _is_given_transposed(call: Call) -> bool:
-    syntax = call.site.node
-    return isinstance(syntax, cst.Call) and any(conversion.is_transposed(each.value) for each in syntax.args[:1])
+def _works_on_each_row(lesson: Lesson) -> bool:
+    """The step is given a part that is turned on its side, or its result is turned back."""
+    site = lesson.call.site
+    if not isinstance(site.node, cst.Call) or not any(
+        conversion.is_transposed(each.value) for each in site.node.args[:1]
+    ):
+        return False
+    is_turned_back = isinstance(site.statement, cst.Assign | cst.Return) and conversion.is_transposed(
+        site.statement.value or site.node
+    )
+    return lesson.features.rows.purpose is not None or is_turned_back
 
 
 def _ends_epochs(context: Context, callback: Value) -> bool:

@@ -8,7 +8,7 @@ from leakcheck.domain.lineage import NOISE, Blend, Loop, loops_in, signals
 from leakcheck.domain.models import STORED, Kind
 from leakcheck.domain.operations import Division, Prediction, latest_learnings
 from leakcheck.domain.readings import readings
-from leakcheck.domain.rows import Partition, Role, Rows, Side, line_up
+from leakcheck.domain.rows import Partition, Role, Rows, Side, Union, line_up
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Grain, Table
 from leakcheck.domain.values import (
@@ -248,6 +248,12 @@ def folds_of(context: Context, cv: Value, table: Table, call: Call, groups: Valu
     """The folds that a call of cross-validation makes."""
     if type(cv) is Folds:
         return Folds(cv.splitter, table, call, cv.has_groups).division(context, is_one=False)
+    members = table.rows.members if isinstance(table.rows, Union) else ()
+    is_predefined = type(cv) is List or (
+        type(cv) is Splitter and cv.args is not None and cv.args.name == "PredefinedSplit"
+    )
+    if is_predefined and [each.purpose for each in members] == [Role.TRAIN, Role.VALIDATION]:
+        return Division(call.site, context.py.now(), data=table, parts=members, call=call, by_row=False)
     is_count = type(cv) is Const or (type(cv) is Scalar and (cv.size is not None or isinstance(cv.default, int)))
     splitter = cv if type(cv) is Splitter else Splitter(Scheme() if is_count else UNKNOWN_SCHEME)
     folds = Folds(splitter, table, call, _are_ids(context, groups))

@@ -8,7 +8,19 @@ from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import How, Score
 from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole, leading, stack
-from leakcheck.domain.values import Call, Const, List, Object, Ref, Scalar, Value, items_of, lineage_of, options_of
+from leakcheck.domain.values import (
+    Call,
+    Const,
+    Dict,
+    List,
+    Object,
+    Ref,
+    Scalar,
+    Value,
+    items_of,
+    lineage_of,
+    options_of,
+)
 from leakcheck.libraries import guesses, seeds
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, estimators, exports, networks, protocol, scores, splits, tuning
@@ -24,6 +36,12 @@ def call(
 ) -> Value:
     """`name` is what the code calls it, and `identity` is equal for calls of one function."""
     bare = name.rpartition(".")[2]
+    if (
+        len(arguments.values) == 1
+        and type(mapping := arguments.values[0]) is Dict
+        and scores.is_predicted(mapping.node)
+    ):
+        arguments = replace(arguments, args=mapping.values, keywords={})  # as OGB's evaluator takes them
     values = [each for value in arguments.values for each in _parts_in(value)]
     given = data_in(context, [*([receiver] if receiver else []), *values])
     # Another library's wrapper of a well-known step.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Loop, blended, joined, loops_in, signals
 from leakcheck.domain.operations import Score
 from leakcheck.domain.sizes import Size
@@ -34,7 +35,7 @@ from leakcheck.libraries.learning.splits import Folds
 from leakcheck.libraries.python import collections, scalars
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import arrays, frames, sampling
-from leakcheck.libraries.tables.conversion import as_table
+from leakcheck.libraries.tables.conversion import as_table, sample
 from leakcheck.libraries.tables.names import Names, as_names
 from leakcheck.workspace.syntax import Site
 
@@ -73,6 +74,8 @@ def _zip(context: Context, args: Arguments) -> Value:
     py, given = context.py, args.call.args
     if not given and args.call.spread:
         rows = containers.element(py, args.call.spread[0], Loop(args.site, py.now().order))
+        if type(rows) is Table and type(rows.members) is List and (table := as_table(context, args.call.spread[0])):
+            return sample(context, replace(table, members=rows.members), Grain.ALL, None)
         guard = listed_rows.contents.guard if type(listed_rows := args.call.spread[0]) is List else NOTHING
         return (
             context.new_list(many(item, guard=guard) for item in rows.items)
@@ -139,6 +142,13 @@ def _sorted(context: Context, args: Arguments) -> Value:
     return List(
         Contents(listed.items, listed.exact and guard is NOTHING, guard, listed.contents.history), context.py.now()
     )
+
+
+def _best_few(context: Context, args: Arguments) -> Value:
+    ranked = _sorted(context, args)
+    if args.constant("n") == 1:
+        choices.take_first(context, ranked.node, args.site)
+    return ranked
 
 
 def _extreme(context: Context, args: Arguments) -> Value:
@@ -274,6 +284,7 @@ def register(catalog: Catalog) -> None:
     catalog.function(
         "set", "union intersection", "", lambda context, args: Scalar(lineage_of(args.call.values), is_something=True)
     )
+    catalog.function("heapq", "nlargest nsmallest", "n, iterable:x, key=None", _best_few)
     catalog.function("sys", "exit", "", lambda context, args: NEVER_RETURNS)
     catalog.function("collections", "OrderedDict", "x", _dict)
     catalog.function("collections", "deque", "x", _list)

@@ -30,6 +30,7 @@ from leakcheck.domain.values import (
 from leakcheck.errors import Unreadable
 from leakcheck.interpreter import assignment, calls, scopes
 from leakcheck.libraries.context import Catalog, Context, Special
+from leakcheck.libraries.learning import estimators
 from leakcheck.libraries.python import scalars
 from leakcheck.libraries.signature import Arguments
 from leakcheck.workspace.source import Cell
@@ -77,6 +78,8 @@ def _is_of(value: Value, kind: Value) -> bool | None:
 
 def _has_attribute(context: Context, args: Arguments) -> Value:
     owner, name = args["x"], constant(args["name"])
+    if type(owner) is Model and owner.library and isinstance(name, str) and name.endswith("_"):
+        return estimators.with_fit(context, owner, lambda fitted: FALSE if fitted is estimators.UNFITTED else TRUE)
     if type(owner) is not Object or not isinstance(name, str):
         return Scalar()
     if name in owner.slots:

@@ -1,9 +1,12 @@
 """Operators on tables."""
 
+import libcst as cst
+
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import DATE, NOISE, NOTHING, Read, blended, has_marks, joined, loops_in, signals
-from leakcheck.domain.operations import FAR, Learning, Score
-from leakcheck.domain.rows import Mask, Window, within
+from leakcheck.domain.operations import FAR, Learning, Score, Shift
+from leakcheck.domain.rows import Mask, Rows, Window, within
+from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Table, Whole, leading
 from leakcheck.domain.values import Const, Scalar, Value
 from leakcheck.libraries import guesses
@@ -47,7 +50,9 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
         return cut(context, a, a.rows.without(b.rows), site, index=b)
     if operator in NUMERIC and not any(map(_may_be_a_date, (left, right))):
         context.graph.numeric.update(side.origin for side in (a, b) if side and not side.is_computed)
-    if a and b:
+    if a and b and operator == "Subtract" and _is_running_total(a, b):
+        result = moved(context, b, site, "a running total", -FAR, -1)
+    elif a and b:
         result = combined(context, a, b, site)
     else:
         table, other = (a, right) if a else (b, left)
@@ -69,12 +74,24 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
 
 
 def _moves_the_origin(operator: str, column: Table, other: Value, site: Site) -> bool:
-    """`year - year.min()` only counts from the first one. Where a division follows, it is part of a scaling."""
-    least = other.node
-    if operator != "Subtract" or type(least) is not Learning or least.label != "minimum":
+    """`year - year.min()` and `item + user.max()` only count from elsewhere. With a division, they scale."""
+    bound = other.node
+    if type(bound) is not Learning or (operator, bound.label) not in (("Subtract", "minimum"), ("Add", "maximum")):
         return False
-    is_own = isinstance(column.name, str) and least.data.name == column.name
-    return is_own and "/" not in site.unit.code(site.statement)
+    is_own = isinstance(column.name, str) and bound.data.name == column.name
+    return (is_own or operator == "Add") and not _divides(site.statement)
+
+
+def _divides(node: cst.CSTNode) -> bool:
+    return isinstance(node, cst.Divide) or any(map(_divides, node.children))
+
+
+def _is_running_total(total: Table, column: Table) -> bool:
+    """Less the row's own value, it is the total of the earlier rows."""
+    last = total.rest
+    return (
+        type(last) is Shift and last.label == "`cum_sum`" and total.origin == column.origin and not column.is_computed
+    )
 
 
 def _may_be_a_date(value: Value) -> bool:
@@ -106,13 +123,20 @@ def _compared(context: Context, operator: str, result: Table, left: Value, right
     return replace(result, mask=mask, is_computed=True, name=result.name if type(right) is not Table else None)
 
 
+def _uncut(rows: Rows) -> tuple[Rows, Size]:
+    """The rows that these were sliced from, in any number of steps, and where among those they begin."""
+    start = ZERO
+    while isinstance(rows, Window) and rows.parent:
+        start, rows = start.plus(rows.low), rows.parent
+    return rows, start
+
+
 def in_step(context: Context, table: Table, lead: Table, site: Site) -> Table:
     """A table that is used row for row with another. If it is a later slice of the same rows, it holds later values."""
     own, other = table.rows, lead.rows
     if own is other:
         return table
-    parents = [rows.parent if isinstance(rows, Window) else rows for rows in (own, other)]
-    lows = [rows.low if isinstance(rows, Window) else size_of(Const(0)) for rows in (own, other)]
+    parents, lows = zip(*map(_uncut, (own, other)), strict=True)
     if parents[0] is parents[1] and lows[0] != lows[1] and table.grain is Grain.ALL:
         is_later = lows[1].at_most(lows[0])
         table = moved(context, table, site, "offset slices", *((1, FAR) if is_later else (-FAR, -1)), is_look_up=True)

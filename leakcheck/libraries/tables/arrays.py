@@ -217,7 +217,11 @@ def _joined_up(context: Context, values: List, site: Site, sideways: bool) -> Va
     stacked = replace(stacked, gathered_at=site)
     stacked = copies.with_thinned_classes(context, stacked, parts)
     is_noised = len({NOISE in part.node.signals for part in parts}) > 1
-    may_hold_copies = values.exact or is_noised or any(sampling.class_column(part) is not None for part in parts[1:])
+    may_hold_copies = (
+        (values.exact and not sideways)
+        or is_noised
+        or any(sampling.class_column(part) is not None for part in parts[1:])
+    )
     return copies.with_copies(context, stacked, parts, site) if may_hold_copies else stacked
 
 

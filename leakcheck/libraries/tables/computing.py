@@ -12,6 +12,7 @@ from leakcheck.domain.operations import Merging, latest_learnings
 from leakcheck.domain.rows import Mask, related
 from leakcheck.domain.tables import Form, Grain, Table, Whole
 from leakcheck.domain.values import (
+    NONE,
     Bound,
     Call,
     Dict,
@@ -31,6 +32,7 @@ from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import arithmetic
 from leakcheck.libraries.tables.conversion import as_table
 from leakcheck.libraries.tables.frames import converted
+from leakcheck.libraries.tables.names import column_keys
 from leakcheck.libraries.tables.shifting import back_filled
 from leakcheck.libraries.tables.statistics import along_columns, product_over_rows
 from leakcheck.libraries.tables.time_order import BACKWARDS
@@ -158,6 +160,7 @@ def _merge(context: Context, table: Table, args: Arguments) -> Value:
     if table.is_summary and not other.is_summary and other.is_data:
         table, other = other, table
     if other.is_summary and not table.is_summary:
+        other = other.drop(column_keys(args.call.keywords.get("on", NONE)) or ())
         # Suffixes and renames make its names unreliable, so what it brings goes to the unnamed columns.
         merged = replace(table.derived(Form.FRAME), rest=joined(table.rest, blended(other.node)))
         return merged if text_of(args["how"]) == "left" else merged.with_rows(merged.rows)

@@ -2,10 +2,10 @@
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Loop, Node, Write, ancestors, blended, joined
-from leakcheck.domain.operations import Division, Merging, is_judged
+from leakcheck.domain.operations import Division, Merging, Thinning, is_judged
 from leakcheck.domain.rows import Mask, Source
 from leakcheck.domain.tables import Columns, Form, Grain, Table, Whole
-from leakcheck.domain.values import NONE, Call, Const, Dict, Function, List, Scalar, Value, text_of, tuple_of
+from leakcheck.domain.values import NONE, Call, Const, Dict, Function, List, Scalar, Value, integer, text_of, tuple_of
 from leakcheck.interpreter import calls
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context, Special
@@ -58,7 +58,11 @@ class Groups(Special):
             return self.table.holding(blended(self.keys), Form.SERIES)
         if name in ("cumsum", "cummax", "cummin", "cumprod"):
             return context.table_method(self.table, "cum_sum", call)
-        if name in ("head", "tail", "filter", "get_group", "ffill", "rank", "nth"):
+        if name == "nth" or (
+            name in ("head", "tail", "sample") and 1 in (integer(first), integer(call.keywords.get("n")))
+        ):
+            return self.table.with_rows(self.table.rows, Thinning(call.site, context.py.now()))
+        if name in ("head", "tail", "filter", "get_group", "ffill", "rank"):
             return self.table.with_rows(self.table.rows)
         if name == "sample":
             return context.table_method(self._one_class(context, call.site), name, call)
@@ -82,7 +86,9 @@ class Groups(Special):
         group, before = self._one_class(context, call.site), len(context.learnings)
         result = calls.call(context.py, function, call.on(replace(group, variable=self.table.variable)))
         for learning in context.learnings[before:]:
-            learning.__dict__.update(per_group=True, data=replace(learning.data, rows=self.table.rows))
+            learning.__dict__.update(
+                per_group=True, per_moment=self.by_date, data=replace(learning.data, rows=self.table.rows)
+            )
         table = as_table(context, result)
         if table is None:
             return self.table.holding(result.node) if keeps_rows else self._summary({}, result.node)

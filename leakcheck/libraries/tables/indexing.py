@@ -225,6 +225,14 @@ def _one_row(context: Context, table: Table, key: Value, site: Site) -> Value:
         return (
             replace(table.column(key.fingerprint), sure=False) if table.form is not Form.ARRAY else table.some_columns()
         )
+    if (
+        table.form is Form.DATASET
+        and table.members is None
+        and table.rows.parent is None
+        and integer(key) == 0
+        and table.rows.role is None
+    ):
+        return context.source((table.rows, key.fingerprint), lineage=blended(table.node))  # often the only graph in it
     at, loop = size_of(key), None
     if found := sliding.position(at):
         loop = found[0]

@@ -1,6 +1,6 @@
 """Lists of column names, and picking columns by them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from leakcheck.domain.conditions import TRUTHY
 from leakcheck.domain.frozen import frozen, replace
@@ -22,6 +22,8 @@ from leakcheck.domain.values import (
 from leakcheck.libraries.context import Context, Special
 from leakcheck.workspace.syntax import Site
 
+MAX_TRIED = 200
+
 
 @frozen
 class Names(Special):
@@ -32,6 +34,8 @@ class Names(Special):
     excluded: frozenset[Hashable] = frozenset()
     lineage: Node = NOTHING
     """What picked them."""
+    included: tuple[Hashable, ...] | None = None
+    """Where each name that the code shows was tried, those that were kept."""
     others: Names | None = None
     """Where they stand for a mask, the names that it leaves out."""
 
@@ -46,7 +50,7 @@ class Names(Special):
         return replace(self, excluded=self.excluded.union(keys), lineage=joined(self.lineage, names.node))
 
     def some(self, by: Node = NOTHING) -> Names:
-        return replace(self, whole=Whole.NONE, lineage=joined(self.lineage, blended(by)), others=None)
+        return replace(self, whole=Whole.NONE, lineage=joined(self.lineage, blended(by)), included=None, others=None)
 
     def method(self, context: Context, name: str, call: Call) -> Value:
         if name in ("tolist", "to_list"):
@@ -96,6 +100,22 @@ def kept_names(context: Context, name: Scalar, among: Names) -> Names:
     return replace(
         kept.some(guard), whole=Whole.NUMERIC if DTYPE in guard.signals and _is_for_numbers(context) else Whole.NONE
     )
+
+
+def tried_by_name(context: Context, kept: Value, passes: Callable[[Value], bool | None]) -> Value:
+    """A test such as `name.startswith("lag")` can be tried on each column whose name the code shows."""
+    names = as_names(kept)
+    if names is None or names.whole is not Whole.NONE or not (names.table.sure or names.table.is_listed):
+        return kept
+    known = [name for name in names.table.columns.as_dict() if name not in names.excluded]
+    verdicts: dict[Hashable, bool] = {}
+    for name in known:
+        if len(known) > MAX_TRIED or not isinstance(name, str) or (verdict := passes(Const(name))) is None:
+            return kept
+        verdicts[name] = verdict
+    included = tuple(name for name in known if verdicts[name])
+    tried = replace(names, excluded=names.excluded.union(known).difference(included), included=included)
+    return context.new_list([tried], exact=False)
 
 
 def _is_for_numbers(context: Context) -> bool:
@@ -204,7 +224,9 @@ def _pick_by_names(table: Table, names: Names) -> Table:
         if Whole.NUMERIC in kinds and kinds <= {Whole.NUMERIC, Whole.ALL} and listed.origin == table.origin:
             picked = numeric(picked)
         elif names.whole is not Whole.ALL or listed.origin != table.origin or listed.whole is not Whole.ALL:
-            picked = picked.some_columns()
+            picked = replace(
+                picked.some_columns(), is_listed=names.included is not None and listed.origin == table.origin
+            )
     return picked.shaped(blended(names.lineage))
 
 

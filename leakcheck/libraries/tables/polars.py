@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from leakcheck.domain.lineage import blended
-from leakcheck.domain.tables import Table
+from leakcheck.domain.tables import Form, Table
 from leakcheck.domain.values import Call, Const, Range, Value, items_of, text_of
 from leakcheck.interpreter import calls, expressions
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import indexing, writing
-from leakcheck.libraries.tables.names import column_keys, pick_columns
+from leakcheck.libraries.tables.names import column_keys, drop_columns, pick_columns
 from leakcheck.workspace.syntax import Site
 
 
@@ -53,6 +53,11 @@ def _column(context: Context, args: Arguments) -> Value:
     return column if args.name in ("col", "all") else column.method(context, args.name, args.call.on())
 
 
+def _exclude(context: Context, args: Arguments) -> Value:
+    names = context.new_list(item for value in args.rest for item in items_of(value))
+    return Expression(lambda frame: drop_columns(frame, names))
+
+
 def _with_columns(context: Context, table: Table, args: Arguments) -> Table:
     listed = [item for value in args.call.args for item in items_of(value)]
     result = table
@@ -74,6 +79,13 @@ def _select(context: Context, table: Table, args: Arguments) -> Value:
     listed = context.new_list(item for value in args.call.args for item in items_of(value))
     if column_keys(listed) is not None:
         return pick_columns(table, listed)
+    if (
+        type(first) is Expression
+        and len(args.call.values) == 1
+        and type(picked := first.on(table)) is Table
+        and picked.form is Form.FRAME
+    ):
+        return picked
     return _with_columns(context, table, args).some_columns()
 
 
@@ -91,6 +103,7 @@ def _filter(context: Context, table: Table, args: Arguments) -> Value:
 
 def register(catalog: Catalog) -> None:
     catalog.function("polars", "col all mean median std min max", "name", _column)
+    catalog.function("polars", "exclude", "*columns", _exclude)
     catalog.method("with_columns", "", _with_columns)
     catalog.method("select", "indices:key", _select)
     catalog.method("filter", "function:key", _filter)

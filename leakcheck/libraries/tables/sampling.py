@@ -226,6 +226,14 @@ def _repeat(context: Context, args: Arguments) -> Value:
     return replace(Table.of(None, Form.ARRAY, joined(REPEATED, repetition)), whole=Whole.NONE)
 
 
+def _repeat_method(context: Context, table: Table, args: Arguments) -> Value:
+    """`index.repeat(3)` copies rows. A tensor is repeated to fit a shape, a data set for epochs."""
+    if table.form is not Form.POSITIONS or table.grain is not Grain.ALL or len(args.call.values) != 1:
+        return table.copy()
+    event = Resampling(args.site, context.py.now(), label="`repeat`", data=table, copies=True, is_guess=True)
+    return table.with_rows(Drawn(table.rows), event)
+
+
 def _sample_of_list(context: Context, args: Arguments) -> Value:
     table = None if is_text(args["a"]) else as_rows(context, args["a"])
     if table is None or table.grain is not Grain.ALL:
@@ -249,6 +257,7 @@ def register(catalog: Catalog) -> None:
     catalog.function("numpy torch", "permutation randperm", "*x, generator:seed=None", shuffle)
     catalog.function("numpy random", "shuffle", "x", _shuffle_in_place)
     catalog.function("numpy", "repeat tile", "a|A, repeats|reps, axis=None", _repeat)
+    catalog.method("repeat", "", _repeat_method)
     catalog.function("random", "sample choices", "population:a, k", _sample_of_list)
     catalog.function("random", "choice", "seq:a", _choice)
     catalog.function(
@@ -257,6 +266,6 @@ def register(catalog: Catalog) -> None:
         "",
         lambda context, args: Scalar(joined(NOISE, *context.py.loops)),
     )
-    draws = "rand randn normal uniform random random_sample standard_normal multivariate_normal binomial poisson "
-    draws += "exponential gamma beta lognormal logistic laplace rand_like randn_like"
+    draws = "rand randn normal uniform random random_sample random.sample standard_normal multivariate_normal "
+    draws += "binomial poisson exponential gamma beta lognormal logistic laplace rand_like randn_like"
     catalog.function("numpy torch", draws, "", _draws)

@@ -8,7 +8,7 @@ from leakcheck.domain.lineage import (
     joined,
     signals,
 )
-from leakcheck.domain.operations import Division, Score, latest_learnings
+from leakcheck.domain.operations import Division, Score, Thinning, latest_learnings
 from leakcheck.domain.rows import Mask, Partition, Reshuffled, Side, related
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import (
@@ -109,6 +109,9 @@ def _drop(context: Context, table: Table, args: Arguments) -> Value:
 
 
 def _drop_rows(context: Context, table: Table, args: Arguments) -> Value:
+    names = column_keys(args["subset"]) or []
+    if args.name == "drop_duplicates" and len(names) == 1 and guesses.is_entity(str(names[0])):
+        return table.with_rows(table.rows, Thinning(args.site, context.py.now()))
     return table.some_columns() if along_columns(args["axis"]) else table.with_rows(table.rows)
 
 
@@ -146,7 +149,7 @@ def register(catalog: Catalog) -> None:
     catalog.method("index_select", "", _index_select)
     catalog.method("query", "expr", _query)
     catalog.method("drop delete", "labels|index|obj=None, axis=None", _drop)
-    catalog.method("dropna drop_nulls drop_duplicates explode", "*, axis=None", _drop_rows)
+    catalog.method("dropna drop_nulls drop_duplicates explode", "subset=None, *, axis=None", _drop_rows)
     catalog.method("set_index", "keys:by, drop=True", _reorder)
     catalog.method("sort_values sort_index sort argsort", "by", _reorder)
     catalog.method("nlargest nsmallest", "n, columns:by", _reorder)

@@ -22,6 +22,8 @@ def moved(context: Context, table: Table, site: Site, label: str, low: int, high
     """The values now come from the rows between two offsets from their own."""
     when, is_fill = context.py.now(), kind.get("is_fill", False)
 
+    if table.reversed_in is site.statement and not is_fill:
+        low, high = -high, -low
     root = table.rows.root
     if type(root) is Source and not is_fill and not has_marks(table.node) and table.form in (Form.FRAME, Form.SERIES):
         root.is_summary = False  # daily totals that are given lags are a data set in their own right

@@ -1,5 +1,7 @@
 """A slice of rows: a part, a batch, or a window that a loop moves along."""
 
+import re
+
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import (
     NOTHING,
@@ -7,10 +9,12 @@ from leakcheck.domain.lineage import (
     loops_in,
 )
 from leakcheck.domain.rows import Stride, is_share
-from leakcheck.domain.sizes import ZERO
+from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import (
+    Const,
     Slice,
+    Value,
     integer,
     is_none,
 )
@@ -21,6 +25,8 @@ from leakcheck.libraries.tables import sliding
 from leakcheck.libraries.tables.cutting import by_table, cut
 from leakcheck.libraries.tables.shifting import windows
 from leakcheck.workspace.syntax import Site
+
+ISO_DATE = re.compile(r"((?:19|20)\d\d)(?:-(\d\d?)(?:-(\d\d?))?)?")
 
 
 def by_slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
@@ -40,11 +46,16 @@ def by_slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
         return replace(windows(context, replace(starts, grain=Grain.ALL), site), grain=Grain.ROW)
     if sliding.is_around_an_event(table, key):
         return sliding.one_window(context, table, site)
-    low, high = (None if is_none(bound) else size_of(bound) for bound in (key.low, key.high))
+    low, high = _bound(key.low, is_end=False), _bound(key.high, is_end=True)
     if step > 1 and table.grain is Grain.ALL and not loops_in(key.node):
         return cut(context, table, table.rows.called(Stride(low or ZERO, high, step)), site)
     if low is None and high is None:
-        return table.with_rows(table.rows) if table.grain is Grain.ALL else table.derived(table.form)
+        turned = site.statement if step < 0 and table.reversed_in is not site.statement else None
+        return (
+            replace(table.with_rows(table.rows), reversed_in=turned)
+            if table.grain is Grain.ALL
+            else table.derived(table.form)
+        )
     if (
         low is not None
         and high is not None
@@ -74,3 +85,11 @@ def by_slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
         return sliding.one_window(context, table, site)
     part = cut(context, table, table.rows.between(low, high), site, varies=moving)
     return part.shaped(blended(key.node)) if table.is_summary and key.node is not NOTHING else part
+
+
+def _bound(value: Value, *, is_end: bool) -> Size | None:
+    """A date counts in days. As the end of a slice, `"2019"` takes in all of that year."""
+    if found := ISO_DATE.fullmatch(str(value.value)) if type(value) is Const and isinstance(value.value, str) else None:
+        year, month, day = found.groups()
+        return Size((int(year) * 12 + int(month or (12 if is_end else 1))) * 31 + int(day or (31 if is_end else 1)))
+    return None if is_none(value) else size_of(value)

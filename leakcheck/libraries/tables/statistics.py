@@ -134,7 +134,7 @@ def _of_scores(context: Context, table: Table, args: Arguments) -> Value:
     if not table.sure and choices.is_validated_alongside(context, choices.scores_in(context, node)):
         return Scalar(is_something=True)  # a column of a log, and we lost which score it holds
     if args.name in PICKERS:
-        choices.choose(context, choices.scores_in(context, node), args.site)
+        node = joined(node, choices.choose(context, choices.scores_in(context, node), args.site))
     elif args.name in EXTREMES:
         node = joined(node, choices.best_of(context, node, args.site))
     return Scalar(node, is_something=True)

@@ -71,6 +71,9 @@ def written(context: Context, table: Table, key: Value, value: Value, site: Site
     if not is_all_rows and (index := as_table(context, rows)) and index.mask and type(value) is Const:
         lineage = joined(lineage, index.node)
     keys = column_keys(columns)
+    if (names := as_names(columns)) and names.included and given is not None and given.is_listed and is_all_rows:
+        own = {name: _stored(context, table, name, given, lineage, True, site) for name in names.included}
+        return replace(table.with_columns(own), rest=table.rest and joined(table.rest, blended(given.rest)))
     if keys and (mask := as_table(context, rows)) and mask.mask and _is_missing(value) and mask.name not in keys:
         lineage = Blanking(site, context.py.now(), (lineage,), rows=table.rows.where(mask.mask))
     if keys is None or (loops_in(columns.node) and not all(isinstance(each, str) for each in keys)):
