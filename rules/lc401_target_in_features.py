@@ -119,8 +119,7 @@ def _faults(graph: Graph, training: Training, condition: Condition) -> Iterator[
         yield from _made_from_it(features.select(later), name, {each.key for each in own}, set(), condition)
         return
     # A target that is simulated from the features plus noise is a test problem, and no leak.
-    is_simulated = NOISE in target.node.signals or features.rows.root.is_generated
-    inputs = [] if is_simulated else [each for each in sources if each not in own or target.is_computed]
+    inputs = [] if NOISE in target.node.signals else [each for each in sources if each not in own or target.is_computed]
     kept = sorted((each.column.name for each in inputs if _holds(graph, features, each, training)), key=str)
     if kept:
         stores = (each.column.site for each in own if isinstance(each.column, Write) and not target.is_computed)

@@ -173,6 +173,8 @@ class Evidence(Operation):
 
     rows: Rows
     entity: str | None = None
+    is_only_dated: bool = False
+    """A column holds dates, and nothing sorts or indexes the rows by it."""
     after: Merging | None = None
     """It holds only for tables that went through this."""
 

@@ -225,6 +225,9 @@ class Context:
         """The code shows that these rows are in time order or, with an entity, come in groups."""
         self.graph.evidence.append(Evidence(site, self.py.now(), rows=rows, entity=entity, after=after))
 
+    def note_dates(self, rows: Rows, site: Site) -> None:
+        self.graph.evidence.append(Evidence(site, self.py.now(), rows=rows, is_only_dated=True))
+
     def new_list(self, items: Iterable[Value], *, exact: bool = True, guard: Node = NOTHING) -> List:
         return List(Contents(list(items), exact, guard), self.py.now())
 

@@ -4,6 +4,7 @@ import os
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import Loop, has_marks, joined, loops_in
+from leakcheck.domain.models import Model
 from leakcheck.domain.tables import Form, Grain, Lost, Table, Whole
 from leakcheck.domain.values import NONE, Call, Const, Dict, Scalar, Value, is_none, options_of, text_of
 from leakcheck.interpreter import containers
@@ -11,6 +12,7 @@ from leakcheck.interpreter.joining import join
 from leakcheck.libraries import folders, guesses
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.learning import exports
+from leakcheck.libraries.learning.estimators import RELOADED
 from leakcheck.libraries.python import options, records, scalars, strings
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.conversion import as_table
@@ -94,7 +96,7 @@ def load(context: Context, path: Value, form: Form) -> Value:
     key = _key(context, path)
     saved = context.paths.saved.get(key) or context.paths.saved.get(_pattern(path))
     if saved is not None:
-        return context.py.each([context.py.present(saved)], lambda each: _as_loaded(context, each, form))
+        return context.py.each([context.py.present(saved)], lambda each: _as_loaded(context, each, form, path))
     if isinstance(key, str):
         context.graph.loaded.add(key)
     table = context.source(key, scalars.role_in_path(context, path), form, joined(*loops_in(path.node)))
@@ -103,8 +105,10 @@ def load(context: Context, path: Value, form: Form) -> Value:
     return table
 
 
-def _as_loaded(context: Context, saved: Value, form: Form) -> Value:
+def _as_loaded(context: Context, saved: Value, form: Form, path: Value) -> Value:
     copy = records.copied(context, saved)
+    if type(copy) is Model:
+        copy.slots[RELOADED] = Scalar(path.node)
     return replace(copy, form=form, variable=None) if type(copy) is Table and form is Form.FRAME else copy
 
 
@@ -135,7 +139,7 @@ def _read_table(context: Context, args: Arguments) -> Value:
     table = load(context, args["path"], Form.FRAME)
     index = text_of(args["index_col"])
     if type(table) is Table and (args.is_set("parse_dates") or (index and guesses.is_date(index))):
-        context.note(table.rows, args.site)
+        (context.note if args.is_set("index_col") else context.note_dates)(table.rows, args.site)
     if type(table) is Table:
         context.note_hints(table, args.site)
     if type(table) is Table and any(map(args.is_set, ("skiprows", "nrows", "sheet_name", "key", "filters"))):

@@ -17,8 +17,10 @@ def doubts(graph: Graph, leaks: Sequence[Leak]) -> Iterator[Doubt]:
     """None where a finding already points at the place."""
     accused = {leak.site.statement for leak in leaks}
     by_training = {score.training: score for score in graph.held_out_scores if is_followed(score)}
+    mixed = {leak.score.division for leak in leaks if leak.score and isinstance(leak.cause, Division | Shuffle)}
     for score in by_training.values():
-        for operation, reason in (*_of_split(graph, score), *_of_steps(score), *_of_columns(score)):
+        of_split = () if score.division in mixed else _of_split(graph, score)
+        for operation, reason in (*of_split, *_of_steps(score), *_of_columns(score)):
             if operation.site.statement not in accused and not score.when.in_library:
                 yield Doubt(operation.site, score.when, reason)
 
@@ -34,8 +36,8 @@ def _of_split(graph: Graph, score: Score) -> Iterator[tuple[Operation, str]]:
         yield _shown(division, score, pooled), why
     elif entity := min((name for name in dropped if isinstance(name, str) and guesses.is_subject(name)), default=None):
         yield division, f"rows are split one by one, and nothing shows whether several share a `{entity}`"
-    elif dated := evidence_for(graph, rows, of_groups=False):
-        why = "dated rows are split at random, and nothing shows whether their columns are made from neighbours"
+    elif dated := [each for each in evidence_for(graph, rows, of_groups=False) if not each.is_only_dated]:
+        why = "rows in time order are split at random, and nothing shows whether columns are made from their neighbours"
         yield _shown(division, score, dated[0]), why
 
 

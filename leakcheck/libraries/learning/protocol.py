@@ -199,8 +199,10 @@ def _initialises(function: Value) -> bool:
 def restore(context: Context, model: Model, call: Call) -> Value:
     """Weights are put back, so each pass of the enclosing loops starts afresh."""
     context.py.state.write(model.slots, RESTARTED, Scalar(joined(*context.py.loops)))
-    context.py.state.write(model.slots, estimators.RELOADED, Scalar(joined(*loops_in(lineage_of(call.args)))))
     source = next((each for value in call.args for each in options_of(value) if type(each) is Model), None)
+    path = source.slots.get(estimators.RELOADED, NONE).node if source else lineage_of(call.args)
+    listed = [each.loop for each in call.args if type(each) is Table]
+    context.py.state.write(model.slots, estimators.RELOADED, Scalar(joined(*loops_in(path), *listed)))
     if source is not None and FITTED in source.slots and source is not model:
         context.py.state.write(model.slots, FITTED, source.slots[FITTED])
     elif source is None:

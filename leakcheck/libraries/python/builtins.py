@@ -35,7 +35,7 @@ from leakcheck.libraries.learning.splits import Folds
 from leakcheck.libraries.python import collections, scalars
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import arrays, frames, sampling
-from leakcheck.libraries.tables.conversion import as_table, sample
+from leakcheck.libraries.tables.conversion import LATEST_FEW, as_table, sample
 from leakcheck.libraries.tables.names import Names, as_names
 from leakcheck.workspace.syntax import Site
 
@@ -115,6 +115,13 @@ def _list(context: Context, args: Arguments) -> Value:
     if args.name == "set" and type(value) is Table and value.form is not Form.POSITIONS:
         return Scalar(is_something=True)
     return context.new_list([]) if is_none(value) else gathered(context, value, args.site)
+
+
+def _deque(context: Context, args: Arguments) -> Value:
+    made = _list(context, args)
+    if type(made) is List and args.is_set("maxlen"):
+        made.slots[LATEST_FEW] = args["maxlen"]
+    return made
 
 
 def _dict(context: Context, args: Arguments) -> Value:
@@ -287,7 +294,7 @@ def register(catalog: Catalog) -> None:
     catalog.function("heapq", "nlargest nsmallest", "n, iterable:x, key=None", _best_few)
     catalog.function("sys", "exit", "", lambda context, args: NEVER_RETURNS)
     catalog.function("collections", "OrderedDict", "x", _dict)
-    catalog.function("collections", "deque", "x", _list)
+    catalog.function("collections", "deque", "iterable:x=None, maxlen=None", _deque)
     catalog.function(
         "collections", "defaultdict", "x", lambda context, args: Dict(factory=None if is_none(args["x"]) else args["x"])
     )

@@ -17,7 +17,7 @@ from leakcheck.domain.lineage import (
     signals,
 )
 from leakcheck.domain.models import INHERITED, Model
-from leakcheck.domain.operations import Division, Score
+from leakcheck.domain.operations import FAR, Division, Score
 from leakcheck.domain.rows import Mask, Window
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.domain.values import (
@@ -49,7 +49,7 @@ from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import choices, roles
 from leakcheck.libraries.tables import copies, entities, indexing, shifting
-from leakcheck.libraries.tables.conversion import NAME, as_table, first_name
+from leakcheck.libraries.tables.conversion import LATEST_FEW, NAME, as_table, first_name
 from leakcheck.libraries.tables.names import Names, as_names, kept_names, names_behind
 from leakcheck.workspace.syntax import Site
 
@@ -143,6 +143,13 @@ def append(context: Context, sequence: List, value: Value, site: Site) -> None:
         return
     if type(value) is Scalar and NAME in sequence.slots:
         roles.note_claim(context, value, Binding(first_name(sequence), site))
+    if (
+        LATEST_FEW in sequence.slots
+        and (row := as_table(context, value))
+        and row.grain is Grain.ROW
+        and not has_marks(row.node)
+    ):
+        value = shifting.moved(context, row, site, "sliding windows", -FAR, -1, in_time=True)
     if type(value) is Table:
         value = _in_this_arm(context, value, sequence, site)
         if value.grain is not Grain.ROW and any(test.varies for test in context.py.condition):

@@ -151,7 +151,7 @@ def _from_columns(context: Context, mapping: Dict, table: Table | None, site: Si
         columns[name] = stored = Write(name, (own or value).node, site)
         stored.signals -= {NOISE}
         if DATE in stored.signals:
-            context.note(base.rows, site)
+            context.note_dates(base.rows, site)
         if REPEATED in stored.signals and guesses.is_entity(str(name)):
             context.note(base.rows, site, str(name))
     return replace(
@@ -222,6 +222,7 @@ def _joined_up(context: Context, values: List, site: Site, sideways: bool) -> Va
         or is_noised
         or any(sampling.class_column(part) is not None for part in parts[1:])
     )
+    may_hold_copies |= any(part.rows.parent is parts[0].rows and part.form is Form.DATASET for part in parts[1:])
     return copies.with_copies(context, stacked, parts, site) if may_hold_copies else stacked
 
 

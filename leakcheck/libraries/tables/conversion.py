@@ -38,6 +38,9 @@ MAX_PARTS = 40
 NAME = object()
 """The slot in which an object keeps the first name that it was given."""
 
+LATEST_FEW = object()
+"""The slot that marks a `deque` of fixed length, which is a window over the rows that it is given."""
+
 
 def as_table(context: Context, value: Value | None, depth: int = 0) -> Table | None:
     if type(value) is Table:
@@ -129,6 +132,7 @@ def _from_list(context: Context, sequence: List, depth: int) -> Table | None:
     )
     # A list that was shuffled, or extended by a table, holds all of its rows as one batch.
     is_one_row &= sequence.exact or not all(part.grain is Grain.BATCH and part.loop is None for part in parts)
+    is_one_row |= LATEST_FEW in sequence.slots and all(part.grain is Grain.ROW for part in parts)
     if is_one_row or (sequence.is_tuple and all(part.rows is parts[0].rows for part in parts)):
         row = leading(*parts)
         return row if len(parts) == 1 and plain is NOTHING else row.holding(joined(plain, *[p.node for p in parts]))

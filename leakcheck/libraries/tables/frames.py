@@ -135,7 +135,7 @@ def converted(table: Table, form: Form | None = None) -> Table:
 
 def _same(context: Context, table: Table, args: Arguments) -> Value:
     if args.name == "astype" and "datetime" in (text_of(args["dtype"]) or ""):
-        context.note(table.rows, args.site)
+        context.note_dates(table.rows, args.site)
         return table.shaped(DATE)
     if args.name == "cache" and isinstance(table.rows, Reshuffled):
         return table.with_rows(Reordered(table.rows))

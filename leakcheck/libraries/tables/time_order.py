@@ -114,7 +114,7 @@ def _dates(context: Context, args: Arguments) -> Value:
         return replace(Table.of(None, Form.SERIES, DATE), whole=Whole.NONE)
     if table is None or not (table.is_data or table.name):
         return Scalar(DATE, context.graph.symbol(args["arg"].fingerprint), size_of(args["arg"]))
-    context.note(table.rows, args.site)
+    context.note_dates(table.rows, args.site)
     return table.shaped(DATE)
 
 

@@ -120,7 +120,7 @@ def _stored(
     if isinstance(name, str) and REPEATED in lineage.signals and guesses.is_entity(name):
         context.note(table.rows, site, name)
     if DATE in lineage.signals and given is not None and given.name == name:
-        context.note(table.rows, site)
+        context.note_dates(table.rows, site)
     stored = Write(name, lineage, site, table.picking)
     # A column that is nothing but noise is data like any other.
     if given is not None and NOISE in lineage.signals and not given.is_computed and given.rows is not table.rows:
