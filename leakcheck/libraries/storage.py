@@ -55,7 +55,7 @@ def _write_rows(context: Context, path: Value, rows: Table, site: Site) -> None:
     whole = replace(rows.some_columns(), grain=Grain.ALL, loop=None, sequence=Lost(), members=None)
     if has_marks(rows.node) or strings.absolute(context, path) is None:
         exports.export(context, replace(rows, grain=Grain.ALL), site)
-    elif whole.rows.purpose is None and (role := scalars.role_in_path(context, path)):
+    elif (role := scalars.role_in_path(context, path)) and role is not whole.rows.purpose:
         save(context, path, whole.with_rows(whole.rows.called(role, role)), site)
     else:
         save(context, path, whole, site)
