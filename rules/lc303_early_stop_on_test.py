@@ -44,11 +44,11 @@ from collections.abc import Iterator
 
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.operations import Choice, How, Score, Training
-from leakcheck.domain.rows import Overlap, Role, Rows, overlap, within
+from leakcheck.domain.rows import Overlap, Role, Rows, within
 from leakcheck.libraries import guesses
 from leakcheck.lint.decisions import decided_by_test_scores, is_followed_by_untouched_set, on_test_set, picks_an_epoch
 from leakcheck.lint.leak import Leak, test_set_of, to_score, unless_inside_a_library
-from leakcheck.lint.queries import fits_behind
+from leakcheck.lint.queries import final_overlap, fits_behind
 
 REMEDY = "choose-on-inner-split"
 
@@ -74,7 +74,7 @@ def check(graph: Graph) -> Iterator[Leak]:
 def _holds_test_rows(watched: Rows, scored: Rows) -> bool:
     """A validation set that only shares some rows with the test set has another fault."""
     is_another_part = watched.purpose is Role.VALIDATION and not (within(watched, scored) or within(scored, watched))
-    return overlap(watched, scored) is Overlap.YES and not is_another_part
+    return final_overlap(watched, scored) is Overlap.YES and not is_another_part
 
 
 def _is_test_fold(score: Score) -> bool:

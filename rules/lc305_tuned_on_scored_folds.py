@@ -40,9 +40,10 @@ from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import signals
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import How, Tuning
-from leakcheck.domain.rows import Overlap, overlap
+from leakcheck.domain.rows import Overlap
 from leakcheck.lint.decisions import is_followed_by_untouched_set
 from leakcheck.lint.leak import Leak, named
+from leakcheck.lint.queries import final_overlap
 
 REMEDY = "choose-on-inner-split"
 
@@ -53,7 +54,7 @@ def check(graph: Graph) -> Iterator[Leak]:
             continue
         for tuning in signals(score.training.model.node, Tuning):
             search, seen = tuning.search, tuning.data
-            if overlap(seen.rows, score.rows) is Overlap.YES and not is_followed_by_untouched_set(
+            if final_overlap(seen.rows, score.rows) is Overlap.YES and not is_followed_by_untouched_set(
                 graph, search, seen.rows
             ):
                 winner = (

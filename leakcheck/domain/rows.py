@@ -83,6 +83,8 @@ class Rows:
     def __init__(self, parent: Rows | None) -> None:
         self.parent = parent
         self.root: Rows = parent.root if parent else self
+        self.sources: frozenset[Rows] = parent.sources if parent else frozenset({self})
+        """The data sets that they were cut from."""
         self._cuts: dict[Hashable, Rows] = {}
 
     @property
@@ -259,7 +261,7 @@ class Union(Rows):
     def __init__(self, members: tuple[Rows, ...]) -> None:
         super().__init__(None)
         self.members = members
-        self.sources: frozenset[Rows] = frozenset().union(*map(sources, members))
+        self.sources = frozenset().union(*[member.sources for member in members])
         roles = {member.purpose for member in members}
         self.role = roles.pop() if len(roles) == 1 else None
         self.is_named = self.role is not None
@@ -268,11 +270,6 @@ class Union(Rows):
 def union(parts: Iterable[Rows]) -> Rows:
     members = tuple(dict.fromkeys(parts))
     return members[0] if len(members) == 1 else members[0]._interned(members, Union(members))
-
-
-def sources(rows: Rows) -> frozenset[Rows]:
-    root = rows.root
-    return root.sources if isinstance(root, Union) else frozenset({root})
 
 
 def pieces_of(rows: Rows) -> tuple[Rows, ...]:
@@ -287,7 +284,7 @@ def line_up(rows: Rows, lead: Rows) -> None:
 
 def related(a: Rows, b: Rows) -> bool:
     """Whether they were cut from a common data set."""
-    return a.root is b.root or not sources(a).isdisjoint(sources(b))
+    return a.root is b.root or not a.sources.isdisjoint(b.sources)
 
 
 def within(inner: Rows, outer: Rows) -> bool:

@@ -6,11 +6,11 @@ from leakcheck.domain.graph import Doubt, Graph
 from leakcheck.domain.lineage import Operation, ancestors
 from leakcheck.domain.operations import Division, Resampling, Score, Shuffle
 from leakcheck.domain.readings import readings
-from leakcheck.domain.rows import Overlap, Rows, overlap, related
+from leakcheck.domain.rows import Overlap, Rows, related
 from leakcheck.libraries import guesses
 from leakcheck.libraries.learning.closing import is_followed
 from leakcheck.lint.leak import Leak, named
-from leakcheck.lint.queries import divided_by_row, evidence_for, features_of, target_of
+from leakcheck.lint.queries import divided_by_row, evidence_for, features_of, final_overlap, target_of
 
 
 def doubts(graph: Graph, leaks: Sequence[Leak]) -> Iterator[Doubt]:
@@ -61,7 +61,7 @@ def _may_be_scored(seen: Rows, score: Score, *, is_own: bool) -> bool:
     """`is_own` for a step, whose output is the data itself. A statistic may as well come from another table."""
     if seen.purpose is not None or (score.training and seen is score.training.rows) or seen.lines_up_with:
         return False
-    return overlap(seen, score.rows) is Overlap.UNKNOWN or (is_own and not related(seen, score.rows))
+    return final_overlap(seen, score.rows) is Overlap.UNKNOWN or (is_own and not related(seen, score.rows))
 
 
 def _of_columns(score: Score) -> Iterator[tuple[Operation, str]]:

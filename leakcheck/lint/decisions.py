@@ -12,10 +12,11 @@ from leakcheck.domain.operations import (
     Score,
     Training,
 )
-from leakcheck.domain.rows import Overlap, Portion, Role, Rows, Union, overlap, related
+from leakcheck.domain.rows import Overlap, Portion, Role, Rows, Union, related
 from leakcheck.domain.tables import Grain
 from leakcheck.libraries import guesses
 from leakcheck.libraries.learning.scores import roles_passed_to
+from leakcheck.lint.queries import final_overlap
 
 
 def on_test_set(score: Score) -> bool:
@@ -42,7 +43,7 @@ def is_followed_by_untouched_set(graph: Graph, after: Score | Choice | Training,
     return any(
         (score.order > after.order or (is_inner and score.rows.purpose is Role.TEST))
         and score.is_explicit
-        and all(overlap(score.rows, rows) is Overlap.NO for rows in used)
+        and all(final_overlap(score.rows, rows) is Overlap.NO for rows in used)
         and not score.on_folds
         and score.when.can_meet(after.when)
         and not (score.rows.purpose is Role.VALIDATION and set(score.when.loops) & set(after.when.loops))

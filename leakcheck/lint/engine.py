@@ -17,6 +17,7 @@ from leakcheck.lint import blind_spots, registry
 from leakcheck.lint.finding import SEVERITIES, Evaluation, FileResult, Finding, Outcome, Place, Skipped, Unfollowed
 from leakcheck.lint.leak import Leak
 from leakcheck.lint.programs import Program, Run, Workbench
+from leakcheck.lint.queries import final_overlap
 from leakcheck.lint.suppression import Suppressions
 from leakcheck.workspace.deep_stack import with_deep_stack
 from leakcheck.workspace.magics import STRING_OR_COMMENT
@@ -124,6 +125,7 @@ def find(graph: Graph, plugins: tuple[str, ...], suppressions: Suppressions) -> 
     """Run every rule. One line and one code make one finding."""
     by_line: dict[tuple[str, int, int, str], list[Leak]] = {}
     rules = registry.rules(plugins)
+    final_overlap.cache_clear()
     for rule in rules.values() if graph.scores or graph.unlabelled or plugins else ():
         for leak in rule.module.check(graph):
             if leak.is_unsure:

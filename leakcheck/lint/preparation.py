@@ -30,9 +30,9 @@ from leakcheck.domain.operations import (
     latest_learnings,
 )
 from leakcheck.domain.readings import readings
-from leakcheck.domain.rows import Drawn, Masked, Overlap, Role, Rows, Union, overlap, related, within
+from leakcheck.domain.rows import Drawn, Masked, Overlap, Role, Rows, Union, related, within
 from leakcheck.domain.tables import Form, Table
-from leakcheck.lint.queries import features_of, target_of
+from leakcheck.lint.queries import features_of, final_overlap, target_of
 
 MAX_TARGET_COLUMNS = 2
 
@@ -54,14 +54,14 @@ def reach(seen: Rows, score: Score) -> Reach | None:
         seen = seen.lines_up_with
     is_divided_again = seen.purpose in (Role.VALIDATION, Role.TEST) and within(score.rows, seen)
     is_divided_again &= not (score.division and any(part.role is Role.TRAIN for part in score.division.parts))
-    is_divided_again &= score.training is not None and overlap(score.training.rows, seen) is Overlap.NO
+    is_divided_again &= score.training is not None and final_overlap(score.training.rows, seen) is Overlap.NO
     if is_divided_again or within(seen, score.held_out):
         return Reach.HELD_OUT_ONLY
-    if overlap(seen, score.rows) is not Overlap.YES:
+    if final_overlap(seen, score.rows) is not Overlap.YES:
         return None
     return (
         Reach.FOLDS
-        if score.on_folds and score.division and overlap(seen, score.division.whole) is Overlap.YES
+        if score.on_folds and score.division and final_overlap(seen, score.division.whole) is Overlap.YES
         else Reach.SPLIT
     )
 
@@ -158,7 +158,7 @@ def _is_blanked(learning: Learning, score: Score) -> bool:
     """Rows are held out by a mask, and a mask emptied the column before. We can't see that the two differ."""
     is_masked = learning.data.name is not None and isinstance(score.held_out, Masked)
     blanked = ancestors(learning.data.node, Blanking, score.when.condition) if is_masked else []
-    return any(overlap(each.rows, score.rows) is not Overlap.NO for each in blanked)
+    return any(final_overlap(each.rows, score.rows) is not Overlap.NO for each in blanked)
 
 
 def _is_cut_at_a_date(score: Score) -> bool:

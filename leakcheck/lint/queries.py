@@ -1,12 +1,17 @@
 """What several rules ask about a score: its features, its fits, and how its rows were set apart."""
 
+from functools import lru_cache
+
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import (
     ancestors,
 )
 from leakcheck.domain.operations import Bundling, Division, Evidence, Score, Shift, Training
-from leakcheck.domain.rows import Masked, Overlap, Rows, overlap, related
+from leakcheck.domain.rows import Masked, Overlap, Rows, overlap
 from leakcheck.domain.tables import Table
+
+final_overlap = lru_cache(maxsize=4096)(overlap)
+"""Whether two sets of rows overlap. That depends on their roles, so it is remembered only while one graph is judged."""
 
 
 def features_of(score: Score) -> Table:
@@ -18,7 +23,12 @@ def target_of(score: Score) -> Table | None:
 
 
 def evidence_for(graph: Graph, rows: Rows, *, of_groups: bool) -> list[Evidence]:
-    return [each for each in graph.evidence if (each.entity is not None) == of_groups and related(each.rows, rows)]
+    own = rows.sources
+    return [
+        each
+        for each in graph.evidence
+        if (each.entity is not None) == of_groups and not own.isdisjoint(each.rows.sources)
+    ]
 
 
 def divided_by_row(score: Score) -> Division | None:
@@ -29,7 +39,9 @@ def divided_by_row(score: Score) -> Division | None:
         # A later cut of rows that were all held out sets nothing apart from the training rows.
         earlier = reversed(ancestors(division.data.history, Division, score.when.condition))
         trained = score.training.rows
-        division = next((each for each in (division, *earlier) if overlap(trained, each.whole) is not Overlap.NO), None)
+        division = next(
+            (each for each in (division, *earlier) if final_overlap(trained, each.whole) is not Overlap.NO), None
+        )
     return division if division and division.by_row and not is_unnamed_mask else None
 
 

@@ -15,20 +15,24 @@ from leakcheck.domain.rows import (
     Window,
     are_cut_across,
     covers,
-    overlap,
     related,
     within,
 )
 from leakcheck.domain.sizes import ZERO
 from leakcheck.domain.tables import Form, Grain, Lost, Table
 from leakcheck.libraries import guesses
+from leakcheck.lint.queries import final_overlap
 
 WITH_LABELS = How.METRIC, How.METHOD, How.BY_HAND
 
 
 def has_seen(training: Training, seen: Table, score: Score) -> bool:
     held = score.held_out
-    if held is None or overlap(seen.rows, score.rows) is not Overlap.YES or _is_too_unsure(training, seen, score, held):
+    if (
+        held is None
+        or final_overlap(seen.rows, score.rows) is not Overlap.YES
+        or _is_too_unsure(training, seen, score, held)
+    ):
         return False
     if isinstance(held, Drawn) and score.when.calls:
         return False  # a helper thins out its `X_valid`, which sets no rows apart
@@ -129,7 +133,7 @@ def is_of_another_version(graph: Graph, training: Training, score: Score) -> boo
     place = training.site, training.when.calls, training.when.loops
     versions = (each.rows for each in graph.trainings if (each.site, each.when.calls, each.when.loops) == place)
     return not within(training.rows, score.rows) and any(
-        related(rows, score.rows) and overlap(rows, score.rows) is Overlap.NO for rows in versions
+        related(rows, score.rows) and final_overlap(rows, score.rows) is Overlap.NO for rows in versions
     )
 
 

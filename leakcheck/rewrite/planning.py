@@ -8,7 +8,7 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from leakcheck.domain.operations import Training
-from leakcheck.domain.rows import Overlap, overlap, sources
+from leakcheck.domain.rows import Overlap, overlap
 from leakcheck.errors import Unreadable
 from leakcheck.lint import engine
 from leakcheck.lint.finding import Finding
@@ -174,7 +174,7 @@ class Planner:
         rank = {strategy: n for n, strategy in enumerate(STRATEGIES)}
         rank[replay.repair] = rank.get(forward.repair, 0)
         for remedy, strategy in sorted(product(pending, STRATEGIES), key=lambda pair: rank[pair[1]]):
-            data, keys = [each for score in remedy.scores for each in sources(score.rows)], reading.keys_of(remedy)
+            data, keys = [each for score in remedy.scores for each in score.rows.sources], reading.keys_of(remedy)
             is_free = all(busy.get(each, strategy) is strategy for each in data)
             is_spent = any(self._tries[strategy, key] >= MAX_TRIES for key in keys)
             if remedy.kind not in STRATEGIES[strategy] or is_spent or not is_free:

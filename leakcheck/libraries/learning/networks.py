@@ -75,7 +75,8 @@ def forward(context: Context, model: Model, call: Call) -> Value:
     if not tables:
         lost = context.source((model, "inputs"), form=Form.UNKNOWN)
         return estimators.predict(context, model, in_present_batch(context, lost), call)
-    if predicted and any(each.model is model for each in signals(predicted[0].node, Prediction)):
+    earlier = signals(predicted[0].node, Prediction) if predicted else []
+    if any(each.model is model and (each.has_gradients or not context.takes_gradients) for each in earlier):
         return predicted[0].holding(predicted[0].node)
     lead = leading(*(predicted or [table for table in tables if table.grain is not Grain.ALL] or tables))
     others_given = next((table for table in reversed(plain) if table is not lead and table.rows is lead.rows), None)

@@ -15,7 +15,6 @@ from leakcheck.domain.rows import (
     Portion,
     Reordered,
     Window,
-    sources,
     within,
 )
 from leakcheck.domain.tables import Form, Grain, Lost, Table
@@ -76,7 +75,7 @@ def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: 
             if small.node.signals - {NOISE} - loops_in(small.node) or _is_inside_a_network(context):
                 continue
             # What a finished loop left for each of its passes looks alike.
-            is_of_passes = any(source.passes.difference(context.py.loops) for source in sources(small.rows))
+            is_of_passes = any(source.passes.difference(context.py.loops) for source in small.rows.sources)
             if small.node is large.node and (is_noise(small) or is_of_passes):
                 continue
             is_noised = NOISE in small.node.signals ^ large.node.signals
