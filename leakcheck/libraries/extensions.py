@@ -1,14 +1,16 @@
 """Smaller libraries: encoders, feature-engine, statsmodels, SciPy, signal decompositions and plotting."""
 
+from collections.abc import Iterable
+
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import Added, blended, joined
+from leakcheck.domain.lineage import Added, Loop, blended, joined
 from leakcheck.domain.models import Facts, Kind, Model
 from leakcheck.domain.operations import FAR, How
 from leakcheck.domain.tables import Form, Table
 from leakcheck.domain.values import INERT, NONE, Call, Scalar, Value, many, text_of, tuple_of
 from leakcheck.libraries import storage
 from leakcheck.libraries.context import Catalog, Context, Refine, Special
-from leakcheck.libraries.learning import estimators, protocol
+from leakcheck.libraries.learning import estimators, networks, protocol
 from leakcheck.libraries.learning.building import classes
 from leakcheck.libraries.learning.scores import metrics
 from leakcheck.libraries.signature import Arguments
@@ -46,6 +48,28 @@ def _fit_data_model(context: Context, model: Model, call: Call) -> Value:
     return model
 
 
+def _fit_prophet(context: Context, model: Model, call: Call) -> Value:
+    """Its target is the column `y`."""
+    table = required(context, next(iter(call.values), NONE))
+    estimators.fit_model(context, model, estimators.Lesson(call, table.drop(["y"]), table.column("y")))
+    return model
+
+
+class EpochRunner(Special):
+    """segmentation-models-pytorch's loops over one loader."""
+
+    def __init__(self, args: Arguments) -> None:
+        self.args = args
+
+    def method(self, context: Context, name: str, call: Call) -> Value:
+        if name != "run" or not call.values:
+            return Scalar()
+        model = networks.as_network(context, self.args["model"], call)
+        if self.args.name == "TrainEpoch":
+            estimators.fit_model(context, model, protocol.lesson_of(context, call))
+        return protocol.score(context, model, "evaluate", call)
+
+
 def _lags(context: Context, args: Arguments) -> Value:
     """feature-engine's steps that add earlier values."""
     return Lags()
@@ -75,13 +99,16 @@ class Decomposer(Special):
 
 
 class Video(Special):
-    def __init__(self, path: Value) -> None:
+    def __init__(self, path: Value, loops: Iterable[Loop]) -> None:
         self.path = path
+        self.loops = frozenset(loops)
+        """Each pass of these opens another video."""
 
     def method(self, context: Context, name: str, call: Call) -> Value:
         if name != "read":
             return Scalar()
         video = required(context, storage.load(context, self.path, Form.ARRAY))
+        context.passes.over_recordings |= self.loops
         return tuple_of(Scalar(), shifting.windows(context, video, call.site))
 
 
@@ -166,6 +193,14 @@ def register(catalog: Catalog) -> None:
     )
     stackers = "StackingClassifier StackingCVClassifier StackingRegressor StackingCVRegressor EnsembleVoteClassifier"
     classes(catalog, "mlxtend prophet fbprophet", "Prophet " + stackers, MODEL)
+    catalog.model_methods["prophet", "fit"] = catalog.model_methods["fbprophet", "fit"] = _fit_prophet
+    catalog.function(
+        "segmentation_models_pytorch",
+        "TrainEpoch ValidEpoch",
+        "model",
+        lambda context, args: EpochRunner(args),
+        "trains",
+    )
     classes(catalog, "skorch", "NeuralNet NeuralNetClassifier NeuralNetRegressor NeuralNetBinaryClassifier", MODEL)
     catalog.function("mlxtend", "plot_decision_regions plot_confusion_matrix", "", lambda context, args: INERT)
     models = "OLS WLS GLS GLM RLM Logit Probit MNLogit Poisson QuantReg AR AutoReg ARMA ARIMA SARIMAX VAR VARMAX "
@@ -191,7 +226,7 @@ def register(catalog: Catalog) -> None:
         "shap", "Explainer TreeExplainer LinearExplainer", "model", lambda context, args: Explainer(args["model"])
     )
     catalog.function("pycaret", "setup", "data, *, target=None, test_data=None", _experiment, "divides")
-    catalog.function("cv2", "VideoCapture", "filename", lambda context, args: Video(args["filename"]))
+    catalog.function("cv2", "VideoCapture", "filename", lambda context, args: Video(args["filename"], context.py.loops))
     catalog.function(SHOWING, "*", "", lambda context, args: INERT)
     catalog.function(
         "matplotlib", "imread", "fname:path", lambda context, args: storage.load(context, args["path"], Form.ARRAY)

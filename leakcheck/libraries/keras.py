@@ -143,23 +143,24 @@ class Session(Special):
         self.model = model
 
     def method(self, context: Context, name: str, call: Call) -> Value:
-        feed = call.keywords.get("feed_dict") or (call.args[1] if len(call.args) > 1 else NONE)
-        fed = data_in(context, feed.values if type(feed) is Dict else [feed])
-        if name != "run" or not fed or not call.values:
+        if name != "run" or not call.values:
             return self if name == "as_default" else Scalar()
-        fetches = call.values[0]
-        listed = items_of(fetches)
+        node = call.site.node
+        syntax = node.args[0].value if isinstance(node, cst.Call) and node.args else node
+        feed = call.keywords.get("feed_dict") or (call.args[1] if len(call.args) > 1 else NONE)
+        return self.run(context, call.values[0], syntax, feed, call)
+
+    def run(self, context: Context, fetches: Value, syntax: cst.CSTNode, feed: Value, call: Call) -> Value:
+        fed, listed = data_in(context, feed.values if type(feed) is Dict else [feed]), items_of(fetches)
+        if not fed:
+            return Scalar()
         predicted = estimators.predict(
             context, self.model, networks.in_present_batch(context, fed[0]), call, fed[1] if len(fed) > 1 else None
         )
-        syntax = (
-            call.site.node.args[0].value
-            if isinstance(call.site.node, cst.Call) and call.site.node.args
-            else call.site.node
-        )
         written = [name_of(each) for each in leaves(syntax)]
         names = written if len(written) == len(listed) else [scalars.name_of(each) for each in listed]
-        if any(map(guesses.updates_weights, names)):
+        is_a_step = any(type(each) is Table and each.maker.endswith(("minimize", "apply_gradients")) for each in listed)
+        if is_a_step or any(map(guesses.updates_weights, names)):
             networks.backward(context, predicted, call)
         results = [
             Scalar(scores.record(context, call, How.METHOD, name, predicted, fed[-1]))
@@ -175,6 +176,15 @@ def _session(context: Context, args: Arguments) -> Value:
         model = estimators.new_model(context, Facts(Kind.NETWORK, is_guess=True), "the network", args.call.on())
         context.memo[Session] = Session(model)
     return context.memo[Session]
+
+
+def run_in_session(context: Context, operation: Value, call: Call) -> Value | None:
+    """`operation.run(feed_dict=...)` and `tensor.eval(feed_dict=...)` use the session that was last opened."""
+    session, node = context.memo.get(Session), call.site.node
+    if type(session) is not Session or not isinstance(node, cst.Call) or not isinstance(node.func, cst.Attribute):
+        return None
+    feed = next(iter(call.values), NONE)
+    return session.run(context, operation, node.func.value, feed, call) if type(feed) is Dict else None
 
 
 def _tensors(context: Context, args: Arguments) -> Value:

@@ -25,6 +25,8 @@ class Networks:
     def __init__(self) -> None:
         self.owners: dict[Model, Model] = {}
         """For a network that is part of another, that other."""
+        self.originals: dict[Model, Model] = {}
+        """For a copy, the model that it was made from."""
         self.restored: set[Model] = set()
         """Those whose weights were loaded."""
         self.pending: list[Callable[[Call], None]] = []

@@ -4,7 +4,7 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.operations import How
 from leakcheck.domain.rows import Reordered, Role, Side, Window
 from leakcheck.domain.tables import Form, Grain, Lost, Table
-from leakcheck.domain.values import NONE, Call, Const, List, Native, Object, Scalar, Value, is_none, tuple_of
+from leakcheck.domain.values import NONE, Call, Const, List, Native, Object, Scalar, Slots, Value, is_none, tuple_of
 from leakcheck.libraries import folders
 from leakcheck.libraries.context import GRADIENTS, NO_GRADIENTS, Catalog, Context, Special
 from leakcheck.libraries.keras import network
@@ -67,7 +67,8 @@ def loader(context: Context, args: Arguments) -> Value:
     is_lost |= not is_none(indices) and not isinstance(table.rows, Side | Window | Reordered)
     sequence = Lost() if is_lost else table.sequence
     table = replace(table, gathered_at=args.site, sequence=sequence)
-    return replace(table, slots={}, form=Form.LOADER, grain=Grain.ALL, loop=None, maker="")
+    slots: Slots = {"dataset": args["dataset"]} if type(args["dataset"]) is Object and is_none(indices) else {}
+    return replace(table, slots=slots, form=Form.LOADER, grain=Grain.ALL, loop=None, maker="")
 
 
 def _vision_dataset(context: Context, args: Arguments) -> Value:

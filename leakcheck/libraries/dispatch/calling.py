@@ -25,7 +25,7 @@ from leakcheck.domain.values import (
     tuple_of,
 )
 from leakcheck.interpreter import calls
-from leakcheck.libraries import folders, guesses, storage
+from leakcheck.libraries import folders, guesses, keras, storage
 from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.learning import estimators, networks, protocol, scores, splits, unknown
 from leakcheck.libraries.python import collections, options, scalars, strings
@@ -91,6 +91,12 @@ def call_method(context: Context, receiver: Value, name: str, call: Call) -> Val
         networks.step(context, call)
     if name == "backward" and type(receiver) is not Model:
         return networks.backward(context, call.args[0] if call.args and not receiver.node.signals else receiver, call)
+    if (
+        name in ("run", "eval")
+        and type(receiver) in (Table, Scalar)
+        and (ran := keras.run_in_session(context, receiver, call))
+    ):
+        return ran
     if type(receiver) is Table:
         return _of_table(context, receiver, name, call)
     if isinstance(receiver, Special):

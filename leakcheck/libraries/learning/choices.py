@@ -157,7 +157,7 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
     sides = _sides(site)
     if not sides or not (context.py.loops or left.node.signals or right.node.signals):
         return NOTHING
-    if any(isinstance(side, LITERALS) or _is_sliced(side) for side in sides):
+    if any(isinstance(side, LITERALS) or is_sliced(side) for side in sides):
         return NOTHING
     if any(_starts_anew(context, value, side, site) for value, side in zip((left, right), sides, strict=True)):
         return NOTHING
@@ -198,7 +198,7 @@ def _is_work_on_predictions(context: Context, scores: Sequence[Score]) -> bool:
     return bool(innermost) and not is_refitted and all(score.how is How.BY_HAND for score in scores)
 
 
-def _is_sliced(side: cst.CSTNode) -> bool:
+def is_sliced(side: cst.CSTNode) -> bool:
     return isinstance(side, cst.Subscript) and any(isinstance(each.slice, cst.Slice) for each in side.slice)
 
 

@@ -7,9 +7,11 @@ from leakcheck.domain.lineage import Operation, ancestors, loops_in
 from leakcheck.domain.models import Kind
 from leakcheck.domain.operations import Division, How, Learning, Prediction, Resampling, Score, Shift, Training
 from leakcheck.domain.rows import Overlap, Role, Rows, overlap, related
+from leakcheck.domain.values import NONE
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
 from leakcheck.libraries.learning import exports, scores
+from leakcheck.libraries.learning.estimators import RESTARTED
 
 UNSCORED = "no score was found on the rows that are held out here"
 UNTRAINED = "the training of the model that is scored here was not found"
@@ -21,6 +23,7 @@ UNEVALUATED = "no evaluation was found of the model that is trained here"
 def close(context: Context) -> None:
     graph = context.graph
     _find_trainings(context)
+    _join_rounds(context)
     graph.scores = [s for s in graph.scores if s.how is not How.BY_HAND or s.prediction not in context.nuisances]
     held_out = [score for score in graph.scores if score.held_out is not None and score.how is not How.TAIL]
     scored = list(dict.fromkeys(score.rows for score in held_out))
@@ -64,6 +67,15 @@ def _find_trainings(context: Context) -> None:
                 each for each in alike if not own and each.order < score.order and each.rows.purpose is Role.TRAIN
             ]
         score.fits.extend(found[-1:])
+
+
+def _join_rounds(context: Context) -> None:
+    """Where each round trains a copy and loads the result into the original, one model learns."""
+    for copy, original in context.networks.originals.items():
+        rounds = {loop for loop in loops_in(original.slots.get(RESTARTED, NONE).node) if not loop.over_folds}
+        rounds.difference_update(original.created.loops)
+        for training in context.trainings.get(copy, []) if rounds else ():
+            training.__dict__["restarts_in"] = tuple(loop for loop in training.restarts_in if loop not in rounds)
 
 
 def _beside_lost_predictions(graph: Graph, score: Score) -> list[Training]:

@@ -34,7 +34,8 @@ def predictions_in(context: Context, node: Node) -> list[Prediction]:
     ]
     possible = [each for each in found if compatible(each.when.condition, context.py.condition)] or found
     distinct = {
-        (each.model, each.training, each.features.rows, each.when.condition): each for each in reversed(possible)
+        (each.model, each.training, each.features.rows, each.when.condition, each.has_gradients): each
+        for each in reversed(possible)
     }
     return list(reversed(distinct.values()))[-MAX_PREDICTIONS:]
 

@@ -158,7 +158,7 @@ def _given_model(context: Context, name: str, arguments: Call, model: Model, giv
     if held and not training and (guesses.evaluates(name) or guesses.is_score(name)):
         predicted = estimators.predict(context, model, held[0], arguments)
         return Scalar(scores.record(context, arguments, How.UNSEEN, name, predicted, held[-1]), is_something=True)
-    if given and "predict" in guesses.words(name):
+    if given and not {"predict", "inference"}.isdisjoint(guesses.words(name)):
         return estimators.predict(context, model, given[0], arguments)
     return None
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Loop, blended, joined, loops_in, signals
-from leakcheck.domain.operations import Score
+from leakcheck.domain.operations import Score, latest_learnings
 from leakcheck.domain.sizes import Size
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import (
@@ -65,9 +65,21 @@ def _enumerate(context: Context, args: Arguments) -> Value:
     iterable, start = args["iterable"], integer(args["start"]) or 0
     if (items := containers.known_items(context.py, iterable)) is not None:
         return context.new_list(tuple_of(Const(n), item) for n, item in enumerate(items, start))
-    return Stream(
-        lambda loop: tuple_of(containers.position(loop), containers.element(context.py, iterable, loop)), iterable
+    # Among categories that are sorted by a mean, the position is that mean's rank.
+    is_ranked = type(iterable) is Table and iterable.is_summary and iterable.form is Form.ARRAY
+    ranks = (
+        [each for each in latest_learnings(iterable.node) if each.label in ("group mean", "group median")]
+        if is_ranked
+        else []
     )
+
+    def pair(loop: Loop) -> Value:
+        position = containers.position(loop)
+        return tuple_of(
+            replace(position, lineage=joined(position.lineage, *ranks)), containers.element(context.py, iterable, loop)
+        )
+
+    return Stream(pair, iterable)
 
 
 def _zip(context: Context, args: Arguments) -> Value:

@@ -25,7 +25,7 @@ def copied(context: Context, value: Value, depth: int = 0) -> Value:
         # A data set is copied so that the copy's samples can be changed.
         return replace(value.copy(), sequence=Lost()) if value.form is Form.DATASET else value.copy()
     if type(value) is Model:
-        return estimators.clone(context, value, keeps_fit=True)
+        return _copy_of_model(context, value)
     if depth > 2:
         return value
     if type(value) is Object:
@@ -34,11 +34,17 @@ def copied(context: Context, value: Value, depth: int = 0) -> Value:
             {key: copied(context, context.py.present(each), depth + 1) for key, each in value.slots.items()}
         )
         if value in context.models:
-            context.models[copy] = estimators.clone(context, context.models[value], keeps_fit=True)
+            context.models[copy] = _copy_of_model(context, context.models[value])
         return copy
     if type(value) is List:
         return List(Contents([copied(context, item, depth + 1) for item in value.items], value.exact), context.py.now())
     return collections.copy_of(context, value) if type(value) is Dict else value
+
+
+def _copy_of_model(context: Context, model: Model) -> Model:
+    copy = estimators.clone(context, model, keeps_fit=True)
+    context.networks.originals[copy] = context.networks.originals.get(model, model)
+    return copy
 
 
 def _namespace(context: Context, args: Arguments) -> Value:

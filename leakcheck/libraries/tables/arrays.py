@@ -313,7 +313,7 @@ def _set_difference(context: Context, args: Arguments) -> Value:
 def _dummies(context: Context, args: Arguments) -> Value:
     table = required(context, args["data"])
     if table.form is Form.SERIES or table.name is not None:
-        return replace(table.holding(blended(table.node), Form.FRAME), sure=False)
+        return table.holding(blended(table.node), Form.FRAME)
     names = column_keys(args["columns"])
     if names is None:
         # A column that was scaled or filled with a statistic is taken for numbers, which stay as they are.

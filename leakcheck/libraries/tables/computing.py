@@ -161,8 +161,14 @@ def _merge(context: Context, table: Table, args: Arguments) -> Value:
         table, other = other, table
     if other.is_summary and not table.is_summary:
         other = other.drop(column_keys(args.call.keywords.get("on", NONE)) or ())
-        # Suffixes and renames make its names unreliable, so what it brings goes to the unnamed columns.
-        merged = replace(table.derived(Form.FRAME), rest=joined(table.rest, blended(other.node)))
+        if (
+            other.rest is None
+            and "suffixes" not in args.call.keywords
+            and not any(name in table.columns for name in other.columns.as_dict())
+        ):
+            merged = table.with_columns({name: blended(node) for name, node in other.columns.as_dict().items()})
+        else:  # the names of what it brings may change
+            merged = replace(table.derived(Form.FRAME), rest=joined(table.rest, blended(other.node)))
         return merged if text_of(args["how"]) == "left" else merged.with_rows(merged.rows)
     merged = replace(table.as_frame().beside(other.as_frame()), form=Form.FRAME)
     event = Merging(args.site, context.py.now())

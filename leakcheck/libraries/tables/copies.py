@@ -100,9 +100,10 @@ def with_copies(context: Context, stacked: Table, parts: Sequence[Table], site: 
 
 
 def _is_cut_to_match(part: Table, parts: Sequence[Table]) -> bool:
-    """As `common[: len(rare)]`."""
-    rows, others = part.rows, (each.rows.size for each in parts[:MAX_STACKED] if class_column(each) is not None)
-    cuts = ancestors(part.history, Division)[-1:] if isinstance(rows, Window) and rows.size in others else []
+    """As `common[: len(rare)]`, or `common[:500]` beside all of `rare`."""
+    rows, others = part.rows, [each.rows.size for each in parts[:MAX_STACKED] if class_column(each) is not None]
+    is_matched = isinstance(rows, Window) and (rows.size in others or (bool(others) and not rows.size.terms))
+    cuts = ancestors(part.history, Division)[-1:] if is_matched else []
     return any(class_column(each.data) is not None for each in cuts)
 
 

@@ -245,6 +245,8 @@ def renamed(table: Table, names: Value) -> Table:
     keys, old = column_keys(names), table.columns.as_dict()
     if keys is not None and table.rest is None and len(keys) == len(old):
         return replace(table, columns=Columns(dict(zip(keys, old.values(), strict=True))))
+    if keys is not None and len(keys) == 2 and table.is_summary and not old:
+        return replace(table, columns=Columns({keys[1]: table.node}), rest=None)  # the groups, and a value for each
     return replace(table.mixed(), columns=NO_COLUMNS)
 
 

@@ -10,7 +10,7 @@ from leakcheck.domain.lineage import (
 )
 from leakcheck.domain.operations import Division, Score, Thinning, latest_learnings
 from leakcheck.domain.rows import Mask, Partition, Reshuffled, Side, related
-from leakcheck.domain.tables import Form, Grain, Table
+from leakcheck.domain.tables import Columns, Form, Grain, Table
 from leakcheck.domain.values import (
     NONE,
     Const,
@@ -136,6 +136,8 @@ def _reorder(context: Context, table: Table, args: Arguments) -> Value:
 
 def _reset_index(context: Context, table: Table, args: Arguments) -> Value:
     """The positions of a sample that is numbered anew are no longer those of its rows in the whole."""
+    if table.is_summary and (name := text_of(args["name"])):
+        return replace(table.derived(Form.FRAME), columns=Columns({name: table.node}), rest=None)
     is_sample = isinstance(table.rows, Side) and any(
         each.is_sample and table.rows is each.parts[0] for each in ancestors(table.history, Division)
     )
@@ -153,4 +155,4 @@ def register(catalog: Catalog) -> None:
     catalog.method("set_index", "keys:by, drop=True", _reorder)
     catalog.method("sort_values sort_index sort argsort", "by", _reorder)
     catalog.method("nlargest nsmallest", "n, columns:by", _reorder)
-    catalog.method("reset_index", "", _reset_index)
+    catalog.method("reset_index", "*, name=None", _reset_index)

@@ -122,11 +122,23 @@ def reduce(context: Context, table: Table, args: Arguments) -> Value:
 
 def _is_of_a_product(call: cst.CSTNode) -> bool:
     """As `(X * y).mean(0)` and `np.mean(X * y, 0)` are."""
+    return any(
+        isinstance(each, cst.BinaryOperation) and isinstance(each.operator, cst.Multiply) for each in _operands(call)
+    )
+
+
+def _operands(call: cst.CSTNode) -> list[cst.CSTNode]:
+    """What a reduction may be of: its receiver, or its first argument."""
     if not isinstance(call, cst.Call):
-        return False
+        return []
     receivers = [call.func.value] if isinstance(call.func, cst.Attribute) else []
-    operands = [*receivers, *(each.value for each in call.args[:1])]
-    return any(isinstance(each, cst.BinaryOperation) and isinstance(each.operator, cst.Multiply) for each in operands)
+    return [*receivers, *(each.value for each in call.args[:1])]
+
+
+def _is_of_a_stretch(curve: Table, call: cst.CSTNode) -> bool:
+    """The best precision at some recall or more is a metric."""
+    is_curve = any(each.how is How.CURVE for each in signals(curve.node, Score))
+    return is_curve and any(isinstance(each, cst.Subscript) and not choices.is_sliced(each) for each in _operands(call))
 
 
 def _of_scores(context: Context, table: Table, args: Arguments) -> Value:
@@ -135,7 +147,7 @@ def _of_scores(context: Context, table: Table, args: Arguments) -> Value:
         return Scalar(is_something=True)  # a column of a log, and we lost which score it holds
     if args.name in PICKERS:
         node = joined(node, choices.choose(context, choices.scores_in(context, node), args.site))
-    elif args.name in EXTREMES:
+    elif args.name in EXTREMES and not _is_of_a_stretch(table, args.site.node):
         node = joined(node, choices.best_of(context, node, args.site))
     return Scalar(node, is_something=True)
 
