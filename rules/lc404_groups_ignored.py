@@ -49,7 +49,6 @@ from leakcheck.domain.operations import (
     Resampling,
     Score,
     Shuffle,
-    Thinning,
 )
 from leakcheck.domain.rows import Masked
 from leakcheck.lint.leak import (
@@ -57,7 +56,7 @@ from leakcheck.lint.leak import (
     named,
     to_score,
 )
-from leakcheck.lint.queries import divided_by_row, evidence_for, pieces_of_recordings, target_of
+from leakcheck.lint.queries import divided_by_row, evidence_for, has_one_row_each, pieces_of_recordings, target_of
 
 REMEDY = "split-by-group"
 ADVICE = "split with `GroupKFold`, `StratifiedGroupKFold` or `GroupShuffleSplit`, and pass the ids as `groups`"
@@ -68,7 +67,7 @@ def check(graph: Graph) -> Iterator[Leak]:
         division, condition = divided_by_row(score), score.when.condition
         if division is None or division.data.rows.root.is_recording:
             continue
-        if ancestors(division.data.history, Thinning, condition):
+        if has_one_row_each(division):
             continue
         story, rows = to_score(score)[1:], named(division.data)
         is_mixed = division.at_random or bool(ancestors(division.data.history, Shuffle, condition))

@@ -91,6 +91,8 @@ class Bundling(Operation):
     """All the pieces of a recording became one row, or were laid out as rows again."""
 
     is_undone: bool = False
+    of_entities: bool = False
+    """Each row is now all that one patient or the like has."""
 
 
 @frozen_by_keywords

@@ -188,6 +188,8 @@ class Dict(Container):
         self.others: Final = many()
         """The values under those."""
         self.factory: Final = factory
+        self.owner: Object | None = None
+        """The object whose `__dict__` it is."""
 
     @property
     def values(self) -> list[Value]:
@@ -345,7 +347,9 @@ class Object(Value):
         self.slots: Final[Slots] = {}
 
     def attributes(self) -> Dict:
-        return Dict({key: value for key, value in self.slots.items() if isinstance(key, str)})
+        mapping = Dict({key: value for key, value in self.slots.items() if isinstance(key, str)})
+        mapping.owner = self
+        return mapping
 
 
 class Super(Value):

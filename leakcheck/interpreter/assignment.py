@@ -21,6 +21,7 @@ from leakcheck.domain.values import (
 )
 from leakcheck.interpreter import containers, scopes
 from leakcheck.interpreter.blocks import name_of
+from leakcheck.interpreter.classes import ready
 from leakcheck.interpreter.machine import Interpreter, usable
 from leakcheck.workspace.syntax import Site
 
@@ -44,7 +45,7 @@ def set_attribute(py: Interpreter, owner: Value, name: str, value: Value, site: 
     if type(owner) is Either:
         py.do_each([usable(owner)], lambda each: set_attribute(py, each, name, value, site))
     elif type(owner) is Class:
-        py.store(owner, owner.body.slots, name, value, site)
+        py.store(owner, ready(py, owner).body.slots, name, value, site)
     elif type(owner) is Module and owner.path.endswith(".py"):
         py.store(owner, scopes.top_level(py, owner.path).slots, name, value, site)
     else:

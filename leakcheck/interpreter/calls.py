@@ -141,6 +141,8 @@ def own_member(py: Interpreter, owner: Object | Super, name: str, site: Site) ->
     if instance.of is None:
         return None
     member = instance.of if name == "__class__" else find_member(py, instance.of, name, after)
+    if type(member) is Const and py.loops and py.loops[-1] not in instance.created.loops:
+        return scopes.as_left_by_earlier_calls(py, instance.slots, name, member)
     if type(member) is not Function:
         return member and py.present(scopes.resolved(py, member) if type(member) is Module else member)
     if not PROPERTIES.isdisjoint(member.decorators):
@@ -163,6 +165,8 @@ def _build(py: Interpreter, of: Class, arguments: Call) -> Value:
     first = arguments.args[0] if arguments.args else None
     if first is not None and ready(py, of).is_enumeration:
         return first
+    if first is None and any(base.endswith(".TypedDict") for base in ready(py, of).library_bases):
+        return Dict(dict(arguments.keywords.items()))
     is_data = type(first) is Either and all(condition and type(each) is not Const for condition, each in first.options)
     if first is None or not is_data or find_member(py, ready(py, of), "__getitem__") is None:
         return instantiate(py, of, arguments)

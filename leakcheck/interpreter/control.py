@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import libcst as cst
 
 from leakcheck.domain.conditions import ALWAYS, NEVER, SURELY, Test, Truth, compatible
-from leakcheck.domain.lineage import NOTHING, Loop, Node, joined
+from leakcheck.domain.lineage import NOTHING, Loop, Node, blended, joined
+from leakcheck.domain.operations import latest_learnings
 from leakcheck.domain.values import Const, Dict, Either, List, Value
 from leakcheck.interpreter import containers, scopes
 from leakcheck.interpreter.assignment import assign
@@ -82,11 +83,10 @@ def for_each(
 ) -> Exit | None:
     iterable, site = evaluated or py.eval(over), py.site(over)
     loop = Loop(site, py.now().order, " ".join(map(name_of, (*leaves(target), over))))
-    items = containers.known_items(py, iterable)
+    items, guard = containers.known_items(py, iterable), iterable.contents.guard if type(iterable) is List else NOTHING
     if items is not None and items and py.passes * len(items) <= MAX_PASSES and _is_worth_unrolling(items, statements):
         loop.is_unrolled = True
         passes, py.passes = py.passes, py.passes * len(items)
-        guard = iterable.contents.guard if type(iterable) is List else NOTHING
         try:
             for each in items:
                 given = py.semantics.varying(py.present(each), loop)
@@ -98,7 +98,14 @@ def for_each(
         return None
     if items is not None and not items and type(iterable) is List and iterable.is_tuple:
         return None
-    repeat(py, loop, lambda: _pass(py, target, containers.element(py, iterable, loop), site, body, NOTHING), statements)
+    repeat(
+        py,
+        loop,
+        lambda: _pass(
+            py, target, containers.element(py, iterable, loop), site, body, blended(*latest_learnings(guard))
+        ),
+        statements,
+    )
     return None
 
 

@@ -80,6 +80,8 @@ class Passes:
         """The rows that each list was given, or one field of them."""
         self.over_recordings: set[Loop] = set()
         """Those that go through recordings which are cut into pieces."""
+        self.over_entities: set[Loop] = set()
+        """Those that go through the groups of a patient's id or the like."""
         self.gathered: dict[Contents, Lost] = {}
         """The `sequence` of the rows that a loop put into a list, which may be only some of those it went through."""
         self.one_entry_each: dict[Rows, tuple[Site, str]] = {}

@@ -26,6 +26,12 @@ class Handle(Special):
 
     def __init__(self, path: Value) -> None:
         self.path = path
+        self._calls: dict[object, int] = {}
+
+    def next_pickle(self, call: Call) -> Value:
+        """A file may hold several, one after another. Each after the first is kept under a name of its own."""
+        number, known = self._calls.setdefault(call.site, len(self._calls)), text_of(self.path)
+        return Const(f"{known}#{number}") if number and known else self.path
 
     def method(self, context: Context, name: str, call: Call) -> Value:
         if name in ("read", "readlines", "splitlines", "readline"):
@@ -63,6 +69,11 @@ def _write_rows(context: Context, path: Value, rows: Table, site: Site) -> None:
 
 def _path(value: Value) -> Value:
     return value.path if type(value) is Handle else value
+
+
+def _path_of_object(args: Arguments) -> Value:
+    file = args["path"]
+    return file.next_pickle(args.call) if type(file) is Handle and "ickle" in args.qualified else _path(file)
 
 
 def _key(context: Context, path: Value) -> object:
@@ -156,7 +167,7 @@ def read_series(context: Context, args: Arguments) -> Value:
 
 
 def _load_object(context: Context, args: Arguments) -> Value:
-    path = _path(args["path"])
+    path = _path_of_object(args)
     name = text_of(path) or scalars.name_of(path)
     is_settings = args.qualified.startswith(("yaml", "toml", "ruamel")) or (
         args.qualified.startswith("json")
@@ -183,7 +194,7 @@ def _save_arrays(context: Context, args: Arguments) -> Value:
 def _save(context: Context, args: Arguments) -> Value:
     return save(
         context,
-        args["path"],
+        _path_of_object(args),
         args["value"],
         args.site,
         ".npy" if args.name == "save" and args.qualified.startswith("n") else "",

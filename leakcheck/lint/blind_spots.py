@@ -10,7 +10,7 @@ from leakcheck.domain.rows import Overlap, Rows, related
 from leakcheck.libraries import guesses
 from leakcheck.libraries.learning.closing import is_followed
 from leakcheck.lint.leak import Leak, named
-from leakcheck.lint.queries import divided_by_row, evidence_for, features_of, final_overlap, target_of
+from leakcheck.lint.queries import divided_by_row, evidence_for, features_of, final_overlap, has_one_row_each, target_of
 
 
 def doubts(graph: Graph, leaks: Sequence[Leak]) -> Iterator[Doubt]:
@@ -28,7 +28,11 @@ def doubts(graph: Graph, leaks: Sequence[Leak]) -> Iterator[Doubt]:
 def _of_split(graph: Graph, score: Score) -> Iterator[tuple[Operation, str]]:
     """A split at random is right only for rows that have nothing to do with each other."""
     division = divided_by_row(score)
-    if division is None or not (division.at_random or ancestors(division.data.history, Shuffle, score.when.condition)):
+    if (
+        division is None
+        or has_one_row_each(division)
+        or not (division.at_random or ancestors(division.data.history, Shuffle, score.when.condition))
+    ):
         return
     rows, dropped = division.data.rows, features_of(score).dropped
     if pooled := next((each for each in graph.pooled if related(each.rows, rows)), None):

@@ -6,7 +6,7 @@ from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import (
     ancestors,
 )
-from leakcheck.domain.operations import Bundling, Division, Evidence, Score, Shift, Training
+from leakcheck.domain.operations import Bundling, Division, Evidence, Score, Shift, Thinning, Training
 from leakcheck.domain.rows import Masked, Overlap, Rows, overlap
 from leakcheck.domain.tables import Table
 
@@ -48,6 +48,14 @@ def divided_by_row(score: Score) -> Division | None:
 def is_bundled(division: Division) -> bool:
     """Whether each of the divided rows holds all the pieces of one recording."""
     return any(not each.is_undone for each in ancestors(division.data.history, Bundling)[-1:])
+
+
+def has_one_row_each(division: Division) -> bool:
+    """Whether the divided rows were made so that each patient or the like has one."""
+    history, condition = division.data.history, division.when.condition
+    return bool(ancestors(history, Thinning, condition)) or any(
+        each.of_entities for each in ancestors(history, Bundling, condition)[-1:]
+    )
 
 
 def pieces_of_recordings(score: Score) -> list[Shift]:

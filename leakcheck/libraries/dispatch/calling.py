@@ -12,6 +12,7 @@ from leakcheck.domain.values import (
     Call,
     Const,
     Dict,
+    Function,
     Inert,
     List,
     Range,
@@ -87,6 +88,12 @@ def _unknown_object(context: Context, callee: Value, call: Call) -> Value:
 def call_method(context: Context, receiver: Value, name: str, call: Call) -> Value:
     if isinstance(receiver, Inert):
         return INERT
+    if (
+        name == "step"
+        and type(receiver) is Scalar
+        and (closure := next((each for each in call.values if type(each) is Function), None))
+    ):
+        calls.call(context.py, closure, call.on())
     if context.networks.pending and "step" in name:
         networks.step(context, call)
     if name == "backward" and type(receiver) is not Model:
@@ -225,7 +232,7 @@ def _of_other_object(context: Context, table: Table, name: str, call: Call) -> V
         return _by_name(context, f"numpy.random.{name}", call)
     if name in MOVES:
         return table
-    if name == "prepare" and call.args:
+    if call.args and (name == "prepare" or (name.startswith("setup") and table.maker.endswith("Fabric"))):
         return call.args[0] if len(call.args) == 1 else context.new_list(call.args)
     if name in OF_PATHS and not table.is_data:
         return _of_plain_value(context, scalars.as_scalar(table), name, call)

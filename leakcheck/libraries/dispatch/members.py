@@ -34,6 +34,8 @@ from leakcheck.workspace.syntax import Site
 def attribute(context: Context, owner: Value, name: str, site: Site) -> Value:
     """Of any value but a table or a model."""
     read = context.py.semantics.attribute
+    if type(owner) is Ref and (owner.name, name) == ("streamlit", "session_state"):
+        return Scalar(symbol=name, name=name, is_something=True)
     if type(owner) is Ref:
         is_undefined = "." not in owner.name and guesses.role_of(owner.name) is not None
         return read(conversion.opaque(context, owner), name, site) if is_undefined else Ref(f"{owner.name}.{name}")

@@ -11,12 +11,13 @@ from leakcheck.domain.rows import Overlap, overlap, related
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import Call, Const, Dict, Inert, List, Ref, Scalar, Value, tuple_of
 from leakcheck.interpreter import containers
+from leakcheck.interpreter.blocks import names_in
 from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.learning import choices, networks, roles, scores
 from leakcheck.libraries.python import collections, scalars, strings
 from leakcheck.libraries.tables import arithmetic, arrays, statistics
 from leakcheck.libraries.tables.conversion import as_table, data_in, is_transposed
-from leakcheck.libraries.tables.names import has_column
+from leakcheck.libraries.tables.names import Names, as_names, has_column
 from leakcheck.workspace.syntax import Site
 
 
@@ -34,8 +35,10 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
         hit = right.shaped(scores.compared(context, right, left, site))
         if signals(hit.node, Comparison):
             return replace(hit, grain=Grain.ROW)
-    if operator in ("In", "NotIn") and context.py.loops and (has := has_column(right, left)) is not None:
-        return Const(has == (operator == "In"))
+    if operator in ("In", "NotIn"):
+        right = Names(right) if type(right) is Table and right.form is Form.FRAME else as_names(right) or right
+        if (context.py.loops or _guards_a_removal(site)) and (has := has_column(right, left)) is not None:
+            return Const(has == (operator == "In"))
     if (type(left) is Const and type(right) is Const) or operator in ("Is", "IsNot", "In", "NotIn"):
         return scalars.calculate(context, operator, left, right)
     for side in left, right:
@@ -66,6 +69,16 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
     if operator == "MatrixMultiply" and isinstance(site.node, cst.BinaryOperation) and is_transposed(site.node.left):
         return statistics.product_over_rows(context, left, right, site)
     return arithmetic.binary(context, operator, left, right, site)
+
+
+def _guards_a_removal(site: Site) -> bool:
+    """After `if name in columns: columns.remove(name)` the name is gone, whichever way the test came out."""
+    match site.statement:
+        case cst.If(
+            body=cst.IndentedBlock([cst.SimpleStatementLine([cst.Expr(done) | cst.Assign(value=done)])]), orelse=None
+        ):
+            return not {"drop", "remove", "pop"}.isdisjoint(names_in(done))
+    return False
 
 
 def _are_laid_end_to_end(a: Table, b: Table) -> bool:

@@ -8,6 +8,7 @@ from leakcheck.domain.values import (
     Scalar,
     Value,
     is_none,
+    items_of,
     text_of,
 )
 from leakcheck.libraries.context import Catalog, Context, Entry, Refine
@@ -57,6 +58,10 @@ def classes(
         )
         parts += [Part("estimator", model_of(context, each, call)) for each in wrapped if not is_none(each)]
         own = refine(facts, args) if refine else facts
+        if facts.kind is Kind.COLUMNS and any(
+            text_of(field) == "drop" for each in items_of(listed) for field in items_of(each)[1:2]
+        ):
+            own = own._replace(picks_columns=True)
         model = estimators.new_model(context, own, args.name, call, args.qualified, parts)
         names = {position: role for role, (_, position, _) in roles.items() if role != "*"}
         is_listed = listed is not args["steps"]

@@ -128,7 +128,12 @@ def _starts_anew(context: Context, value: Value, syntax: cst.CSTNode, site: Site
 
 
 def _sides(site: Site) -> tuple[cst.CSTNode, ...]:
-    return (site.node.left, site.node.comparisons[0].comparator) if isinstance(site.node, cst.Comparison) else ()
+    match site.node:
+        case (
+            cst.Comparison(left, [cst.ComparisonTarget(_, right), *_]) | cst.Call(args=[cst.Arg(left), cst.Arg(right)])
+        ):
+            return left, right
+    return ()
 
 
 def is_contest(context: Context, left: Value, right: Value, site: Site) -> bool:

@@ -57,6 +57,8 @@ LEARNED = frozenset(
     {"get_support", "get_feature_names_out", "get_score", "get_fscore", "feature_importance", "get_feature_importance"}
 )
 NETWORK_BASES = ("Module", "Model", "Layer", "Sequential", "MessagePassing", "GP", "Block", "Cell", "Chain")
+HISTORY = object()
+"""The slot for what the last fit of a network logged."""
 UNKNOWN = Facts(Kind.UNKNOWN, mixes=True, is_guess=True)
 
 
@@ -287,7 +289,9 @@ def _fit_model(context: Context, model: Model, name: str, lesson: Lesson) -> Val
     if name == "fit_predict":
         return estimators.predict(context, model, lesson.features, call)
     is_history = model.final.kind is Kind.NETWORK or name == "train_on_batch"
-    return Scalar(logged, name="history", is_something=True) if is_history else model
+    if is_history:
+        context.py.state.write(model.slots, HISTORY, history := Scalar(logged, name="history", is_something=True))
+    return history if is_history else model
 
 
 def _clusters(result: Value) -> Value:
@@ -355,6 +359,8 @@ def score(context: Context, model: Model, name: str, call: Call, how: How = How.
 def attribute(context: Context, model: Model, name: str, site: Site) -> Value:
     if name in model.slots:
         return context.py.present(model.slots[name])
+    if name == "history" and HISTORY in model.slots:
+        return context.py.present(model.slots[HISTORY])
     if name in ("named_steps", "named_transformers_", "named_estimators_"):
         return Dict({part.name: part.model for part in model.parts})
     if name in ("steps", "transformers_"):

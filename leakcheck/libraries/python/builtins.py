@@ -261,6 +261,13 @@ def _filter(context: Context, args: Arguments) -> Value:
     return many(*value.items) if type(value) is List else value
 
 
+def _ordered(context: Context, args: Arguments) -> Value:
+    operator = ("GreaterThan" if args.name.startswith("g") else "LessThan") + "Equal" * args.name.endswith(
+        ("e", "equal")
+    )
+    return context.py.semantics.operate(operator, args["a"], args["b"], args.site)
+
+
 def _first(context: Context, args: Arguments) -> Value:
     return args["x"]
 
@@ -304,6 +311,8 @@ def register(catalog: Catalog) -> None:
         "set", "union intersection", "", lambda context, args: Scalar(lineage_of(args.call.values), is_something=True)
     )
     catalog.function("heapq", "nlargest nsmallest", "n, iterable:x, key=None", _best_few)
+    catalog.function("operator", "gt ge lt le", "a, b", _ordered)
+    catalog.function("numpy", "greater greater_equal less less_equal", "x1:a, x2:b", _ordered)
     catalog.function("sys", "exit", "", lambda context, args: NEVER_RETURNS)
     catalog.function("collections", "OrderedDict", "x", _dict)
     catalog.function("collections", "deque", "iterable:x=None, maxlen=None", _deque)

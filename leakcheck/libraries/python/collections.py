@@ -346,7 +346,7 @@ def dict_method(context: Context, mapping: Dict, name: str, call: Call) -> Value
         return found or (second if type(first) is Const else Scalar())
     if name == "update":
         for key, value in [*(first.slots.items() if type(first) is Dict else ()), *call.keywords.items()]:
-            py.state.write(mapping.slots, key, value)
+            py.state.write((mapping.owner or mapping).slots, key, value)
         unknown = first.others.items if type(first) is Dict else call.args
         if unknown:
             containers.extend(py, mapping.others, unknown, exact=False)

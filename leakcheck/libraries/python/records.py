@@ -57,6 +57,11 @@ def _namespace(context: Context, args: Arguments) -> Value:
     return instance
 
 
+def _as_dict(context: Context, args: Arguments) -> Value:
+    instance = args["x"]
+    return collections.copy_of(context, instance.attributes()) if type(instance) is Object else instance
+
+
 def _named_tuple(context: Context, args: Arguments) -> Value:
     fields = args["fields"]
     names = (
@@ -78,4 +83,5 @@ def register(catalog: Catalog) -> None:
     catalog.function(
         "types argparse easydict munch addict", "SimpleNamespace Namespace EasyDict Munch", "x", _namespace
     )
+    catalog.function("dataclasses", "asdict", "obj:x", _as_dict)
     catalog.function("copy", "copy deepcopy", "x", lambda context, args: copied(context, args["x"]))

@@ -165,6 +165,7 @@ def test_of(value: Value, equals: Value | None = None) -> Test:
 
 def _compare(context: Context, name: str, left: Value, right: Value) -> Value:
     plain = OPPOSITES.get(name, name)
+    right = Const("object") if type(right) is Ref and right.name == "object" else right  # a column's type
     found = _membership(context, left, right) if plain == "In" else _relation(context, plain, left, right)
     if isinstance(found, bool):
         return Const(found != (name in OPPOSITES))

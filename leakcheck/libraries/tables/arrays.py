@@ -115,7 +115,7 @@ def _frame(context: Context, args: Arguments) -> Value:
         table = replace(blank(), rest=None, is_blank=True)
     elif table is None:
         table = _of_plain_rows(value, names) if type(value) is List else of_plain_values(value.node)
-    elif names is not None and set(names) != table.columns.as_dict().keys():
+    elif names is not None and (set(names) != table.columns.as_dict().keys() or table.form is Form.FRAME):
         node = table.node if len(names) == 1 else blended(table.node)
         table = (
             table.select(names)
@@ -306,6 +306,8 @@ def _select(context: Context, args: Arguments) -> Value:
 
 
 def _set_difference(context: Context, args: Arguments) -> Value:
+    if names := as_names(args["ar1"]):
+        return names.without(args["ar2"])
     table = sampling.as_rows(context, args["ar1"])
     return without_rows(context, table, args["ar2"], args.site) if table else Scalar()
 

@@ -8,7 +8,7 @@ from leakcheck.domain.lineage import (
     joined,
     signals,
 )
-from leakcheck.domain.operations import Merging, latest_learnings
+from leakcheck.domain.operations import Merging, Thinning, latest_learnings
 from leakcheck.domain.rows import Mask, related
 from leakcheck.domain.tables import Form, Grain, Table, Whole
 from leakcheck.domain.values import (
@@ -26,6 +26,7 @@ from leakcheck.domain.values import (
     text_of,
 )
 from leakcheck.interpreter import calls
+from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Catalog, Context
 from leakcheck.libraries.python import scalars
 from leakcheck.libraries.signature import Arguments
@@ -83,7 +84,11 @@ def _test(context: Context, table: Table, args: Arguments) -> Value:
             else joined(*signals(table.node, Loop), *latest_learnings(table.node) if table.mask else ())
         )
     if args.name == "duplicated":
-        return _mask_of(table.holding(blended(table.node)), Mask(args.site))
+        names = column_keys(next(iter(args.call.values), NONE)) or [table.name]
+        event = (
+            Thinning(args.site, context.py.now()) if len(names) == 1 and guesses.is_entity(str(names[0])) else NOTHING
+        )
+        return _mask_of(table.with_rows(table.rows, event).holding(blended(table.node)), Mask(args.site))
     is_null = "null" in args.name or "na" in args.name
     key = "null" if is_null else tuple(value.fingerprint for value in args.call.values), table.origin
     is_check = is_null or args.name == "isfinite" or bool(table.mask and table.mask.is_check)

@@ -101,7 +101,10 @@ def by_table(context: Context, table: Table, index: Table, site: Site) -> Value:
             and related(table.rows, index.rows)
         )
         return (table.with_rows(index.rows) if is_part else table).shaped(compared)
-    if index.mask is None and index.form is Form.SERIES and index.rows is table.rows and table.form is Form.FRAME:
+    is_a_test = index.form is Form.SERIES or (
+        index.form is Form.ARRAY and index.is_computed and isinstance(index.name, str)
+    )
+    if index.mask is None and is_a_test and index.rows is table.rows and table.form is Form.FRAME:
         index = replace(index, mask=Mask(index.fingerprint))
     if index.mask is not None and index.grain is Grain.ALL:
         rows = table.rows.where(index.mask)

@@ -215,11 +215,16 @@ def _rename(context: Context, table: Table, args: Arguments) -> Value:
     mapping = args["columns"]
     if type(mapping) is not Dict:
         name = text_of(mapping) if table.form is Form.SERIES else None
-        return replace(table.derived(), name=name) if name else table.mixed()
+        return replace(table.derived(), name=name) if name else _with_other_names(table, mapping)
     renamed = {old: new for old, value in mapping.slots.items() if (new := text_of(value))}
     return table.drop(renamed).with_columns(
         {new: node for old, new in renamed.items() if (node := table.columns.get(old))}
     )
+
+
+def _with_other_names(table: Table, renamer: Value) -> Table:
+    """A column that was read before is no longer known by its name."""
+    return table.mixed() if is_none(renamer) else replace(table.mixed(), origin=object())
 
 
 def _add_to_names(context: Context, table: Table, args: Arguments) -> Value:
@@ -238,14 +243,20 @@ def _select_dtypes(context: Context, table: Table, args: Arguments) -> Value:
     kinds = args["include"].items if type(args["include"]) is List else [args["include"]]
     names = {(text_of(kind) or scalars.name_of(kind)).removesuffix("64") for kind in kinds}
     has_both = {"int", "float"} <= names or {"integer", "floating"} <= names
-    is_numeric = "number" in names or has_both or args.name != "select_dtypes"
+    left_out = {text_of(kind) or scalars.name_of(kind) for kind in items_of(args["exclude"])}
+    drops_only_text = (
+        args.is_set("exclude")
+        and not args.is_set("include")
+        and all(name.startswith(("object", "O", "category", "str", "datetime")) for name in left_out)
+    )
+    is_numeric = "number" in names or has_both or drops_only_text or args.name != "select_dtypes"
     return numeric(table) if is_numeric else replace(table.some_columns(), form=Form.FRAME)
 
 
 def register(catalog: Catalog) -> None:
     same = "copy clone lazy collect to cpu cuda detach contiguous astype cast type type_as float long double int "
     same += "half bool round abs to_dict tocsr transpose swapaxes prefetch cache with_format set_format "
-    same += "requires_grad_ droplevel"
+    same += "requires_grad_ droplevel with_options"
     catalog.method(same, "dtype=None", _same)
     arrays = "to_numpy as_matrix tolist to_list numpy ravel flatten squeeze unsqueeze view view_as expand_dims "
     catalog.method(arrays + "permute toarray todense", "", lambda context, table, args: converted(table, Form.ARRAY))
@@ -261,4 +272,4 @@ def register(catalog: Catalog) -> None:
     catalog.method("insert", "loc, column, value", _insert)
     catalog.method("assign", "", _assign)
     catalog.method("rename", "mapper|columns:columns", _rename)
-    catalog.method("select_dtypes _get_numeric_data", "include=None", _select_dtypes)
+    catalog.method("select_dtypes _get_numeric_data", "include=None, exclude=None", _select_dtypes)

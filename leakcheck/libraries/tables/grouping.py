@@ -1,7 +1,7 @@
 """`groupby`: statistics by group, and going through the groups."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import NOTHING, Loop, Node, Write, ancestors, blended, joined
+from leakcheck.domain.lineage import NOTHING, Loop, Node, Write, ancestors, blended, has_marks, joined
 from leakcheck.domain.operations import Division, Merging, Thinning, is_judged
 from leakcheck.domain.rows import Mask, Source
 from leakcheck.domain.tables import Columns, Form, Grain, Table, Whole
@@ -12,7 +12,7 @@ from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.learning import scores
 from leakcheck.libraries.python.scalars import name_of
 from leakcheck.libraries.signature import Arguments
-from leakcheck.libraries.tables.conversion import as_table, required
+from leakcheck.libraries.tables.conversion import as_table, positions, required
 from leakcheck.libraries.tables.names import column_keys, pick_columns
 from leakcheck.libraries.tables.statistics import LABELS, learn, singled_out, statistic
 from leakcheck.workspace.syntax import Site
@@ -36,18 +36,21 @@ ROW_BY_ROW = frozenset(
 
 
 class Groups(Special):
-    def __init__(self, table: Table, keys: Node, by_date: bool = False) -> None:
+    def __init__(self, table: Table, keys: Node, by_date: bool = False, by_entity: bool = False) -> None:
         self.table = table
         self.keys = keys
         self.by_date = by_date
+        self.by_entity = by_entity
 
     def item(self, context: Context, key: Value, site: Site) -> Value:
-        return Groups(pick_columns(self.table, key), self.keys, self.by_date)
+        return Groups(pick_columns(self.table, key), self.keys, self.by_date, self.by_entity)
 
     def attribute(self, context: Context, name: str, site: Site) -> Value:
         return Scalar() if name in ("groups", "ngroups", "indices") else self.item(context, Const(name), site)
 
     def element(self, context: Context, loop: Loop) -> Value:
+        if self.by_entity:
+            context.passes.over_entities.add(loop)
         return tuple_of(Scalar(loop), replace(self.table.copy(), grain=Grain.ROW, loop=loop))
 
     def method(self, context: Context, name: str, call: Call) -> Value:
@@ -56,6 +59,10 @@ class Groups(Special):
             return context.table_method(self.table, name, call)
         if name in ("cumcount", "ngroup"):
             return self.table.holding(blended(self.keys), Form.SERIES)
+        if name in ("idxmax", "idxmin") and not has_marks(self.table.node) and not self.table.is_summary:
+            return positions(
+                self.table.with_rows(self.table.rows.called(call.site), Thinning(call.site, context.py.now()))
+            )
         if name in ("cumsum", "cummax", "cummin", "cumprod"):
             return context.table_method(self.table, "cum_sum", call)
         if name == "nth" or (
@@ -148,7 +155,8 @@ def _group_by(context: Context, table: Table, args: Arguments) -> Value:
         if isinstance(name, str) and guesses.is_entity(name):
             context.note(table.rows, args.site, name, next(reversed(ancestors(table.history, Merging)), None))
     by_date = any(isinstance(name, str) and guesses.is_moment(name) for name in names)
-    return Groups(table, joined(*map(table.lineage_in, names)) if names else by.node, by_date)
+    by_entity = len(names) == 1 and guesses.is_entity(str(names[0]))
+    return Groups(table, joined(*map(table.lineage_in, names)) if names else by.node, by_date, by_entity)
 
 
 def _pivot(context: Context, table: Table, args: Arguments) -> Value:

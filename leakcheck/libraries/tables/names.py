@@ -1,11 +1,13 @@
 """Lists of column names, and picking columns by them."""
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 
 from leakcheck.domain.conditions import TRUTHY
 from leakcheck.domain.frozen import frozen, replace
 from leakcheck.domain.lineage import DTYPE, NOTHING, Loop, Node, Read, ancestors, blended, joined, loops_in
-from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Table, Whole
+from leakcheck.domain.operations import Shift
+from leakcheck.domain.tables import NO_COLUMNS, Columns, Form, Grain, Table, Whole
 from leakcheck.domain.values import (
     NONE,
     Call,
@@ -14,6 +16,7 @@ from leakcheck.domain.values import (
     Scalar,
     Slice,
     Value,
+    as_slice,
     integer,
     items_of,
     lineage_of,
@@ -23,6 +26,7 @@ from leakcheck.libraries.context import Context, Special
 from leakcheck.workspace.syntax import Site
 
 MAX_TRIED = 200
+PLAIN_PATTERN = re.compile(r"[\w ^$|:-]+")
 
 
 @frozen
@@ -52,7 +56,25 @@ class Names(Special):
     def some(self, by: Node = NOTHING) -> Names:
         return replace(self, whole=Whole.NONE, lineage=joined(self.lineage, blended(by)), included=None, others=None)
 
+    def matching(self, passes: Callable[[str], bool | None]) -> Names:
+        """A test such as `name.startswith("lag")` can be tried on each column whose name the code shows."""
+        known = [name for name in self.table.columns.as_dict() if name not in self.excluded]
+        if len(known) > MAX_TRIED or not (self.table.sure or self.table.is_listed):
+            return self.some()
+        included = []
+        for name in known:
+            if not isinstance(name, str) or (verdict := passes(name)) is None:
+                return self.some()
+            included += [name] * verdict
+        return replace(self.some(), excluded=self.excluded.union(known).difference(included), included=tuple(included))
+
     def method(self, context: Context, name: str, call: Call) -> Value:
+        if name in ("contains", "startswith", "endswith") and len(call.values) == 1:
+            passes = name_test(name, text_of(call.values[0]))
+            others = self.matching(lambda each: None if (verdict := passes(each)) is None else not verdict)
+            return replace(self.matching(passes), others=others)
+        if name == "duplicated":
+            return replace(self.some(), others=self)
         if name in ("tolist", "to_list"):
             return context.new_list([self], exact=False)
         if name in ("copy", "to_numpy", "astype", "unique", "sort_values"):
@@ -103,19 +125,19 @@ def kept_names(context: Context, name: Scalar, among: Names) -> Names:
 
 
 def tried_by_name(context: Context, kept: Value, passes: Callable[[Value], bool | None]) -> Value:
-    """A test such as `name.startswith("lag")` can be tried on each column whose name the code shows."""
     names = as_names(kept)
-    if names is None or names.whole is not Whole.NONE or not (names.table.sure or names.table.is_listed):
+    if names is None or names.whole is not Whole.NONE:
         return kept
-    known = [name for name in names.table.columns.as_dict() if name not in names.excluded]
-    verdicts: dict[Hashable, bool] = {}
-    for name in known:
-        if len(known) > MAX_TRIED or not isinstance(name, str) or (verdict := passes(Const(name))) is None:
-            return kept
-        verdicts[name] = verdict
-    included = tuple(name for name in known if verdicts[name])
-    tried = replace(names, excluded=names.excluded.union(known).difference(included), included=included)
-    return context.new_list([tried], exact=False)
+    tried = names.matching(lambda name: passes(Const(name)))
+    return kept if tried.included is None else context.new_list([tried], exact=False)
+
+
+def name_test(kind: str, pattern: str | None) -> Callable[[str], bool | None]:
+    """Of patterns, only alternatives of plain text with anchors are tried."""
+    if pattern is None or not PLAIN_PATTERN.fullmatch(pattern):
+        return lambda name: None
+    expression = {"startswith": "^" + pattern, "endswith": pattern + "$"}.get(kind, pattern)
+    return lambda name: re.search(expression, name) is not None
 
 
 def _is_for_numbers(context: Context) -> bool:
@@ -166,7 +188,7 @@ def as_names(value: Value) -> Names | None:
 
 def has_column(names: Value, name: Value) -> bool | None:
     """Where code goes through the columns that it wants and keeps those that are there, all but dropped ones are."""
-    if type(names) is not Names or type(name) is not Const or names.whole is not Whole.ALL or not names.table.sure:
+    if type(names) is not Names or type(name) is not Const or names.whole is Whole.NONE or not names.table.sure:
         return None
     table = names.table
     if name.value in names.excluded | table.dropped:
@@ -179,8 +201,12 @@ def pick_columns(table: Table, key: Value) -> Table:
         return table.derived()
     if names := as_names(key):
         return _pick_by_names(table, names)
-    if integer(key) in (0, -1) and table.rest is None and table.sure and len(known := table.columns.as_dict()) == 1:
-        return table.column(*known)
+    if (position := integer(key)) is not None and table.rest is None and table.sure:
+        known = list(table.columns.as_dict())
+        if (len(known) == 1 or _has_known_order(table)) and -len(known) <= position < len(known):
+            return table.column(known[position])
+    if type(key) is Slice and (span := as_slice(key)) and _has_known_order(table):
+        return replace(table.select(list(table.columns.as_dict())[span]), form=table.form)
     if type(key) is Const and isinstance(key.value, int) and not (table.is_summary and key.value in table.columns):
         column = table.some_columns().mixed() if table.columns else table
         return replace(
@@ -209,6 +235,12 @@ def pick_columns(table: Table, key: Value) -> Table:
         )
         return replace(column.shaped(blended(key.node)), form=form, variable=table.variable)
     return table.column(keys[0])
+
+
+def _has_known_order(table: Table) -> bool:
+    """Whether its second axis is the columns that the code listed. That of windows is time."""
+    is_listed = table.rest is None and table.sure and table.grain is Grain.ALL and len(table.columns.as_dict()) > 1
+    return is_listed and not any(each.in_time for each in ancestors(table.node, Shift))
 
 
 def _pick_by_names(table: Table, names: Names) -> Table:

@@ -9,7 +9,7 @@ from leakcheck.interpreter import calls, expressions
 from leakcheck.libraries.context import Catalog, Context, Special
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables import indexing, writing
-from leakcheck.libraries.tables.names import column_keys, drop_columns, pick_columns
+from leakcheck.libraries.tables.names import Names, column_keys, drop_columns, name_test, pick_columns
 from leakcheck.workspace.syntax import Site
 
 
@@ -91,6 +91,10 @@ def _select(context: Context, table: Table, args: Arguments) -> Value:
 
 def _filter(context: Context, table: Table, args: Arguments) -> Value:
     if (not args.call.args and args.call.keywords.keys() & {"items", "like", "regex"}) or column_keys(args["key"]):
+        if args.is_set("like") or args.is_set("regex"):
+            return pick_columns(
+                table, Names(table).matching(name_test("contains", text_of(args["like"]) or text_of(args["regex"])))
+            )
         return pick_columns(table, args["key"] if args.call.args else args["items"])
     mask = evaluated(args["key"], table)
     is_mask = type(mask) is Table and mask.mask is not None

@@ -57,11 +57,12 @@ def windows(context: Context, table: Table, site: Site) -> Table:
 
 def bundled(context: Context, site: Site) -> Node:
     """What is appended once for each recording holds all of its pieces."""
-    is_once = not context.passes.over_recordings.isdisjoint(context.py.loops[-1:])
-    return Bundling(site, context.py.now()) if is_once else NOTHING
+    of_entities = not context.passes.over_entities.isdisjoint(context.py.loops[-1:])
+    is_once = of_entities or not context.passes.over_recordings.isdisjoint(context.py.loops[-1:])
+    return Bundling(site, context.py.now(), of_entities=of_entities) if is_once else NOTHING
 
 
 def unbundled(context: Context, table: Table, site: Site) -> Table:
-    if not context.passes.over_recordings:
+    if not context.passes.over_recordings and not context.passes.over_entities:
         return table
     return replace(table, history=joined(table.history, Bundling(site, context.py.now(), is_undone=True)))

@@ -1,18 +1,18 @@
 """Signs of time order, and values that are read from earlier or later rows."""
 
 from leakcheck.domain.frozen import replace
-from leakcheck.domain.lineage import DATE, Added, joined
+from leakcheck.domain.lineage import DATE, Added, Write, joined
 from leakcheck.domain.operations import FAR
 from leakcheck.domain.rows import Drawn
 from leakcheck.domain.sizes import ONE, Size
 from leakcheck.domain.tables import Form, Grain, Table, Whole
-from leakcheck.domain.values import NONE, Call, List, Scalar, Symbol, Value, integer, is_none, text_of
+from leakcheck.domain.values import NONE, Bound, Call, List, Scalar, Symbol, Value, integer, is_none, text_of
 from leakcheck.libraries.context import Catalog, Context, Function, Special
 from leakcheck.libraries.python.scalars import size_of
 from leakcheck.libraries.signature import Arguments
 from leakcheck.libraries.tables.arrays import elementwise
 from leakcheck.libraries.tables.conversion import as_table, data_in, required, tables_in
-from leakcheck.libraries.tables.names import pick_columns
+from leakcheck.libraries.tables.names import column_keys, pick_columns
 from leakcheck.libraries.tables.shifting import back_filled, moved, windows
 from leakcheck.libraries.tables.statistics import along_columns
 from leakcheck.workspace.syntax import Site
@@ -27,6 +27,13 @@ class Rolling(Special):
         self.table = table
 
     def method(self, context: Context, name: str, call: Call) -> Value:
+        names = (
+            column_keys(call.args[0])
+            if name in ("agg", "aggregate") and call.args and type(call.args[0]) is List
+            else None
+        )
+        if names and self.table.name is not None:
+            return self.table.select([]).with_columns({each: Write(each, self.table.node, call.site) for each in names})
         is_fill = name in BACKWARDS or name == "interpolate"
         return back_filled(context, self.table, call.site) if is_fill else self.table.derived()
 
@@ -34,7 +41,7 @@ class Rolling(Special):
         return Rolling(pick_columns(self.table, key))
 
     def attribute(self, context: Context, name: str, site: Site) -> Value:
-        return Rolling(self.table.column(name))
+        return Bound(self, name) if self.table.name is not None else Rolling(self.table.column(name))
 
 
 class ForwardWindow(Special):

@@ -27,7 +27,7 @@ from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.tables import entities, indexing
 from leakcheck.libraries.tables.arithmetic import in_step
 from leakcheck.libraries.tables.conversion import as_table, positions
-from leakcheck.libraries.tables.names import as_names, column_keys, drop_columns
+from leakcheck.libraries.tables.names import as_names, column_keys, drop_columns, names_behind
 from leakcheck.libraries.tables.shifting import back_filled
 from leakcheck.workspace.syntax import Site
 
@@ -71,9 +71,17 @@ def written(context: Context, table: Table, key: Value, value: Value, site: Site
     if not is_all_rows and (index := as_table(context, rows)) and index.mask and type(value) is Const:
         lineage = joined(lineage, index.node)
     keys = column_keys(columns)
-    if (names := as_names(columns)) and names.included and given is not None and given.is_listed and is_all_rows:
-        own = {name: _stored(context, table, name, given, lineage, True, site) for name in names.included}
+    if (
+        as_names(columns)
+        and given is not None
+        and is_all_rows
+        and (given.is_listed or given.sure)
+        and _moves(given, site)
+    ):
+        own = {name: _stored(context, table, name, given, lineage, True, site) for name in given.columns.as_dict()}
         return replace(table.with_columns(own), rest=table.rest and joined(table.rest, blended(given.rest)))
+    if names_behind(columns) and given is not None and _moves(given, site):
+        return table.some_columns().shaped(blended(lineage))  # any column may now hold other rows' values
     if keys and (mask := as_table(context, rows)) and mask.mask and _is_missing(value) and mask.name not in keys:
         lineage = Blanking(site, context.py.now(), (lineage,), rows=table.rows.where(mask.mask))
     if keys is None or (loops_in(columns.node) and not all(isinstance(each, str) for each in keys)):
@@ -84,6 +92,12 @@ def written(context: Context, table: Table, key: Value, value: Value, site: Site
             changed = back_filled(context, changed, fill.site, fill.label)
         return changed.with_columns(dict.fromkeys(keys, lineage)) if keys else changed
     return table.with_columns({name: _stored(context, table, name, given, lineage, is_all_rows, site) for name in keys})
+
+
+def _moves(given: Table, site: Site) -> bool:
+    """Whether this statement takes its values from other rows."""
+    shifts = ancestors(given.node, Shift, stop=Shift)
+    return any(each.site.statement is site.statement and not each.is_fill for each in shifts)
 
 
 def _is_missing(value: Value) -> bool:
