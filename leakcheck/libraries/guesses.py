@@ -147,6 +147,10 @@ def is_settings(name: str) -> bool:
     return bool(words(name)) and words(name)[-1] in _SETTINGS
 
 
+def is_all_settings(name: str) -> bool:
+    return name in ("args", "cfg", "config")
+
+
 def is_network(name: str) -> bool:
     return any(word in _NETWORKS or word.endswith(("net", "model")) for word in words(name)[-2:])
 

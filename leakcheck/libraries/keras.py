@@ -26,7 +26,7 @@ from leakcheck.domain.values import (
     tuple_of,
 )
 from leakcheck.interpreter import calls
-from leakcheck.interpreter.blocks import leaves, name_of
+from leakcheck.interpreter.blocks import leaves, name_of, names_in
 from leakcheck.libraries import folders, guesses
 from leakcheck.libraries.context import Catalog, Context, Refine, Special
 from leakcheck.libraries.learning import estimators, networks, protocol, scores, splits, stopping
@@ -153,6 +153,8 @@ class Session(Special):
     def run(self, context: Context, fetches: Value, syntax: cst.CSTNode, feed: Value, call: Call) -> Value:
         fed, listed = data_in(context, feed.values if type(feed) is Dict else [feed]), items_of(fetches)
         if not fed:
+            if any(guesses.initialises(name) and "local" not in name for name in names_in(syntax)[-1:]):
+                protocol.restore(context, self.model, call.on())
             return Scalar()
         predicted = estimators.predict(
             context, self.model, networks.in_present_batch(context, fed[0]), call, fed[1] if len(fed) > 1 else None

@@ -21,6 +21,7 @@ from leakcheck.domain.values import (
     Stream,
     Value,
     is_set,
+    items_of,
     lineage_of,
     text_of,
     tuple_of,
@@ -164,6 +165,10 @@ def _of_plain_value(context: Context, receiver: Value, name: str, call: Call) ->
 def _of_table(context: Context, table: Table, name: str, call: Call) -> Value:
     if name == "save" and table.grain is Grain.ROW and call.args:
         return folders.write_media(context, call.args[0], table, call.site)
+    if name in protocol.RESAMPLES and len(call.args) == 1 and type(sampler := call.args[0]) is Model:
+        return items_of(protocol.method(context, sampler, name, call.on(table)))[
+            0
+        ]  # pandas-ml's frames are given the sampler
     may_be_object = table.form is Form.OPAQUE or table.grain is Grain.ROW or table.maker
     if may_be_object and (result := _of_model_in_disguise(context, table, name, call)) is not None:
         return result

@@ -26,6 +26,8 @@ def bind(context: Context, value: Value, binding: Binding) -> Value:
         return value
     if type(value) is Scalar and value.node.signals and binding.is_assignment:
         note_claim(context, value, binding)
+    if type(value) is Table and guesses.is_all_settings(binding.name) and not value.is_data and not value.rows.role:
+        return Scalar(symbol=value.fingerprint, name=binding.name)  # so that `config.train` is a section, and no part
     if type(value) is Table:
         return _bind_table(context, value, binding)
     if type(value) is Either:
