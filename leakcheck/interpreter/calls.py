@@ -92,6 +92,14 @@ def _for_each_combination(py: Interpreter, arguments: Call, run: Callable[[Call]
 
 def _one_list_for_each_part(value: Value) -> Value:
     """A list of batches from one part or another, as options decide, becomes one list or another."""
+    if type(value) is Either and any(type(each) is List for _, each in value.options):
+        lifted = [(condition, _one_list_for_each_part(each)) for condition, each in value.options]
+        pairs = [
+            (condition | own, each)
+            for condition, option in lifted
+            for own, each in (option.options if type(option) is Either else [(ALWAYS, option)])
+        ]
+        return Either(pairs)
     if type(value) is not List or not 0 < len(value.items) <= MAX_LIFTED or type(first := value.items[0]) is not Either:
         return value
     if len({each.rows.purpose for _, each in first.options if type(each) is Table} - {None}) < 2:

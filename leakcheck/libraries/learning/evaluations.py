@@ -44,12 +44,7 @@ def of_call(context: Context, name: str, call: Call, result: Value, start: Mark)
     made = [each for each in predictions if scores.is_held_out(each.features.rows)]
     if not made and predictions and len(graph.trainings) == start.trainings:
         made = _on_lost_rows(context, name, call, predictions)
-    if (
-        not predictions
-        and not own_scores
-        and len(graph.trainings) == start.trainings
-        and _tests_unseen(context, name, call)
-    ):
+    if not made and len(graph.trainings) == start.trainings and _tests_unseen(context, name, call):
         supposed = scores.by_its_name(context, Scalar(), f"{name} score", call.site)
         is_scored = supposed.node is not NOTHING
         return (
@@ -72,20 +67,13 @@ def of_call(context: Context, name: str, call: Call, result: Value, start: Mark)
 
 def _tests_unseen(context: Context, name: str, call: Call) -> bool:
     """`test(model, ...)` in a program whose only held-out part is a test set. A recommender's ranking is often lost."""
-    passed = (
-        [name for each in call.site.node.args for name in blocks.names_in(each.value)]
-        if isinstance(call.site.node, cst.Call)
-        else []
-    )
-    roles = (
-        {role for each in passed for role in guesses.roles_in(each)}
-        | context.naming.parts
-        | {role_in_arguments(context, call)}
-    )
-    is_given_a_model = any(map(guesses.is_network, passed))
-    return (
-        guesses.role_of(name) is Role.TEST and is_given_a_model and Role.TEST in roles and Role.VALIDATION not in roles
-    )
+    if guesses.role_of(name) is not Role.TEST or not isinstance(call.site.node, cst.Call):
+        return False
+    passed = [each for argument in call.site.node.args for each in blocks.names_in(argument.value)]
+    given = {role for each in passed for role in guesses.roles_in(each)} | {role_in_arguments(context, call)}
+    given |= {table.rows.purpose for table in data_in(context, call.values)}
+    is_only_test = context.naming.parts - {Role.TRAIN} == {Role.TEST} and given <= {Role.TEST, None}
+    return is_only_test and any(map(guesses.is_network, passed))
 
 
 def _on_lost_rows(context: Context, name: str, call: Call, predictions: list[Prediction]) -> list[Prediction]:

@@ -182,7 +182,15 @@ def _relation(context: Context, name: str, left: Value, right: Value) -> Truth |
         is_off = right.value is None or right.value is False
         truth = Truth.of(test_of(left) if is_off or right.value is True else test_of(left, right))
         return truth.inverse if is_off else truth
-    return Truth.of(_fresh_test(context, name, left, right))
+    test = _fresh_test(context, name, left, right)
+    if (
+        type(left) is Scalar
+        and type(right) is Const
+        and left.default is not None
+        and (usual := _folded(name, left.default, right.value))
+    ):
+        context.py.defaults[test.subject] = usual.value
+    return Truth.of(test)
 
 
 def _is_something(value: Value) -> bool:
