@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from leakcheck.lint.finding import Finding as Finding
     from leakcheck.lint.finding import Report as Report
 
-__version__ = "0.3.1"
+__version__ = "0.3.2"
 
 # In a checkout, `rules/` lies beside this package and not inside it.
 if not os.path.isdir(os.path.join(__path__[0], "rules")):

@@ -39,7 +39,7 @@ print(cross_val_score(Ridge(), X, y).mean())
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from leakcheck.domain.conditions import Condition
+from leakcheck.domain.conditions import Condition, Test
 from leakcheck.domain.graph import Graph
 from leakcheck.domain.lineage import NOISE, Node, Read, Write, ancestors, joined
 from leakcheck.domain.models import Kind, Model
@@ -181,7 +181,7 @@ def _holds(graph: Graph, features: Table, source: Reading, training: Training) -
     if not isinstance(column, Read) or column.table != features.origin or column.name in features.dropped:
         return False
     model = training.model.final
-    if _may_drop_columns(training.model):
+    if _may_drop_columns(training.model) or Test(source.key, holds=False) in training.when.condition:
         return False
     is_called = training.call is not None and not training.call.values
     is_object = features.form in (Form.OPAQUE, Form.DATASET) or (is_called and features.form is Form.UNKNOWN)

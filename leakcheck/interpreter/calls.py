@@ -214,7 +214,7 @@ def _enter(py: Interpreter, function: Function, receiver: Value | None, argument
         return py.semantics.pass_over(function, receiver, arguments)
     before = py.condition, py.calls, py.detour_steps_left, py.pinned, py.guard
     frame, scope = Frame(function, receiver, py.condition), Scope(function.scope.path, function.scope)
-    frame.interest, allowance = interest, py.detour_allowance
+    frame.interest, frame.loops, allowance = interest, py.loops, py.detour_allowance
     starts_anew = is_relevant or py.detour_steps_left is None or allowance < (interest.allowance or 0)
     if starts_anew:
         py.detour_steps_left, py.detour_allowance = interest.allowance, interest.allowance or 0

@@ -126,6 +126,8 @@ class Frame:
         self.condition = condition
         """That of the call."""
         self.receiver = receiver
+        self.loops: tuple[Loop, ...] = ()
+        """Those around the call."""
         self.returned: list[tuple[Condition, Value]] = []
         self.yielded: list[Value] = []
         self.left: dict[Exit, list[Arm]] = {Exit.BREAK: [], Exit.RETURN: []}

@@ -3,6 +3,7 @@
 import ast
 import random
 import textwrap
+import zlib
 
 import libcst as cst
 import pytest
@@ -18,7 +19,14 @@ NAME_GUESSES = [
     and name not in ("words", "_set", "is_user", "is_unit_test")
 ]  # fmt: skip
 TOP_LEVEL_ONLY = "global", "uncalled", " alone ", "class with attributes"
+MOVABLE = [title for title in PROGRAMS if not any(word in title for word in TOP_LEVEL_ONLY)]
 NOISE = "mean of the columns; y is ignored; fit_transform(X_test); train_test_split"
+
+
+def in_turn(titles, turn):
+    """Each program goes through one of the three properties by default, and through all with `-m ''`."""
+    is_due = {title: zlib.crc32(title.encode()) % 3 == turn for title in titles}
+    return [pytest.param(title, marks=() if is_due[title] else pytest.mark.exhaustive) for title in titles]
 
 
 def rules_in(code, name="program.py"):
@@ -74,7 +82,7 @@ def with_swapped_arms(code, generator):
     return ast.unparse(tree)
 
 
-@pytest.mark.parametrize("title", SCRIPTS)
+@pytest.mark.parametrize("title", in_turn(SCRIPTS, 0))
 def test_rewrites_keep_the_findings(title):
     code = SCRIPTS[title]
     rewritten, generator = code, random.Random(title)
@@ -88,7 +96,7 @@ def test_rewrites_keep_the_findings(title):
     assert rules_in(rewritten) == rules_in(ast.unparse(ast.parse(code)))
 
 
-@pytest.mark.parametrize("title", [title for title in PROGRAMS if not any(word in title for word in TOP_LEVEL_ONLY)])
+@pytest.mark.parametrize("title", in_turn(MOVABLE, 1))
 def test_moving_the_program_into_a_function_of_another_module_keeps_the_findings(title):
     body = textwrap.indent(PROGRAMS[title].removeprefix(PRELUDE), "    ")
     write("study.py", f"{PRELUDE}def run(df, X, y):\n{body}")
@@ -97,7 +105,7 @@ def test_moving_the_program_into_a_function_of_another_module_keeps_the_findings
     assert sorted(codes(leakcheck.check("."))) == rules_in(PROGRAMS[title])
 
 
-@pytest.mark.parametrize("title", PROGRAMS)
+@pytest.mark.parametrize("title", in_turn(PROGRAMS, 2))
 def test_cutting_into_cells_keeps_the_findings(title):
     generator, module, cells = random.Random(title), cst.parse_module(PROGRAMS[title]), [""]
     for statement in module.body:

@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from leakcheck.domain.conditions import NEVER, SURELY, Truth
+from leakcheck.domain.conditions import NEVER, SURELY, Test, Truth
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Node, has_marks, joined, signals
 from leakcheck.domain.models import Kind, Model
@@ -11,7 +11,6 @@ from leakcheck.domain.rows import Overlap, overlap, related
 from leakcheck.domain.tables import Form, Grain, Table
 from leakcheck.domain.values import Call, Const, Dict, Inert, List, Ref, Scalar, Value, tuple_of
 from leakcheck.interpreter import containers
-from leakcheck.interpreter.blocks import names_in
 from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.learning import choices, networks, roles, scores
 from leakcheck.libraries.python import collections, scalars, strings
@@ -37,8 +36,11 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
             return replace(hit, grain=Grain.ROW)
     if operator in ("In", "NotIn"):
         right = Names(right) if type(right) is Table and right.form is Form.FRAME else as_names(right) or right
-        if (context.py.loops or _guards_a_removal(site)) and (has := has_column(right, left)) is not None:
+        if context.py.loops and (has := has_column(right, left)) is not None:
             return Const(has == (operator == "In"))
+        if type(right) is Names and type(left) is Const and has_column(right, left):
+            truth = Truth.of(Test((right.table.origin, left.value)))  # the subject is the column's key
+            return Scalar(truth=truth if operator == "In" else truth.inverse)
     if (type(left) is Const and type(right) is Const) or operator in ("Is", "IsNot", "In", "NotIn"):
         return scalars.calculate(context, operator, left, right)
     for side in left, right:
@@ -69,16 +71,6 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
     if operator == "MatrixMultiply" and isinstance(site.node, cst.BinaryOperation) and is_transposed(site.node.left):
         return statistics.product_over_rows(context, left, right, site)
     return arithmetic.binary(context, operator, left, right, site)
-
-
-def _guards_a_removal(site: Site) -> bool:
-    """After `if name in columns: columns.remove(name)` the name is gone, whichever way the test came out."""
-    match site.statement:
-        case cst.If(
-            body=cst.IndentedBlock([cst.SimpleStatementLine([cst.Expr(done) | cst.Assign(value=done)])]), orelse=None
-        ):
-            return not {"drop", "remove", "pop"}.isdisjoint(names_in(done))
-    return False
 
 
 def _are_laid_end_to_end(a: Table, b: Table) -> bool:

@@ -118,12 +118,12 @@ def _is_assigned(context: Context, name: cst.CSTNode) -> bool:
     return bool(assigned and isinstance(name, cst.Name) and name.value in assigned.variables)
 
 
-def _starts_anew(context: Context, value: Value, syntax: cst.CSTNode, site: Site) -> bool:
+def _starts_anew(context: Context, value: Value, syntax: cst.CSTNode) -> bool:
     """A function with no loop of its own sets it to a constant on each call, so it is no best so far."""
     is_local = (
         isinstance(syntax, cst.Name) and syntax.value in context.py.scope.slots and not _is_parameter(context, syntax)
     )
-    is_in_a_loop = any(loop.site.top is site.top for loop in context.py.loops)
+    is_in_a_loop = context.py.loops != context.py.frames[-1].loops
     return type(value) is Const and context.py.frames[-1].function is not None and is_local and not is_in_a_loop
 
 
@@ -164,7 +164,7 @@ def contest(context: Context, left: Value, right: Value, site: Site) -> Node:
         return NOTHING
     if any(isinstance(side, LITERALS) or is_sliced(side) for side in sides):
         return NOTHING
-    if any(_starts_anew(context, value, side, site) for value, side in zip((left, right), sides, strict=True)):
+    if any(_starts_anew(context, value, side) for value, side in zip((left, right), sides, strict=True)):
         return NOTHING
     if _speaks_of_validation(context, sides, left, right):
         return NOTHING
