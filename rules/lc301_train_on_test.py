@@ -258,8 +258,18 @@ def _leak(training: Training, seen: Table, score: Score) -> Leak:
     elif miscount := next(iter(ancestors(seen.history, Miscount)), None):
         part, whole = named(miscount.part, "the training part"), named(miscount.whole)
         message = f"positions within {part} pick from all of {whole}, so {model} is fitted on rows of {scored}"
-        advice = f"pick the rows from {part}"
-        site, label, story = miscount.site, "picked here", ((site, label), story[-1])
+        severity, story = error_unless_guessed(score, is_guess), ((site, label), story[-1])
+        return Leak(
+            miscount.site,
+            severity,
+            message,
+            f"pick the rows from {part}",
+            "picked here",
+            story,
+            training,
+            score,
+            remedy="",
+        )
     elif are_cut_across(seen.rows, score.rows):
         return _slices_overlap(training, score, is_guess)
     elif not covers(seen.rows, score.rows):

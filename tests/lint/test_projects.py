@@ -7,6 +7,7 @@ import pytest
 from support import CLEAN, IMPORTS, LEAK, LEAKY, LOAD, SCORE, codes, notebook, write
 
 import leakcheck
+from leakcheck.workspace.modules import ModuleFinder
 
 HEAD = IMPORTS + "import argparse, joblib, pickle, sys, yaml, numpy as np, pandas as pd\nfrom pathlib import Path\n"
 HELPER = IMPORTS + "def prepare(X):\n    return StandardScaler().fit_transform(X)\n"
@@ -158,6 +159,12 @@ def test_a_package_without_its_own_init_file_is_published_too():
     assert codes(leakcheck.check("examples/demo.py")) == ["LC101"]
     lay_out({"tool/plots/__init__.py": ""})
     assert leakcheck.check("examples/demo.py").findings == []
+
+
+@pytest.mark.parametrize(("page", "is_large"), [("docs/notes.md", False), ("docs/conf.py", True), ("mkdocs.yml", True)])
+def test_only_a_manual_that_is_built_makes_a_middling_package_a_library(page, is_large):
+    lay_out({"tool/__init__.py": "", page: ""} | {f"tool/part{number}.py": "" for number in range(20)})
+    assert ModuleFinder().is_in_large_package(os.path.abspath("tool/part0.py")) is is_large
 
 
 def test_hundreds_of_other_files_change_nothing():
