@@ -70,8 +70,8 @@ class Passes:
         """What each loop over a loader goes through."""
         self.whole: dict[Loop | None, object] = {}
         """The `sequence` of the table whose every row a loop goes through."""
-        self.thinned: set[List] = set()
-        """The lists that got a row only if some test held."""
+        self.thinned: set[Value] = set()
+        """The rows that a list got only if some test held."""
         self.being_sampled: list[tuple[Object, int]] = []
         """The data sets of which one sample is being interpreted, and since when."""
         self.over_samples: dict[Value, Loop] = {}

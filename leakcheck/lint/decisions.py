@@ -154,15 +154,13 @@ def _is_named_test_fold(graph: Graph, score: Score, choice: Choice) -> bool:
     if guesses.role_of(score.data.variable or "") is Role.VALIDATION and not _is_also_called_test(graph, score):
         return False
     in_fold = all(loop in choice.when.loops for loop in score.when.loops if loop.over_folds)
-    # In folds within folds, the inner ones are there to choose on, whatever they are called.
-    is_outermost = (
-        sum(loop.over_folds for loop in score.when.loops) == 1 and held is not None and held.parent is held.root
-    )
-    is_a_pick = is_one_model_learning(score) or (
-        is_outermost
-        and choice.is_contest
-        and not score.when.loops[-1].over_folds
-        and choice.when.loops == score.when.loops
-        and score.when.loops[0].over_folds
-    )
+    is_a_pick = is_one_model_learning(score) or _keeps_the_best_run(score, choice)
     return held is not None and held.role is Role.TEST and score.is_explicit and in_fold and is_a_pick
+
+
+def _keeps_the_best_run(score: Score, choice: Choice) -> bool:
+    """A loop inside one over folds of all rows does. Inner folds are there to choose on, whatever they are called."""
+    loops, held = score.when.loops, score.held_out
+    is_inside_a_fold = len(loops) > 1 and [loop for loop in loops if loop.over_folds] == [loops[0]]
+    is_of_all_rows = held is not None and held.parent is held.root
+    return is_inside_a_fold and is_of_all_rows and choice.is_contest and choice.when.loops == loops

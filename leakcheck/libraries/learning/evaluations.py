@@ -46,12 +46,8 @@ def of_call(context: Context, name: str, call: Call, result: Value, start: Mark)
         made = _on_lost_rows(context, name, call, predictions)
     if not made and len(graph.trainings) == start.trainings and _tests_unseen(context, name, call):
         supposed = scores.by_its_name(context, Scalar(), f"{name} score", call.site)
-        is_scored = supposed.node is not NOTHING
-        return (
-            context.py.each([result], lambda each: _with_scores(context, each, lambda: supposed))
-            if is_scored
-            else result
-        )
+        if supposed.node is not NOTHING:
+            return context.py.each([result], lambda each: _with_scores(context, each, lambda: supposed))
     if not made or is_none(result) or len({each.features.rows.purpose for each in made}) > 1:
         return result
     found = [score for score in own_scores if scores.is_held_out(score.rows)][:4]

@@ -135,8 +135,6 @@ def _in_this_arm(context: Context, row: Table, sequence: List, site: Site) -> Ta
 
 def append(context: Context, sequence: List, value: Value, site: Site) -> None:
     event = NOTHING
-    if not sequence.created or not context.py.condition <= sequence.created.condition:
-        context.passes.thinned.add(sequence)
     if type(value) is Scalar and (among := names_behind(value)):
         value = kept_names(context, value, among)
         containers.extend(context.py, sequence, [value], exact=False)
@@ -163,6 +161,8 @@ def append(context: Context, sequence: List, value: Value, site: Site) -> None:
     elif type(value) is List and value.exact and len(value.items) <= MAX_FIELDS:
         fields = [(n, item) for n, item in enumerate(value.items) if type(item) is Table]
         event = joined(*[copies.copies_in(context, sequence, item, site, n) for n, item in fields])
+    if not sequence.created or not context.py.condition <= sequence.created.condition:
+        context.passes.thinned.add(value)
     containers.extend(context.py, sequence, [value], event=joined(event, shifting.bundled(context, site)))
 
 

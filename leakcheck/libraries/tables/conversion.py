@@ -146,10 +146,8 @@ def _from_list(context: Context, sequence: List, depth: int) -> Table | None:
     history = joined(stacked.history, sequence.contents.history)
     table = replace(stacked, form=form, grain=Grain.ALL, loop=None, members=members, history=history)
     variable = table.variable if is_batches else None
-    is_whole = (
-        len(sequence.items) == 1 and sequence not in context.passes.thinned and sequence.contents.guard is NOTHING
-    )
-    is_whole &= table.sequence == context.passes.whole.get(parts[0].loop) and len(parts) == 1
+    is_whole = len(sequence.items) == 1 and first not in context.passes.thinned
+    is_whole &= table.sequence == context.passes.whole.get(parts[0].loop) and sequence.contents.guard is NOTHING
     if is_batches or around is None or is_whole:
         return replace(table, variable=variable)
     return replace(table, variable=variable, sequence=context.passes.gathered.setdefault(sequence.contents, Lost()))
