@@ -95,7 +95,7 @@ def check(graph: Graph) -> Iterator[Leak]:
         honest.setdefault((score.site, score.when.calls), []).append(score)
     for score in graph.scores:
         training, claim = score.training, score.data.claim
-        if training is None or score.is_cross_validation:
+        if training is None or score.is_cross_validation or training.model.final.facts.is_dummy:
             continue
         if score.held_out is None or (claim and score.how is How.EXPORT and training.site == claim.site):
             others = honest.get((score.site, score.when.calls), [])

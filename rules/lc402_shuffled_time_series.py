@@ -72,7 +72,7 @@ REMEDY = "split-by-time"
 
 def check(graph: Graph) -> Iterator[Leak]:
     for score in graph.held_out_scores:
-        if (division := divided_by_row(score)) is None:
+        if (division := divided_by_row(score)) is None or (division.is_sample and score.training is None):
             continue
         labels, lags = _later_labels(score), _lags(score, division)
         if not (labels or lags) or pieces_of_recordings(score):

@@ -134,8 +134,8 @@ class Rows:
 
     def between(self, low: Size | None, high: Size | None) -> Rows:
         size = self.size
-        low = ZERO if low is None else size.plus(low) if low.is_negative else low
-        high = size if high is None else size.plus(high) if high.is_negative else high
+        low = ZERO if low is None else size.plus(low) if _counts_from_the_end(low) else low
+        high = size if high is None else size.plus(high) if _counts_from_the_end(high) else high
         if (low, high) == (ZERO, size):
             return self
         if low == size or high == ZERO:
@@ -309,6 +309,11 @@ def is_share(size: Size) -> bool:
         (isinstance(unknown, Symbol) and unknown.is_share) or (isinstance(unknown, Rows) and weight % 1)
         for unknown, weight in size.terms
     )
+
+
+def _counts_from_the_end(bound: Size) -> bool:
+    """A few rows that are added to a negative share, as a gap is, leave it negative."""
+    return bound.is_negative or (is_share(bound) and all(weight < 0 for _, weight in bound.terms))
 
 
 def is_uneven_fraction(size: Size) -> bool:

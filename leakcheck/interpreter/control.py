@@ -112,7 +112,7 @@ def for_each(
 def _is_worth_unrolling(items: Sequence[Value], statements: Sequence[cst.CSTNode]) -> bool:
     """A sweep over numbers does the same on each pass. Names, tables and models each have their own effect."""
     if all(type(each) is Const and _is_number(each.value, len(items)) for each in items) and len(items) > 1:
-        return len(items) <= 4 and len(statements) <= 2
+        return len(items) <= 4 and len(statements) <= 3
     are_names = all(type(each) is Const for each in items) and len(statements) <= 6
     are_alike = all(type(each) is Dict for each in items) and len(items) > 4
     return not are_alike and len(items) <= (MAX_UNROLLED_NAMES if are_names else MAX_UNROLLED)

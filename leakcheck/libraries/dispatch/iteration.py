@@ -7,7 +7,7 @@ from leakcheck.domain.lineage import NOTHING, Loop, joined, signals
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Score
 from leakcheck.domain.tables import Form, Grain, Table
-from leakcheck.domain.values import Const, Inert, List, Ref, Scalar, Value, is_none
+from leakcheck.domain.values import NONE, Const, Inert, List, Ref, Scalar, Value, is_none
 from leakcheck.interpreter import containers
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context, Special
@@ -54,8 +54,12 @@ def unpack(context: Context, value: Value, names: Sequence[str], site: Site) -> 
         return unknown.unpack(context, value, names, site)
     if type(value) is List and value.items:
         listed = [context.py.present(each) for each in value.items if not is_none(each)][: len(names)]
-        if len({each.rows for each in listed if type(each) is Table and each.grain is Grain.ALL}) == len(names):
-            return listed  # we lost its length, but not the order in which it got its parts
+        count = len({each.rows for each in listed if type(each) is Table and each.grain is Grain.ALL})
+        if count == len(names) or (count == len(listed) > 1 and is_none(value.items[-1])):
+            return [
+                *listed,
+                *[NONE] * (len(names) - count),
+            ]  # we lost its length, but not the order in which it got its parts
         return [containers.any_of(context.py, value.items)] * len(names)
     if isinstance(value, Special):
         return [value.item(context, Const(position), site) for position in range(len(names))]

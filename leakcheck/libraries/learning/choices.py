@@ -209,7 +209,8 @@ def is_sliced(side: cst.CSTNode) -> bool:
 
 def _speaks_of_validation(context: Context, sides: Sequence[cst.CSTNode], *values: Value) -> bool:
     """A loop scores both parts, we lost which score is compared, and the names say that it is the validation one."""
-    roles = {role for side in sides for name in names_in(side) for role in guesses.roles_in(name)}
+    names = [name for side in sides for name in names_in(side) if "eval" not in guesses.words(name)]
+    roles = {role for name in names for role in guesses.roles_in(name)}
     found = [score for value in values for score in scores_in(context, value.node)]
     if roles != {Role.VALIDATION} or any(score.rows.purpose is Role.VALIDATION for score in found):
         return False

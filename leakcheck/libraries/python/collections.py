@@ -44,6 +44,7 @@ from leakcheck.domain.values import (
     tuple_of,
 )
 from leakcheck.interpreter import calls, containers
+from leakcheck.interpreter.control import MAX_UNROLLED
 from leakcheck.interpreter.joining import join
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context
@@ -243,8 +244,10 @@ def order_key(context: Context, items: Value, key: Value | None, call: Call) -> 
     """What `sorted`, `min` or `max` compares."""
     loop = Loop(call.site, context.py.now().order)
     if key is not None and not is_none(key):
-        from_key = calls.call(context.py, key, call.on(containers.element(context.py, items, loop)))
-        return Scalar(from_key.node)
+        listed = containers.known_items(context.py, items) or ()
+        are_records = len(listed) <= MAX_UNROLLED and all(type(each) is Dict for each in listed)
+        ranked = listed if listed and are_records else [containers.element(context.py, items, loop)]
+        return Scalar(lineage_of([calls.call(context.py, key, call.on(each)) for each in ranked]))
     inner = items.items if type(items) is List else [items.element(loop)] if type(items) is Stream else ()
     are_tuples = bool(inner) and all(type(each) is List and each.is_tuple and each.items for each in inner)
     return Scalar(lineage_of(each.items[0] for each in inner if type(each) is List)) if are_tuples else items

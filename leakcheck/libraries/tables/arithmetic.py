@@ -5,7 +5,7 @@ import libcst as cst
 from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import DATE, NOISE, NOTHING, Read, blended, has_marks, joined, loops_in, signals
 from leakcheck.domain.operations import FAR, Learning, Score, Shift
-from leakcheck.domain.rows import Mask, Rows, Window, within
+from leakcheck.domain.rows import Mask, Rows, Window, related, within
 from leakcheck.domain.sizes import ZERO, Size
 from leakcheck.domain.tables import Form, Grain, Table, Whole, leading
 from leakcheck.domain.values import Const, Scalar, Value
@@ -48,6 +48,8 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
         and a.rows is not b.rows
     ):
         return cut(context, a, a.rows.without(b.rows), site, index=b)
+    if a and b and operator in COMPARISONS and _is_a_bound(b, a):
+        right, b = Scalar(joined(*loops_in(b.node), b.loop), b.fingerprint), None
     if operator in NUMERIC and not any(map(_may_be_a_date, (left, right))):
         context.graph.numeric.update(side.origin for side in (a, b) if side and not side.is_computed)
     if a and b and operator == "Subtract" and _is_running_total(a, b):
@@ -80,6 +82,17 @@ def _moves_the_origin(operator: str, column: Table, other: Value, site: Site) ->
         return False
     is_own = isinstance(column.name, str) and bound.data.name == column.name
     return (is_own or operator == "Add") and not _divides(site.statement)
+
+
+def _is_a_bound(value: Table, column: Table) -> bool:
+    """A whole column is compared with one of its values, as with the month that a walk forward has reached."""
+    return (
+        column.grain is Grain.ALL
+        and isinstance(column.name, str)
+        and value.grain is Grain.ROW
+        and related(value.rows, column.rows)
+        and not scores.is_predicted(joined(value.node, column.node))
+    )
 
 
 def _divides(node: cst.CSTNode) -> bool:

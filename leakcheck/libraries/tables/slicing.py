@@ -73,6 +73,8 @@ def by_slice(context: Context, table: Table, key: Slice, site: Site) -> Table:
         return windows(context, table, site) if is_cutting and not is_batch else table.some_columns()
     if context.serves_a_sample and low and high and context.py.loops and context.py.loops[-1] in moving:
         return replace(table.derived(table.form), grain=Grain.BATCH, loop=context.py.loops[-1])
+    if low and high and moving and guesses.is_batch_size(sliding.name_of_width(site)):
+        return replace(table.derived(table.form), grain=Grain.BATCH, loop=max(moving, key=lambda loop: loop.order))
     is_of_a_file = table.rows.parent is None and context.is_of_this_pass(table)
     if (
         is_of_a_file
