@@ -49,7 +49,7 @@ from collections.abc import Hashable, Iterator
 from leakcheck.domain.conditions import is_possible
 from leakcheck.domain.graph import Graph, Wrapping
 from leakcheck.domain.lineage import Operation, ancestors, signals
-from leakcheck.domain.models import STORED
+from leakcheck.domain.models import STORED, Kind
 from leakcheck.domain.operations import Division, How, Miscount, Score, Training, Tuning
 from leakcheck.domain.rows import (
     Portion,
@@ -59,7 +59,7 @@ from leakcheck.domain.rows import (
     covers,
     within,
 )
-from leakcheck.domain.tables import Lost, Table
+from leakcheck.domain.tables import Grain, Lost, Table
 from leakcheck.domain.values import Binding
 from leakcheck.libraries import guesses
 from leakcheck.lint.leak import (
@@ -119,6 +119,8 @@ def _misnamed_scores(graph: Graph) -> Iterator[Leak]:
         training = score.training
         if training is None or score.data.claim or score.when.in_library:
             continue
+        if type(score.data.sequence) is Lost and score.data.grain is Grain.ALL and training.model.kind is Kind.NETWORK:
+            continue  # a network over a graph is always given all of it
         is_own_pass = not score.when.loops or score.when.loops[-1] not in training.when.loops[-1:]
         is_sole = all(other.rows is score.rows for other, named_as in graph.claims if named_as is claim)
         if is_own_pass and is_sole and are_the_same(training.features, score.data):

@@ -6,9 +6,11 @@ from leakcheck.domain.frozen import replace
 from leakcheck.domain.lineage import NOTHING, Loop, joined, signals
 from leakcheck.domain.models import Model
 from leakcheck.domain.operations import Score
+from leakcheck.domain.rows import Role
 from leakcheck.domain.tables import Form, Grain, Table
-from leakcheck.domain.values import NONE, Const, Inert, List, Ref, Scalar, Value, is_none
+from leakcheck.domain.values import NONE, Const, Either, Inert, List, Ref, Scalar, Value, is_none
 from leakcheck.interpreter import containers
+from leakcheck.interpreter.joining import join
 from leakcheck.libraries import guesses
 from leakcheck.libraries.context import Context, Special
 from leakcheck.libraries.learning import unknown
@@ -60,7 +62,8 @@ def unpack(context: Context, value: Value, names: Sequence[str], site: Site) -> 
                 *listed,
                 *[NONE] * (len(names) - count),
             ]  # we lost its length, but not the order in which it got its parts
-        return [containers.any_of(context.py, value.items)] * len(names)
+        anyone = containers.any_of(context.py, value.items)
+        return [_unless_for_training(context, anyone, name) for name in names]
     if isinstance(value, Special):
         return [value.item(context, Const(position), site) for position in range(len(names))]
     if isinstance(value, Inert | Model):
@@ -69,3 +72,10 @@ def unpack(context: Context, value: Value, names: Sequence[str], site: Site) -> 
     if are_parts and type(value) is Scalar and value.lineage is NOTHING and not value.is_something:
         return unknown.unpack(context, conversion.opaque(context, value), names, site)
     return [Scalar(value.node, context.graph.symbol(value.fingerprint, position)) for position in range(len(names))]
+
+
+def _unless_for_training(context: Context, item: Value, name: str) -> Value:
+    """Of a list whose order we lost, a name such as `val_loader` isn't taken to get the training rows."""
+    options = item.options if type(item) is Either else ()
+    others = [each for each in options if type(each[1]) is not Table or each[1].rows.purpose is not Role.TRAIN]
+    return join(others) if others and guesses.promises_held_out(name) else item
