@@ -31,6 +31,8 @@ def unary(table: Table, operator: str) -> Table:
 def binary(context: Context, operator: str, left: Value, right: Value, site: Site) -> Table:
     """At least one side is a table."""
     a, b = as_table(context, left), as_table(context, right)
+    if a and b and operator in COMPARISONS and _is_a_bound(b, a):
+        right, b = Scalar(joined(*loops_in(b.node), b.loop), b.fingerprint), None
     if (
         a
         and b
@@ -48,8 +50,6 @@ def binary(context: Context, operator: str, left: Value, right: Value, site: Sit
         and a.rows is not b.rows
     ):
         return cut(context, a, a.rows.without(b.rows), site, index=b)
-    if a and b and operator in COMPARISONS and _is_a_bound(b, a):
-        right, b = Scalar(joined(*loops_in(b.node), b.loop), b.fingerprint), None
     if operator in NUMERIC and not any(map(_may_be_a_date, (left, right))):
         context.graph.numeric.update(side.origin for side in (a, b) if side and not side.is_computed)
     if a and b and operator == "Subtract" and _is_running_total(a, b):
