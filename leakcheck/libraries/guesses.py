@@ -1,6 +1,7 @@
 """All that is read from names. A finding that rests on one of these is a warning at most."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from leakcheck.domain.rows import Role
@@ -130,6 +131,11 @@ def is_entity(name: str) -> bool:
     if len(found) == 1:
         return found[0] in _SURE_ENTITIES or (found[0].endswith("id") and found[0][:-2] in _ENTITIES)
     return len(found) == 2 and found[0] in _ENTITIES and found[1] in ("id", "nbr", "no", "number")
+
+
+def is_lone_entity(columns: Sequence[object]) -> bool:
+    """Of a key that is such a column and no other, and so has one value for each entity."""
+    return len(columns) == 1 and is_entity(str(columns[0]))
 
 
 def is_subject(name: str) -> bool:

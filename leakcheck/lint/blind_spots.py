@@ -19,9 +19,11 @@ def doubts(graph: Graph, leaks: Sequence[Leak]) -> Iterator[Doubt]:
     by_training = {score.training: score for score in graph.held_out_scores if is_followed(score)}
     mixed = {leak.score.division for leak in leaks if leak.score and isinstance(leak.cause, Division | Shuffle)}
     for score in by_training.values():
+        if score.when.in_library:
+            continue
         of_split = () if score.division in mixed else _of_split(graph, score)
         for operation, reason in (*of_split, *_of_steps(score), *_of_columns(score)):
-            if operation.site.statement not in accused and not score.when.in_library:
+            if operation.site.statement not in accused:
                 yield Doubt(operation.site, score.when, reason)
 
 

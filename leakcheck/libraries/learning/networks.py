@@ -109,12 +109,11 @@ def backward(context: Context, loss: Value, call: Call) -> Value:
     """Every network that the value depends on is trained, on the rows that its predictions were made or scored on."""
     node = loss.node
     made = scores.predictions_in(context, node) if signals(node, Prediction) else []
-    scored = signals(node, Score)
-    frozen = {each for each in (*made, *(s.prediction for s in scored)) if each and not each.has_gradients}
-    lessons = [(s.model, s.data, s.target, s.when.condition) for s in scored if s.model and s.prediction not in frozen]
+    scored = [s for s in signals(node, Score) if s.prediction is None or s.prediction.has_gradients]
+    lessons = [(s.model, s.data, s.target, s.when.condition) for s in scored if s.model]
     comparison = next(reversed(signals(node, Comparison)), None)
     table = as_table(context, loss)
-    for prediction in (each for each in made if each not in frozen):
+    for prediction in (each for each in made if each.has_gradients):
         truth = comparison.truth if comparison else prediction.others
         lessons.append(
             (

@@ -85,9 +85,7 @@ def _test(context: Context, table: Table, args: Arguments) -> Value:
         )
     if args.name == "duplicated":
         names = column_keys(next(iter(args.call.values), NONE)) or [table.name]
-        event = (
-            Thinning(args.site, context.py.now()) if len(names) == 1 and guesses.is_entity(str(names[0])) else NOTHING
-        )
+        event = Thinning(args.site, context.py.now()) if guesses.is_lone_entity(names) else NOTHING
         return _mask_of(table.with_rows(table.rows, event).holding(blended(table.node)), Mask(args.site))
     is_null = "null" in args.name or "na" in args.name
     key = "null" if is_null else tuple(value.fingerprint for value in args.call.values), table.origin

@@ -155,7 +155,7 @@ def _group_by(context: Context, table: Table, args: Arguments) -> Value:
         if isinstance(name, str) and guesses.is_entity(name):
             context.note(table.rows, args.site, name, next(reversed(ancestors(table.history, Merging)), None))
     by_date = any(isinstance(name, str) and guesses.is_moment(name) for name in names)
-    by_entity = len(names) == 1 and guesses.is_entity(str(names[0]))
+    by_entity = guesses.is_lone_entity(names)
     return Groups(table, joined(*map(table.lineage_in, names)) if names else by.node, by_date, by_entity)
 
 

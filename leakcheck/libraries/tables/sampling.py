@@ -208,8 +208,7 @@ def _repeat(context: Context, args: Arguments) -> Value:
             and not context.in_library
             and type(args["repeats"]) is Const
         ):
-            event = Resampling(args.site, context.py.now(), label="`repeat`", data=table, copies=True, is_guess=True)
-            return table.with_rows(Drawn(table.rows), event)
+            return _with_repeated_rows(context, table, args)
         if constant(args["axis"]) == 0 and table.grain is Grain.ALL and args.name == "repeat":
             return table.shaped(Repetition(args.site, context.py.now()))
         if args.name == "tile" and type(args["repeats"]) is Const and table.grain is Grain.ALL and table.name:
@@ -230,6 +229,10 @@ def _repeat_method(context: Context, table: Table, args: Arguments) -> Value:
     """`index.repeat(3)` copies rows. A tensor is repeated to fit a shape, a data set for epochs."""
     if table.form is not Form.POSITIONS or table.grain is not Grain.ALL or len(args.call.values) != 1:
         return table.copy()
+    return _with_repeated_rows(context, table, args)
+
+
+def _with_repeated_rows(context: Context, table: Table, args: Arguments) -> Table:
     event = Resampling(args.site, context.py.now(), label="`repeat`", data=table, copies=True, is_guess=True)
     return table.with_rows(Drawn(table.rows), event)
 

@@ -110,7 +110,7 @@ def _drop(context: Context, table: Table, args: Arguments) -> Value:
 
 def _drop_rows(context: Context, table: Table, args: Arguments) -> Value:
     names = column_keys(args["subset"]) or (list(table.columns.as_dict()) if table.rest is None else [])
-    if args.name == "drop_duplicates" and len(names) == 1 and guesses.is_entity(str(names[0])):
+    if args.name == "drop_duplicates" and guesses.is_lone_entity(names):
         return table.with_rows(table.rows, Thinning(args.site, context.py.now()))
     return table.some_columns() if along_columns(args["axis"]) else table.with_rows(table.rows)
 
